@@ -1,0 +1,1 @@
+"""The record: what is stored, and the only code that changes it."""

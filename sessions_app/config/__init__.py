@@ -1,0 +1,1 @@
+"""The settings file: its shape, and how it is read."""

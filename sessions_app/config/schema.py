@@ -1,0 +1,89 @@
+"""The shape of turnwatch.toml. The running one is `django.conf.settings.TURNWATCH`."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct, field
+
+Protocol = Literal["anthropic", "bedrock", "gemini", "openai-chat", "openai-responses"]
+Seconds = Annotated[float, Meta(gt=0, le=31_536_000)]
+Count = Annotated[int, Meta(ge=0)]
+Positive = Annotated[int, Meta(gt=0)]
+Dollars = Annotated[float, Meta(ge=0, le=1_000_000)]
+
+
+class Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    pass
+
+
+class Variant(Table, frozen=True):
+    body: dict[str, Any] = {}
+    headers: dict[str, str] = {}
+
+
+class Price(Table, frozen=True):
+    """US dollars per million tokens. A cache price that is left out is the input price."""
+
+    input: Dollars
+    output: Dollars
+    cache_read: Dollars | None = None
+    cache_write: Dollars | None = None
+
+
+class Provider(Table, frozen=True):
+    protocol: Protocol
+    # Empty means the vendor's own address.
+    base_url: str = ""
+    api_key_env: str = ""
+    # The header that carries the bare key, where it is not the protocol's usual one.
+    api_key_header: str = ""
+    models: list[str] = []
+    transport: Literal["sse", "websocket"] = "sse"
+    region: str = ""
+    # With protocol "gemini", a project selects Vertex, and `region` is its location.
+    project: str = ""
+    context_window: Positive | None = None
+    headers: dict[str, str] = {}
+    body: dict[str, Any] = {}
+    lenient_finish: bool = False
+    # Whether the models take a system message in mid-conversation. Unset: judged by their name.
+    system_messages: bool | None = None
+    # Whether to ask for prompt caching. Unset: wherever the model is known to take it.
+    prompt_caching: bool | None = None
+    variants: dict[str, Variant] = {}
+    prices: dict[str, Price] = {}
+
+
+class Runner(Table, frozen=True):
+    retry_window_seconds: Seconds = 1800
+    max_attempts: Positive | None = None
+    backoff_seconds: Seconds = 1.0
+    idle_timeout_seconds: Seconds = 300
+    lease_seconds: Seconds = 10
+    max_resumes: Count = 3
+    max_steps: Positive = 200
+    max_depth: Count = 3
+    stalled_seconds: Seconds = 120
+    shutdown_grace_seconds: Seconds = 20
+
+
+class Tools(Table, frozen=True):
+    workspace_roots: list[str] = field(default_factory=lambda: ["~/projects"])
+
+
+class Webhook(Table, frozen=True):
+    url: str
+    secret_env: str = ""
+
+
+class Watch(Table, frozen=True):
+    name: str
+    url: str
+    password_env: str = ""
+
+
+class Config(Table, frozen=True):
+    providers: dict[str, Provider] = {}
+    runner: Runner = field(default_factory=Runner)
+    tools: Tools = field(default_factory=Tools)
+    webhooks: list[Webhook] = []
+    watch: list[Watch] = []

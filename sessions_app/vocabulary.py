@@ -1,0 +1,142 @@
+"""One word per concept, shared by the code, the database, the API and the page."""
+
+from enum import StrEnum
+
+
+class Source(StrEnum):
+    NATIVE = "native"
+    OPENCODE = "opencode"
+
+
+class Approvals(StrEnum):
+    ASK = "ask"
+    AUTO = "auto"
+
+
+class OnInterrupt(StrEnum):
+    ASK = "ask"
+    RESUME = "resume"
+
+
+class OnSubagentDrop(StrEnum):
+    REPORT = "report"
+    WAIT = "wait"
+
+
+class Trigger(StrEnum):
+    PROMPT = "prompt"
+    RESUME = "resume"
+    SUBAGENT_RESULT = "subagent_result"
+
+
+class TurnState(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    WAITING = "waiting"
+    COMPLETED = "completed"
+    FAILED = "failed"
+    INTERRUPTED = "interrupted"
+    ABORTED = "aborted"
+    CANCELLED = "cancelled"
+
+
+class WaitingFor(StrEnum):
+    RETRY = "retry"
+    APPROVAL = "approval"
+    SUBAGENT = "subagent"
+
+
+class AttemptState(StrEnum):
+    STREAMING = "streaming"
+    COMPLETED = "completed"
+    FAILED = "failed"
+    INTERRUPTED = "interrupted"
+    ABORTED = "aborted"
+    CANCELLED = "cancelled"
+
+
+class Purpose(StrEnum):
+    REPLY = "reply"
+    COMPACTION = "compaction"
+
+
+class Finish(StrEnum):
+    STOP = "stop"
+    TOOL_CALLS = "tool_calls"
+    LENGTH = "length"
+    REFUSAL = "refusal"
+    SAFETY = "safety"
+
+
+class PartType(StrEnum):
+    TEXT = "text"
+    REASONING = "reasoning"
+    REFUSAL = "refusal"
+    TOOL = "tool"
+    # Mirrors only: something the other tool stored that has no word here.
+    OTHER = "other"
+
+
+class ToolState(StrEnum):
+    PENDING = "pending"
+    AWAITING_APPROVAL = "awaiting_approval"
+    RUNNING = "running"
+    COMPLETED = "completed"
+    FAILED = "failed"
+    NOT_RUN = "not_run"
+    INTERRUPTED = "interrupted"
+    DROPPED = "dropped"
+
+
+class NotRun(StrEnum):
+    STREAM_DROPPED = "stream_dropped"
+    TRUNCATED = "truncated"
+    MALFORMED = "malformed"
+    UNKNOWN_TOOL = "unknown_tool"
+    DENIED = "denied"
+    BLOCKED = "blocked"
+    ABORTED = "aborted"
+    CANCELLED = "cancelled"
+
+
+class ErrorKind(StrEnum):
+    TRANSPORT = "transport"
+    TIMEOUT = "timeout"
+    INCOMPLETE = "incomplete"
+    PROTOCOL = "protocol"
+    RATE_LIMIT = "rate_limit"
+    UNAVAILABLE = "unavailable"
+    QUOTA = "quota"
+    AUTH = "auth"
+    INVALID_REQUEST = "invalid_request"
+    CONTEXT_OVERFLOW = "context_overflow"
+    SAFETY = "safety"
+    EMPTY = "empty"
+    TOOL_INPUT = "tool_input"
+    LIMIT = "limit"
+    RESTART = "restart"
+    WORKER_LOST = "worker_lost"
+    CANCELLED = "cancelled"
+    INTERNAL = "internal"
+
+
+class Attention(StrEnum):
+    APPROVAL = "approval"
+    INTERRUPTED = "interrupted"
+    ABORTED = "aborted"
+    FAILED = "failed"
+    DROPPED_SUBAGENT = "dropped_subagent"
+    STALLED = "stalled"
+
+
+# A session's status is the state of its current turn, or one of these two.
+IDLE = "idle"
+UNRESPONSIVE = "unresponsive"
+
+TASK_TOOL = "task"
+# These wait for approval, and an automatic resume never passes one whose outcome is unknown.
+CHANGING_TOOLS = frozenset({"shell", "write", "edit"})
+
+
+def choices(words: type[StrEnum]) -> list[tuple[str, str]]:
+    return [(word.value, word.value) for word in words]

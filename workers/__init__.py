@@ -1,0 +1,1 @@
+"""The work: running turns against providers and tools."""

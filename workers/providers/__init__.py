@@ -1,0 +1,1 @@
+"""Five wire protocols behind one meaning. Nothing here imports Django."""

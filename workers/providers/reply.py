@@ -1,0 +1,62 @@
+"""What came of one request, in no protocol's terms."""
+
+from enum import StrEnum
+from typing import Any, Protocol
+
+from msgspec import Struct, field
+
+from sessions_app.values import Exchange, Failure, PartDraft, Usage
+
+
+class Ending(StrEnum):
+    """What a valid terminal means. Whether there are calls to run is read from the parts."""
+
+    STOP = "stop"
+    LENGTH = "length"
+    SAFETY = "safety"
+    CONTEXT_FULL = "context_full"
+    CONTINUE = "continue"
+    BAD_GENERATION = "bad_generation"
+
+
+class Charge(Struct, frozen=True):
+    """Tokens billed at one model's price. An empty `model` is the one that was asked."""
+
+    usage: Usage
+    model: str = ""
+
+
+class Reply(Struct):
+    """Has an `ending` or a `failure`, never both. Every part in it is closed."""
+
+    parts: list[PartDraft] = []
+    ending: Ending | None = None
+    failure: Failure | None = None
+    raw_finish: str | None = None
+    # The provider's own reason for a safety block, such as a category.
+    finish_detail: str = ""
+    # Empty where the provider reported no usage.
+    charges: list[Charge] = []
+    context_tokens: int | None = None
+    # Opaque JSON that the next request to the same origin needs, such as a continuation token.
+    carry: dict[str, Any] = {}
+    # The WebSocket itself failed, as opposed to the request that it carried.
+    socket_failed: bool = False
+    exchange: Exchange = field(default_factory=Exchange)
+
+    @property
+    def usage(self) -> Usage | None:
+        return sum((charge.usage for charge in self.charges), Usage()) if self.charges else None
+
+
+class Listener(Protocol):
+    """Hears a reply as it streams. Its methods run on the event loop and must not block."""
+
+    def part_started(self, part: PartDraft) -> None:
+        """Indexes count up from 0, and every part announced here is in `Reply.parts`."""
+
+    def text_added(self, index: int, text: str) -> None:
+        """More text, reasoning or refusal, already storable."""
+
+    def progressed(self) -> None:
+        """Something arrived that shows no text, such as a piece of a call's arguments."""
