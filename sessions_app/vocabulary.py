@@ -60,6 +60,17 @@ class Purpose(StrEnum):
     COMPACTION = "compaction"
 
 
+class Ending(StrEnum):
+    """What a valid terminal means. Whether there are calls to run is read from the parts."""
+
+    STOP = "stop"
+    LENGTH = "length"
+    SAFETY = "safety"
+    CONTEXT_FULL = "context_full"
+    CONTINUE = "continue"
+    BAD_GENERATION = "bad_generation"
+
+
 class Finish(StrEnum):
     STOP = "stop"
     TOOL_CALLS = "tool_calls"

@@ -1,0 +1,57 @@
+"""The only code that changes the state of a session.
+
+Each function is one short transaction that holds its tree's lock, checks every move against
+`sessions_app.transitions`, and commits the events that tell of it. People reach these through
+`sessions_app.actions`; workers pass the `Lease` that `claim` gave them.
+"""
+
+from sessions_app.lifecycle.approvals import approve, deny
+from sessions_app.lifecycle.attempts import (
+    Asking,
+    Checkpoint,
+    Outcome,
+    Verdict,
+    checkpoint,
+    end_attempt,
+    start_attempt,
+    start_part,
+)
+from sessions_app.lifecycle.leases import Lease, LeaseLost, StopRequested, claim, renew
+from sessions_app.lifecycle.recovery import abort_turns_of, expire, flag_stall, give_up
+from sessions_app.lifecycle.requests import add_note, dismiss, resume, submit_prompt
+from sessions_app.lifecycle.sessions import create_session, update_session
+from sessions_app.lifecycle.steps import Ask, RunTool, advance, finish_tool
+from sessions_app.lifecycle.stopping import stop
+
+__all__ = [
+    "Ask",
+    "Asking",
+    "Checkpoint",
+    "Lease",
+    "LeaseLost",
+    "Outcome",
+    "RunTool",
+    "StopRequested",
+    "Verdict",
+    "abort_turns_of",
+    "add_note",
+    "advance",
+    "approve",
+    "checkpoint",
+    "claim",
+    "create_session",
+    "deny",
+    "dismiss",
+    "end_attempt",
+    "expire",
+    "finish_tool",
+    "flag_stall",
+    "give_up",
+    "renew",
+    "resume",
+    "start_attempt",
+    "start_part",
+    "stop",
+    "submit_prompt",
+    "update_session",
+]

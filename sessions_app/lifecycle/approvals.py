@@ -1,0 +1,89 @@
+"""A person's answer to a call that waits for approval."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from uuid import UUID
+
+from sessions_app import grants
+from sessions_app.lifecycle import queueing, validation
+from sessions_app.lifecycle.change import Change, changing_session
+from sessions_app.lifecycle.parts import open_parts
+from sessions_app.models import Part, Session, Turn
+from sessions_app.refusals import Conflict, NotFound
+from sessions_app.vocabulary import (
+    CHANGING_TOOLS,
+    Approvals,
+    NotRun,
+    PartType,
+    ToolState,
+    WaitingFor,
+)
+
+
+def needs_approval(change: Change, session: Session, call: Part) -> bool:
+    if call.name not in CHANGING_TOOLS or session.approvals == Approvals.AUTO or call.answered_by:
+        return False
+    return not any(grants.covers(grant, call) for grant in change.root.grants)
+
+
+def approve(part_id: UUID, actor: str, always: bool = False, prefix: str = "") -> Part:
+    """With `always`, like calls anywhere in the tree are approved too, now and later."""
+    with _answering(part_id, actor) as (change, turn, call):
+        change.move(call, ToolState.PENDING, answered_by=actor or "Turnwatch")
+        queueing.wake(change, turn)
+        if always:
+            grant = grants.grant_for(call, prefix)
+            change.root.grants = [*change.root.grants, grant]
+            change.emit(change.root, "session.granted", **grant)
+            for session in change.subtree(change.root):
+                release_permitted(change, session)
+    return call
+
+
+def deny(part_id: UUID, actor: str, reason: str = "") -> Part:
+    reason = validation.require_text(reason, "reason") if reason.strip() else ""
+    with _answering(part_id, actor) as (change, turn, call):
+        explanation = f"Their reason: {reason}" if reason else ""
+        change.move(
+            call,
+            ToolState.NOT_RUN,
+            reason=NotRun.DENIED,
+            answered_by=actor,
+            explanation=explanation,
+        )
+        for later in open_parts(turn):
+            change.move(
+                later,
+                ToolState.NOT_RUN,
+                reason=NotRun.DENIED,
+                summary="a person denied an earlier call",
+            )
+        queueing.wake(change, turn)
+    return call
+
+
+def release_permitted(change: Change, session: Session) -> None:
+    """Let a waiting call go on if a new grant or policy no longer asks for approval."""
+    turn = change.current_turn(session)
+    if turn is None or turn.waiting_for != WaitingFor.APPROVAL:
+        return
+    call = open_parts(turn)[0]
+    if not needs_approval(change, session, call):
+        change.move(call, ToolState.PENDING, answered_by=change.actor)
+        queueing.wake(change, turn)
+
+
+@contextmanager
+def _answering(part_id: UUID, actor: str) -> Iterator[tuple[Change, Turn, Part]]:
+    calls = Part.objects.filter(pk=part_id, type=PartType.TOOL)
+    session_id = calls.values_list("session_id", flat=True).first()
+    if session_id is None:
+        raise NotFound("There is no such tool call.")
+    with changing_session(session_id, actor) as (change, session):
+        validation.require_native(session)
+        call = calls.select_related("attempt").get()
+        if call.state != ToolState.AWAITING_APPROVAL:
+            raise Conflict(
+                "This call is not waiting for approval: it was answered already, or never asked."
+            )
+        yield change, change.turn(call.attempt.turn_id), call

@@ -1,0 +1,244 @@
+"""The life of one request: its start, what streams in, and its end."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any
+from uuid import UUID
+
+from django.db import transaction
+from django.utils import timezone
+from msgspec import to_builtins
+
+from sessions_app import captures, search
+from sessions_app.lifecycle import queueing
+from sessions_app.lifecycle.change import Change
+from sessions_app.lifecycle.leases import Lease, holding, lock_held
+from sessions_app.lifecycle.settling import error_fields, settle
+from sessions_app.lifecycle.totals import roll_up
+from sessions_app.models import Attempt, Chunk, Note, Part, Turn
+from sessions_app.text import clip, clip_middle, storable, storable_json
+from sessions_app.transitions import IllegalTransition
+from sessions_app.values import Exchange, Failure, PartDraft, Usage
+from sessions_app.vocabulary import (
+    AttemptState,
+    NotRun,
+    PartType,
+    Purpose,
+    ToolState,
+    TurnState,
+    WaitingFor,
+)
+
+MAX_RAW_ARGUMENT_CHARACTERS = 16_000
+
+
+@dataclass(frozen=True)
+class Asking:
+    origin: str
+    purpose: Purpose = Purpose.REPLY
+    summarizes_before: int | None = None
+    # The waiting notes that the request carries.
+    note_ids: Sequence[UUID] = ()
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    lease: Lease
+    chunks: Sequence[Chunk]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What came back, before anyone has judged it."""
+
+    parts: Sequence[tuple[UUID, PartDraft]] = ()
+    usage: Usage | None = None
+    cost_usd: float | None = None
+    context_tokens: int | None = None
+    ending: str = ""
+    raw_finish: str = ""
+    finish_detail: str = ""
+    carry: dict[str, Any] = field(default_factory=dict)
+    socket_failed: bool = False
+    exchange: Exchange | None = None
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What the gate made of an outcome."""
+
+    class Then(Enum):
+        GO_ON = auto()
+        RETRY = auto()
+        END = auto()
+
+    state: AttemptState
+    then: Then
+    finish: str = ""
+    failure: Failure | None = None
+    delay: float = 0
+    # Set where no call of this attempt may run, however whole it is.
+    withhold: NotRun | None = None
+
+
+def start_attempt(lease: Lease, asking: Asking) -> Attempt:
+    with holding(lease) as (change, turn):
+        session = change.session(turn.session_id)
+        attempt = Attempt.objects.create(
+            session=session,
+            turn=turn,
+            position=session.last_seq + 1,
+            step=turn.step,
+            number=turn.attempts.filter(step=turn.step).count() + 1,
+            purpose=asking.purpose,
+            summarizes_before=asking.summarizes_before,
+            provider=turn.model.partition("/")[0],
+            model=turn.model,
+            variant=turn.variant,
+            origin=asking.origin,
+            started_at=change.now,
+        )
+        facts = {name: getattr(attempt, name) for name in ("step", "number", "model", "purpose")}
+        change.emit(session, "attempt.started", attempt, **facts)
+        Note.objects.filter(pk__in=asking.note_ids).update(attempt=attempt)
+        return attempt
+
+
+def start_part(lease: Lease, attempt: Attempt, part_id: UUID, draft: PartDraft) -> None:
+    with holding(lease, even_if_stopped=True) as (change, _):
+        _create_part(change, attempt, part_id, draft)
+
+
+@transaction.atomic
+def checkpoint(checkpoints: Sequence[Checkpoint]) -> set[UUID]:
+    """Store what many turns have streamed, and that they made progress. Returns those it took."""
+    held = lock_held([point.lease for point in checkpoints])
+    taken = [
+        chunk for point in checkpoints if point.lease.turn_id in held for chunk in point.chunks
+    ]
+    Chunk.objects.bulk_create(taken)
+    Turn.objects.filter(pk__in=held).update(progress_at=timezone.now())
+    return held
+
+
+def end_attempt(lease: Lease, attempt_id: UUID, outcome: Outcome, verdict: Verdict) -> bool:
+    """Returns whether the worker still holds the turn."""
+    with holding(lease) as (change, turn):
+        attempt = Attempt.objects.get(pk=attempt_id)
+        completed = verdict.state == AttemptState.COMPLETED
+        is_reply = attempt.purpose == Purpose.REPLY
+        change.update(turn, progress_at=change.now, step=turn.step + (completed and is_reply))
+        withhold = verdict.withhold if completed else verdict.withhold or NotRun.STREAM_DROPPED
+        parts = _close_parts(change, attempt, outcome, withhold)
+        if parts and not completed and verdict.then != Verdict.Then.END:
+            raise IllegalTransition("An attempt that had output is never sent again.")
+        _settle_attempt(change, attempt, outcome, verdict)
+
+        if verdict.then == Verdict.Then.RETRY:
+            queueing.park(change, turn, WaitingFor.RETRY, verdict.delay)
+        elif verdict.then == Verdict.Then.END:
+            _end_turn(change, turn, parts, verdict)
+        return verdict.then == Verdict.Then.GO_ON
+
+
+def _end_turn(change: Change, turn: Turn, parts: list[Part], verdict: Verdict) -> None:
+    if verdict.state == AttemptState.INTERRUPTED:
+        settle(change, turn, TurnState.INTERRUPTED, verdict.failure)
+    elif verdict.failure:
+        settle(change, turn, TurnState.FAILED, verdict.failure)
+    else:
+        spoken = (part for part in parts if part.type in (PartType.TEXT, PartType.REFUSAL))
+        settle(
+            change, turn, TurnState.COMPLETED, answered=any(part.text.strip() for part in spoken)
+        )
+
+
+def _settle_attempt(change: Change, attempt: Attempt, outcome: Outcome, verdict: Verdict) -> None:
+    exchange = outcome.exchange or Exchange()
+    change.move(
+        attempt,
+        verdict.state,
+        finish=verdict.finish,
+        ending=outcome.ending,
+        raw_finish=clip(storable(outcome.raw_finish), 200),
+        finish_detail=clip(storable(outcome.finish_detail), 2000),
+        carry=storable_json(outcome.carry),
+        fallbacks=exchange.fallbacks,
+        usage=to_builtins(outcome.usage),
+        cost_usd=outcome.cost_usd,
+        context_tokens=outcome.context_tokens,
+        first_output_seconds=exchange.first_output_seconds,
+        **error_fields(None if verdict.state == AttemptState.COMPLETED else verdict.failure),
+    )
+    roll_up(change, attempt)
+    session = change.session(attempt.session_id)
+    if outcome.socket_failed:
+        session.socket_failures += 1
+    elif outcome.ending and exchange.transport == "websocket":
+        session.socket_failures = 0
+    if outcome.exchange:
+        captures.store(attempt, outcome.exchange)
+
+
+def _close_parts(
+    change: Change, attempt: Attempt, outcome: Outcome, withhold: NotRun | None
+) -> list[Part]:
+    stored = {part.pk: part for part in attempt.parts.all()}
+    Chunk.objects.filter(part__in=list(stored)).delete()
+    searchable = []
+    for part_id, draft in outcome.parts:
+        part = stored[part_id] = stored.get(part_id) or _create_part(
+            change, attempt, part_id, draft
+        )
+        if draft.type == PartType.TOOL:
+            _close_call(change, part, draft, withhold)
+            searchable.append(str((draft.input or {}).get("command", "")))
+        else:
+            change.update(
+                part,
+                text=storable(draft.text),
+                replay=storable_json(draft.replay),
+                ended_at=change.now,
+            )
+            searchable.append("" if draft.type == PartType.REASONING else part.text)
+    search.index(attempt.session_id, searchable)
+    return list(stored.values())
+
+
+def _close_call(change: Change, call: Part, draft: PartDraft, withhold: NotRun | None) -> None:
+    change.update(
+        call,
+        name=clip(storable(draft.name), 200),
+        call_id=storable(draft.call_id)[:500],
+        arguments="" if draft.input is None else json.dumps(draft.input),
+        raw_arguments=storable(clip_middle(draft.raw_input, MAX_RAW_ARGUMENT_CHARACTERS)),
+        argument_bytes=draft.input_bytes,
+        replay=storable_json(draft.replay),
+    )
+    unusable = NotRun.MALFORMED if draft.input is None else None
+    if reason := withhold or draft.not_run or unusable:
+        explanation = storable(draft.explanation) if reason == draft.not_run else ""
+        change.move(call, ToolState.NOT_RUN, reason=reason, explanation=explanation)
+
+
+def _create_part(change: Change, attempt: Attempt, part_id: UUID, draft: PartDraft) -> Part:
+    part = Part.objects.create(
+        id=part_id,
+        session_id=attempt.session_id,
+        attempt=attempt,
+        index=draft.index,
+        type=draft.type,
+        name=clip(storable(draft.name), 200),
+        state=ToolState.PENDING if draft.type == PartType.TOOL else "",
+        created_at=change.now,
+    )
+    change.emit(
+        change.session(attempt.session_id),
+        "part.started",
+        part,
+        part_type=part.type,
+        name=part.name or None,
+    )
+    return part

@@ -1,0 +1,163 @@
+"""One transaction on one tree of sessions.
+
+Locking the root serializes everything that happens in a tree, so two operators, or a child and
+its parent, never race. Within a change each session and turn is loaded once.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+from uuid import UUID
+
+from django.db import transaction
+from django.utils import timezone
+
+from sessions_app import tasks, transitions
+from sessions_app.doorbell import doorbell
+from sessions_app.lifecycle.summaries import summarize
+from sessions_app.models import Attempt, Event, Part, Session, Turn
+from sessions_app.refusals import NotFound
+
+Row = Turn | Attempt | Part
+_KINDS: dict[type, str] = {Turn: "turn", Attempt: "attempt", Part: "tool"}
+
+
+class Change:
+    def __init__(self, root: Session, actor: str = "") -> None:
+        self.root = root
+        self.actor = actor
+        self.now = timezone.now()
+        self._sessions: dict[UUID, Session] = {}
+        self._as_loaded: dict[UUID, dict[str, Any]] = {}
+        self._turns: dict[UUID, Turn] = {}
+        self._events: list[Event] = []
+        self._to_ring: list[UUID] = []
+        self.track(root)
+
+    def track(self, session: Session) -> Session:
+        """Whatever is then assigned to the returned session is saved when the change ends."""
+        if session.pk not in self._sessions:
+            self._sessions[session.pk] = session
+            self._as_loaded[session.pk] = dict(session.__dict__)
+        return self._sessions[session.pk]
+
+    def track_turn(self, turn: Turn) -> Turn:
+        return self._turns.setdefault(turn.pk, turn)
+
+    def session(self, session_id: UUID) -> Session:
+        return self._sessions.get(session_id) or self.track(Session.objects.get(pk=session_id))
+
+    def turn(self, turn_id: UUID) -> Turn:
+        return self._turns.get(turn_id) or self.track_turn(Turn.objects.get(pk=turn_id))
+
+    def current_turn(self, session: Session) -> Turn | None:
+        return self.turn(session.current_turn_id) if session.current_turn_id else None
+
+    def lineage(self, session: Session) -> Iterator[Session]:
+        """The session, then each of its ancestors."""
+        yield session
+        while session.parent_id:
+            session = self.session(session.parent_id)
+            yield session
+
+    def subtree(self, top: Session) -> list[Session]:
+        """The session and its descendants, parents first."""
+        found = {top.pk: top}
+        for session in Session.objects.filter(root=self.root, depth__gt=top.depth).order_by(
+            "depth", "pk"
+        ):
+            if session.parent_id in found:
+                found[session.pk] = self.track(session)
+        return list(found.values())
+
+    def emit(self, session: Session, type: str, about: Row | None = None, **data: Any) -> None:
+        session.last_seq += 1
+        event = Event(session=session, seq=session.last_seq, type=type, data=data)
+        event.actor, event.created_at = self.actor, self.now
+        match about:
+            case Turn():
+                event.turn_id = about.pk
+            case Attempt():
+                event.turn_id, event.attempt_id = about.turn_id, about.pk
+            case Part():
+                event.turn_id, event.attempt_id = about.attempt.turn_id, about.attempt_id
+                event.part_id = about.pk
+        self._events.append(event)
+
+    def move(self, row: Row, state: str, **fields: Any) -> None:
+        """The one place where a state changes."""
+        kind = _KINDS[type(row)]
+        transitions.check(kind, row.state, state)
+        settles = transitions.is_settled(kind, state)
+        self.update(row, state=str(state), **fields, **({"ended_at": self.now} if settles else {}))
+        name = "settled" if settles else state
+        self.emit(self.session(row.session_id), f"{kind}.{name}", row, **_facts(row))
+
+    def update(self, row: Row, **fields: Any) -> None:
+        for name, value in fields.items():
+            setattr(row, name, value)
+        row.save(update_fields=list(fields))
+
+    def ring(self, turn: Turn) -> None:
+        self._to_ring.append(turn.pk)
+
+    def finish(self) -> None:
+        told_of = [self._sessions[pk] for pk in {event.session_id for event in self._events}]
+        touched = {s.pk: s for session in told_of for s in self.lineage(session)}
+        for session in sorted(touched.values(), key=lambda s: -s.depth):
+            summarize(self, session)
+            session.revision += 1
+            session.updated_at = self.now
+            self._save(session)
+        for pk in self._sessions.keys() - touched.keys():
+            self._save(self._sessions[pk])
+        Event.objects.bulk_create(self._events)
+        seqs = {event.session_id: event.seq for event in self._events}
+        if seqs:
+            transaction.on_commit(lambda: self._announce(seqs, list(touched)))
+
+    def _save(self, session: Session) -> None:
+        loaded = self._as_loaded[session.pk]
+        names = [field.attname for field in Session._meta.concrete_fields]
+        session.save(
+            update_fields=[name for name in names if getattr(session, name) != loaded[name]]
+        )
+
+    def _announce(self, seqs: dict[UUID, int], touched: list[UUID]) -> None:
+        for turn_id in self._to_ring:
+            tasks.enqueue(turn_id)
+        doorbell().ring(seqs, touched)
+
+
+@contextmanager
+def changing(root_id: UUID, actor: str = "") -> Iterator[Change]:
+    with transaction.atomic():
+        root = Session.objects.select_for_update(no_key=True).filter(pk=root_id).order_by().first()
+        if root is None:
+            raise NotFound("There is no such session.")
+        change = Change(root, actor)
+        yield change
+        change.finish()
+
+
+@contextmanager
+def changing_session(session_id: UUID, actor: str = "") -> Iterator[tuple[Change, Session]]:
+    root_id = Session.objects.filter(pk=session_id).values_list("root_id", flat=True).first()
+    if root_id is None:
+        raise NotFound("There is no such session.")
+    with changing(root_id, actor) as change:
+        yield change, change.session(session_id)
+
+
+def _facts(row: Row) -> dict[str, Any]:
+    if isinstance(row, Part):
+        return {"state": row.state, "name": row.name, "reason": row.reason or None}
+    error = {"kind": row.error_kind, "message": row.error_message} if row.error_kind else None
+    if isinstance(row, Attempt):
+        return {
+            "state": row.state,
+            "error": error,
+            "finish": row.finish or None,
+            "usage": row.usage,
+        }
+    return {"state": row.state, "error": error, "waiting_for": row.waiting_for or None}

@@ -1,0 +1,108 @@
+"""Starts the subagents that a step's `task` calls ask for."""
+
+from uuid import UUID
+
+from django.conf import settings
+
+from sessions_app import search
+from sessions_app.lifecycle import queueing
+from sessions_app.lifecycle.change import Change
+from sessions_app.models import Delivery, Part, Session, Turn
+from sessions_app.text import clip, storable
+from sessions_app.vocabulary import NotRun, ToolState, Trigger
+
+MAX_CHILDREN_PER_STEP = 16
+INHERITED = ["workspace", "approvals", "on_interrupt", "on_subagent_drop", "budget_usd"]
+_SUBAGENT_PROMPT = "\n\nYou are a subagent. Your final message is all that your parent will see."
+
+
+class _Blocked(Exception):
+    def __init__(self, summary: str, explanation: str) -> None:
+        self.summary, self.explanation = summary, explanation
+
+
+def start_tasks(change: Change, parent: Session, turn: Turn, calls: list[Part]) -> bool:
+    """Returns whether any of them started."""
+    started = Part.objects.filter(attempt_id=calls[0].attempt_id, child__isnull=False).count()
+    awaited: set[UUID] = set()
+    for call in calls:
+        try:
+            if started + len(awaited) >= MAX_CHILDREN_PER_STEP:
+                raise _Blocked(
+                    f"at most {MAX_CHILDREN_PER_STEP} subagents start from one step",
+                    "Ask for it again in a later step.",
+                )
+            child, remark = _start(change, parent, turn, call, awaited)
+        except _Blocked as blocked:
+            change.move(
+                call,
+                ToolState.NOT_RUN,
+                reason=NotRun.BLOCKED,
+                summary=blocked.summary,
+                explanation=blocked.explanation,
+            )
+        else:
+            awaited.add(child.pk)
+            change.move(
+                call, ToolState.RUNNING, child=child, started_at=change.now, explanation=remark
+            )
+    return bool(awaited)
+
+
+def _start(
+    change: Change, parent: Session, turn: Turn, call: Part, awaited: set[UUID]
+) -> tuple[Session, str]:
+    given = call.input or {}
+    prompt = storable(given["prompt"])
+    if given.get("resume"):
+        child = _own_child(change, parent, given["resume"], awaited)
+        return child, _continue(change, child, call, prompt)
+    max_depth = settings.TURNWATCH.runner.max_depth
+    if parent.depth >= max_depth:
+        raise _Blocked(f"subagents nest at most {max_depth} deep", "Do this work yourself.")
+    child = Session.objects.create(
+        parent=parent,
+        root=change.root,
+        depth=parent.depth + 1,
+        title=clip(" ".join(storable(given["description"]).split()), 200),
+        system_prompt=change.root.system_prompt + _SUBAGENT_PROMPT,
+        model=turn.model,
+        variant=turn.variant,
+        **{name: getattr(parent, name) for name in INHERITED},
+    )
+    change.emit(change.track(child), "session.created")
+    search.index_title(child)
+    queueing.add_turn(change, child, Trigger.PROMPT, prompt=prompt, call=call)
+    queueing.promote_next(change, child)
+    return child, ""
+
+
+def _own_child(change: Change, parent: Session, given_id: str, awaited: set[UUID]) -> Session:
+    try:
+        child_id = parent.children.values_list("pk", flat=True).get(pk=UUID(given_id.strip()))
+    except (ValueError, Session.DoesNotExist):
+        raise _Blocked(
+            "that is not one of this session's subagents",
+            "Use an id from an earlier task result, or leave resume out.",
+        ) from None
+    if child_id in awaited:
+        raise _Blocked("an earlier call in this step continues that subagent", "")
+    if Delivery.objects.filter(child_turn__session_id=child_id, late_turn__state="queued").exists():
+        raise _Blocked(
+            "that subagent was already restarted and has finished",
+            "Its result comes as the next message, once you end this turn.",
+        )
+    return change.session(child_id)
+
+
+def _continue(change: Change, child: Session, call: Part, prompt: str) -> str:
+    """Returns what the parent's model should know beside the result."""
+    current = change.current_turn(child)
+    if current and current.is_open:
+        return "A person had already restarted this subagent, so your prompt was not sent to it."
+    if cut := queueing.resumable_turn(child):
+        queueing.resume_turn(change, child, cut, prompt=prompt, call=call)
+    else:
+        queueing.add_turn(change, child, Trigger.PROMPT, prompt=prompt, call=call)
+        queueing.promote_next(change, child)
+    return ""

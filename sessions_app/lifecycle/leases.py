@@ -1,0 +1,79 @@
+"""A worker's right to write for a turn. Lease times are on the database's clock."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models.functions import Now
+
+from sessions_app.lifecycle.change import Change, changing
+from sessions_app.models import Turn, Worker
+from sessions_app.models.process import lease_length
+from sessions_app.vocabulary import TurnState
+
+
+@dataclass(frozen=True)
+class Lease:
+    root_id: UUID
+    session_id: UUID
+    turn_id: UUID
+    fence: int
+
+
+class LeaseLost(Exception):
+    """The turn is no longer this worker's, and nothing was written."""
+
+
+class StopRequested(Exception):
+    """A person pressed Stop, so nothing new may begin."""
+
+
+def claim(turn_id: UUID, root_id: UUID, worker_id: UUID) -> Lease | None:
+    """None unless the turn is due, so a task that comes twice or too early does nothing."""
+    with changing(root_id) as change:
+        turn = change.turn(turn_id)
+        if turn.wake_at is None or turn.wake_at > change.now:
+            return None
+        expiry = Now() + lease_length()
+        change.move(
+            turn,
+            TurnState.RUNNING,
+            waiting_for="",
+            wake_at=None,
+            worker_id=worker_id,
+            fence=turn.fence + 1,
+            lease_expires_at=expiry,
+            progress_at=change.now,
+            started_at=turn.started_at or change.now,
+        )
+        return Lease(root_id, turn.session_id, turn.pk, turn.fence)
+
+
+@contextmanager
+def holding(lease: Lease, even_if_stopped: bool = False) -> Iterator[tuple[Change, Turn]]:
+    with changing(lease.root_id) as change:
+        turn = change.turn(lease.turn_id)
+        if turn.state != TurnState.RUNNING or turn.fence != lease.fence:
+            raise LeaseLost
+        if turn.stop_requested and not even_if_stopped:
+            raise StopRequested
+        yield change, turn
+
+
+def lock_held(leases: Collection[Lease]) -> set[UUID]:
+    """Lock the turns that these leases still hold, passing over any in the midst of a change."""
+    fences = {lease.turn_id: lease.fence for lease in leases}
+    running = Turn.objects.filter(pk__in=fences, state=TurnState.RUNNING)
+    locked = running.select_for_update(skip_locked=True, no_key=True).values_list("pk", "fence")
+    return {pk for pk, fence in locked if fences[pk] == fence}
+
+
+@transaction.atomic
+def renew(worker_id: UUID, leases: Collection[Lease], draining: bool = False) -> set[UUID]:
+    """The heartbeat. Returns the turns whose leases it extended."""
+    held = lock_held(leases)
+    Turn.objects.filter(pk__in=held).update(lease_expires_at=Now() + lease_length())
+    Worker.objects.filter(pk=worker_id).update(heartbeat_at=Now(), draining=draining)
+    return held

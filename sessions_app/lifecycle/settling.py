@@ -1,0 +1,103 @@
+"""How a turn ends, and all that follows from its end in the same transaction."""
+
+from typing import Any
+
+from django.conf import settings
+
+from sessions_app.backoff import backoff_seconds
+from sessions_app.lifecycle import delivery, queueing
+from sessions_app.lifecycle.change import Change
+from sessions_app.lifecycle.parts import cut_parts, open_parts
+from sessions_app.lifecycle.totals import roll_up
+from sessions_app.models import Attempt, Part, Session, Turn
+from sessions_app.text import clip, storable
+from sessions_app.values import Failure
+from sessions_app.vocabulary import (
+    CHANGING_TOOLS,
+    ErrorKind,
+    NotRun,
+    OnInterrupt,
+    ToolState,
+    TurnState,
+)
+
+MAX_CAUSE_CHARACTERS = 4000
+
+
+def error_fields(failure: Failure | None) -> dict[str, Any]:
+    if failure is None:
+        return {}
+    cause = storable(clip(failure.cause, MAX_CAUSE_CHARACTERS))
+    return {
+        "error_kind": failure.kind,
+        "error_message": storable(failure.message),
+        "error_cause": cause,
+    }
+
+
+def settle(
+    change: Change,
+    turn: Turn,
+    state: TurnState,
+    failure: Failure | None = None,
+    answered: bool = False,
+) -> None:
+    """End the session's current turn, which has nothing open."""
+    session = change.session(turn.session_id)
+    fields = {"waiting_for": "", "wake_at": None, "answered": answered, **queueing.RELEASED}
+    change.move(turn, state, **fields, **error_fields(failure))
+    if state == TurnState.COMPLETED:
+        queueing.promote_next(change, session)
+    elif state == TurnState.ABORTED or (
+        state == TurnState.INTERRUPTED and failure and failure.transient
+    ):
+        _resume_if_safe(change, session, turn)
+    if session.parent_id:
+        parent = change.session(session.parent_id)
+        if answered:
+            delivery.deliver(change, parent, session, turn)
+        delivery.review_calls(change, parent)
+
+
+def cut(change: Change, turn: Turn, failure: Failure) -> None:
+    """End the current turn wherever it is: cancelled if a person asked for that, else aborted."""
+    stopped = turn.stop_requested
+    if stopped:
+        failure = Failure(ErrorKind.CANCELLED)
+        change.actor = turn.stopped_by
+    state = TurnState.CANCELLED if stopped else TurnState.ABORTED
+    # First, since it takes the row that a checkpoint must hold in order to add text.
+    change.update(turn, fence=turn.fence + 1)
+
+    parts = open_parts(turn)
+    delegated = [part for part in parts if part.child_id]
+    for call in delegated:
+        delivery.settle_call(change, call)
+    rest = [part for part in parts if part not in delegated]
+    cut_parts(change, rest, NotRun.CANCELLED if stopped else NotRun.ABORTED, failure.kind)
+    for attempt in Attempt.objects.filter(turn=turn, ended_at=None):
+        change.move(attempt, state, **error_fields(failure))
+        roll_up(change, attempt)
+    settle(change, turn, state, failure)
+
+
+def _resume_if_safe(change: Change, session: Session, turn: Turn) -> None:
+    if session.on_interrupt != OnInterrupt.RESUME:
+        return
+    calls = Part.objects.filter(attempt__turn=turn, state=ToolState.INTERRUPTED)
+    in_doubt = set(calls.values_list("name", flat=True))
+    # A step whose call was cut off is not progress, or a call that kills its worker would loop.
+    steps_done = turn.step - 1 - bool(in_doubt)
+    in_a_row = 1 if steps_done else turn.auto_resumes + 1
+    runner = settings.TURNWATCH.runner
+    if in_a_row <= runner.max_resumes and not in_doubt & CHANGING_TOOLS:
+        delay = backoff_seconds(runner, in_a_row)
+        queueing.resume_turn(
+            change,
+            session,
+            turn,
+            delay,
+            auto_resumes=in_a_row,
+            model=turn.model,
+            variant=turn.variant,
+        )

@@ -1,0 +1,23 @@
+from sessions_app.models.attempt import Attempt
+from sessions_app.models.capture import Capture, RequestBlock
+from sessions_app.models.event import Event
+from sessions_app.models.part import Chunk, Part
+from sessions_app.models.process import Sweeper, Worker
+from sessions_app.models.session import Note, SearchEntry, Session
+from sessions_app.models.turn import Delivery, Turn
+
+__all__ = [
+    "Attempt",
+    "Capture",
+    "Chunk",
+    "Delivery",
+    "Event",
+    "Note",
+    "Part",
+    "RequestBlock",
+    "SearchEntry",
+    "Session",
+    "Sweeper",
+    "Turn",
+    "Worker",
+]

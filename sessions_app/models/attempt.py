@@ -1,0 +1,66 @@
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from sessions_app.models.base import Fallible, settling_constraints
+from sessions_app.vocabulary import AttemptState, Finish, Purpose, choices
+
+
+class Attempt(Fallible):
+    """One request to a provider."""
+
+    session = models.ForeignKey("Session", models.CASCADE, related_name="attempts", db_index=False)
+    turn = models.ForeignKey("Turn", models.CASCADE, related_name="attempts")
+    position = models.PositiveIntegerField()
+    step = models.PositiveIntegerField()
+    number = models.PositiveIntegerField()
+    purpose = models.CharField(max_length=20, choices=choices(Purpose), default=Purpose.REPLY.value)
+    # A compaction stands in for everything before this position.
+    summarizes_before = models.PositiveIntegerField(null=True, blank=True)
+
+    provider = models.CharField(max_length=100, blank=True)
+    model = models.CharField(max_length=300, blank=True, help_text="provider/name")
+    variant = models.CharField(max_length=100, blank=True)
+    origin = models.CharField(
+        max_length=400, blank=True, help_text="Who may get its signatures back."
+    )
+
+    state = models.CharField(
+        max_length=20, choices=choices(AttemptState), default=AttemptState.STREAMING.value
+    )
+    finish = models.CharField(max_length=20, choices=choices(Finish), blank=True)
+    raw_finish = models.CharField(max_length=200, blank=True)
+    finish_detail = models.TextField(blank=True, help_text="The provider's reason for a block.")
+    ending = models.CharField(
+        max_length=20, blank=True, help_text="What its terminal meant, if it had one."
+    )
+    carry = models.JSONField(default=dict, blank=True)
+    fallbacks = models.JSONField(default=list, blank=True)
+    findings = models.JSONField(
+        default=list, blank=True, help_text="Sentences on a mirror's faults."
+    )
+
+    usage = models.JSONField(null=True, blank=True)
+    context_tokens = models.PositiveBigIntegerField(null=True, blank=True)
+    cost_usd = models.FloatField(null=True, blank=True)
+    first_output_seconds = models.FloatField(null=True, blank=True)
+    started_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["-started_at"], name="attempt_newest"),
+            models.Index(fields=["state", "-started_at"], name="attempt_by_state"),
+            models.Index(fields=["provider", "-started_at"], name="attempt_by_provider"),
+        ]
+        constraints = [
+            *settling_constraints("attempt", AttemptState, ["streaming"]),
+            models.UniqueConstraint(
+                fields=["session", "position"], name="attempt_has_own_position"
+            ),
+            models.UniqueConstraint(
+                fields=["turn"], condition=Q(ended_at=None), name="attempt_streams_alone"
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"Step {self.step}, attempt {self.number}"

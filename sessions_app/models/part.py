@@ -1,0 +1,111 @@
+import json
+from typing import Any
+
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from sessions_app.models.base import Record
+from sessions_app.transitions import OPEN_TOOL
+from sessions_app.vocabulary import TASK_TOOL, NotRun, PartType, ToolState, choices
+
+_STARTED = ["running", "completed", "failed", "interrupted", "dropped"]
+_UNSTARTED = ["pending", "awaiting_approval", "not_run"]
+
+
+class Part(Record):
+    """Text, reasoning, a refusal or a tool call, in order within its attempt."""
+
+    session = models.ForeignKey("Session", models.CASCADE, related_name="parts")
+    attempt = models.ForeignKey("Attempt", models.CASCADE, related_name="parts", db_index=False)
+    index = models.PositiveIntegerField()
+    type = models.CharField(max_length=20, choices=choices(PartType))
+    text = models.TextField(blank=True)
+    replay = models.JSONField(
+        default=dict, blank=True, help_text="Signatures, for the origin alone."
+    )
+
+    name = models.CharField(max_length=200, blank=True)
+    call_id = models.CharField(max_length=500, blank=True)
+    # JSON as text: PostgreSQL's JSON types cannot hold the NUL that a model may put in a command.
+    arguments = models.TextField(blank=True, help_text="Empty unless they were whole and valid.")
+    raw_arguments = models.TextField(
+        blank=True, help_text="What came instead. Never run or replayed."
+    )
+    argument_bytes = models.PositiveIntegerField(default=0)
+    state = models.CharField(max_length=20, choices=choices(ToolState), blank=True)
+    # Why it did not complete: a `NotRun` word, or else an error kind or "error".
+    reason = models.CharField(max_length=20, blank=True)
+    summary = models.TextField(blank=True, help_text="A few words of ours for the card.")
+    explanation = models.TextField(blank=True, help_text="What the model is told about `not_run`.")
+    output = models.TextField(blank=True)
+    diff = models.TextField(blank=True)
+    exit_code = models.IntegerField(null=True, blank=True)
+    answered_by = models.CharField(
+        max_length=200, blank=True, help_text="Who approved or denied it."
+    )
+    child = models.ForeignKey(
+        "Session", models.SET_NULL, null=True, blank=True, related_name="calls"
+    )
+
+    created_at = models.DateTimeField(default=timezone.now)
+    started_at = models.DateTimeField(
+        null=True, blank=True, help_text="When the tool began to run."
+    )
+    ended_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["session"], condition=Q(ended_at=None), name="part_open"),
+            models.Index(fields=["-created_at"], name="part_newest"),
+            models.Index(fields=["state", "-created_at"], name="part_by_state"),
+        ]
+        constraints = [
+            models.UniqueConstraint(fields=["attempt", "index"], name="part_has_own_index"),
+            models.CheckConstraint(
+                name="tool_has_start_iff_started",
+                condition=(~Q(type="tool") & Q(state=""))
+                | Q(type="tool", state__in=_STARTED, started_at__isnull=False)
+                | Q(type="tool", state__in=_UNSTARTED, started_at=None),
+            ),
+            models.CheckConstraint(
+                name="tool_has_end_iff_settled",
+                condition=Q(state="")
+                | Q(state__in=OPEN_TOOL, ended_at=None)
+                | (~Q(state__in=OPEN_TOOL) & Q(ended_at__isnull=False)),
+            ),
+            models.CheckConstraint(
+                name="tool_has_reason_unless_success",
+                condition=Q(state__in=["", "completed", *OPEN_TOOL]) | ~Q(reason=""),
+            ),
+            models.CheckConstraint(
+                name="not_run_reason_is_known",
+                condition=~Q(state="not_run") | Q(reason__in=[str(word) for word in NotRun]),
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.name} call" if self.type == PartType.TOOL else self.type
+
+    @property
+    def input(self) -> dict[str, Any] | None:
+        return json.loads(self.arguments) if self.arguments else None
+
+    @property
+    def is_task(self) -> bool:
+        return self.name == TASK_TOOL
+
+
+class Chunk(models.Model):
+    """Text or output of an open part. Appending keeps a checkpoint's cost flat as a reply grows."""
+
+    id = models.BigAutoField(primary_key=True)
+    part = models.ForeignKey(Part, models.CASCADE, related_name="chunks", db_index=False)
+    offset = models.PositiveIntegerField(help_text="In code points.")
+    text = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["part", "offset"], name="chunk_stored_once")]
+
+    def __str__(self) -> str:
+        return f"{self.part_id} at {self.offset}"

@@ -1,0 +1,137 @@
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from sessions_app.models.base import Record
+from sessions_app.vocabulary import (
+    IDLE,
+    UNRESPONSIVE,
+    Approvals,
+    OnInterrupt,
+    OnSubagentDrop,
+    Source,
+    choices,
+)
+
+
+class Session(Record):
+    """One conversation. A subagent is a session with a parent."""
+
+    parent = models.ForeignKey(
+        "self", models.CASCADE, null=True, blank=True, related_name="children"
+    )
+    # A root names itself. Its row is the lock for every change in the tree.
+    root = models.ForeignKey("self", models.CASCADE, related_name="tree")
+    depth = models.PositiveSmallIntegerField(default=0)
+    title = models.CharField(max_length=200, blank=True)
+    source = models.CharField(max_length=20, choices=choices(Source), default=Source.NATIVE.value)
+    external_id = models.CharField(
+        max_length=200, blank=True, help_text="A mirror's id at its source."
+    )
+    watch = models.CharField(max_length=200, blank=True, help_text="The watched server, if any.")
+
+    workspace = models.TextField(blank=True)
+    system_prompt = models.TextField(blank=True)
+    model = models.CharField(max_length=300, blank=True)
+    variant = models.CharField(max_length=100, blank=True)
+    approvals = models.CharField(
+        max_length=10, choices=choices(Approvals), default=Approvals.ASK.value
+    )
+    on_interrupt = models.CharField(
+        max_length=10, choices=choices(OnInterrupt), default=OnInterrupt.ASK.value
+    )
+    on_subagent_drop = models.CharField(
+        max_length=10, choices=choices(OnSubagentDrop), default=OnSubagentDrop.REPORT.value
+    )
+    budget_usd = models.FloatField(null=True, blank=True)
+    grants = models.JSONField(default=list, blank=True, help_text="A root's standing approvals.")
+    socket_failures = models.PositiveSmallIntegerField(default=0)
+
+    # Summaries, rewritten by every change so that lists need no joins.
+    current_turn = models.OneToOneField(
+        "Turn", models.SET_NULL, null=True, blank=True, related_name="+"
+    )
+    state = models.CharField(max_length=20, default=IDLE)
+    attention = models.JSONField(default=list, blank=True, help_text="Its descendants' included.")
+    own_attention = models.CharField(max_length=20, blank=True)
+    needs_person = models.BooleanField(default=False)
+    usage = models.JSONField(null=True, blank=True, help_text="Its descendants' included.")
+    cost_usd = models.FloatField(
+        null=True, blank=True, help_text="What is known, descendants included."
+    )
+    unpriced_attempts = models.PositiveIntegerField(default=0)
+    last_seq = models.PositiveIntegerField(default=0)
+    revision = models.PositiveIntegerField(default=0, help_text="Counts changes here and below.")
+
+    idempotency_key = models.CharField(max_length=64, blank=True)
+    request_digest = models.CharField(max_length=64, blank=True)
+    created_by = models.CharField(max_length=200, blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+    updated_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["-created_at", "-id"], name="session_newest"),
+            models.Index(fields=["state", "-created_at", "-id"], name="session_by_state"),
+            models.Index(
+                fields=["-created_at", "-id"],
+                condition=Q(needs_person=True),
+                name="session_needs_person",
+            ),
+        ]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["idempotency_key"],
+                condition=~Q(idempotency_key=""),
+                name="session_created_once",
+            ),
+            models.UniqueConstraint(
+                fields=["source", "external_id"],
+                condition=~Q(external_id=""),
+                name="session_mirrored_once",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.title or "Untitled session"
+
+    def get_absolute_url(self) -> str:
+        return f"/sessions/{self.pk}/"
+
+    @property
+    def is_mirror(self) -> bool:
+        return self.source != Source.NATIVE
+
+    @property
+    def status(self) -> str:
+        """Judged by the clock, so it stays true while nothing else is running."""
+        turn = self.current_turn
+        return UNRESPONSIVE if turn and turn.is_unresponsive else self.state
+
+
+class Note(Record):
+    """A person's system update, delivered at the next step boundary."""
+
+    session = models.ForeignKey(Session, models.CASCADE, related_name="notes")
+    text = models.TextField()
+    # The attempt that first carried it; none while it waits.
+    attempt = models.ForeignKey(
+        "Attempt", models.CASCADE, null=True, blank=True, related_name="notes"
+    )
+    created_by = models.CharField(max_length=200, blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return self.text[:60]
+
+
+class SearchEntry(models.Model):
+    """A title, prompt, reply or command, under a full-text index."""
+
+    id = models.BigAutoField(primary_key=True)
+    session = models.ForeignKey(Session, models.CASCADE, related_name="+")
+    is_title = models.BooleanField(default=False)
+    text = models.TextField()
+
+    def __str__(self) -> str:
+        return self.text[:60]

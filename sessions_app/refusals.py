@@ -1,0 +1,21 @@
+"""Why the record declined a request. Each message is a sentence fit to show, and nothing changed."""
+
+
+class Refused(Exception):
+    status = 400
+
+
+class NotFound(Refused):
+    status = 404
+
+
+class Conflict(Refused):
+    status = 409
+
+
+class TooLarge(Refused):
+    status = 413
+
+
+class Invalid(Refused):
+    status = 422

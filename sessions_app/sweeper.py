@@ -1,0 +1,113 @@
+"""Finds what a lost worker or a lost message left behind. One runs in every web and worker process."""
+
+import logging
+import os
+import socket
+import threading
+import time
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from uuid import UUID
+
+from django.conf import settings
+from django.db import DatabaseError, InterfaceError, connection
+from django.db.models import F, Q, QuerySet, Sum
+from django.db.models.functions import Now
+
+from sessions_app import lifecycle, tasks
+from sessions_app.lifecycle.recovery import running_turns
+from sessions_app.models import Sweeper, Turn, Worker
+from sessions_app.models.process import lease_length
+from sessions_app.vocabulary import Source
+
+logger = logging.getLogger(__name__)
+
+RING_AGAIN_AFTER = timedelta(seconds=2)
+FORGET_PROCESSES_AFTER = timedelta(days=1)
+
+
+def interval_seconds() -> float:
+    return min(1.0, lease_length().total_seconds() / 5)
+
+
+class Rounds:
+    """One sweeper's rounds. Tests pass a clock; it must be one that counts time spent asleep."""
+
+    def __init__(self, clock: Callable[[], float] = time.time) -> None:
+        self._clock = clock
+        self._name = f"{socket.gethostname()}:{os.getpid()}"
+        self._last_round = self._awake_since = clock()
+        self._rung: dict[UUID, datetime] = {}
+
+    def sweep(self) -> None:
+        # The time is read before the gap is judged, so a freeze between the two aborts nothing.
+        now = self._check_in()
+        if self._has_watched_a_whole_lease():
+            _each(running_turns().filter(lease_expires_at__lt=now), lifecycle.expire, now)
+            _flag_stalls(now)
+        self._ring_due_turns(now)
+
+    def _check_in(self) -> datetime:
+        """A write, so that a database which takes none counts as a gap, as it does for workers."""
+        mine = Sweeper.objects.filter(name=self._name)
+        if not mine.update(ran_at=Now()):
+            Sweeper.objects.create(name=self._name, ran_at=Now())
+            Sweeper.objects.filter(ran_at__lt=Now() - FORGET_PROCESSES_AFTER).delete()
+        return mine.values_list("ran_at", flat=True).get()
+
+    def _has_watched_a_whole_lease(self) -> bool:
+        """After a gap of our own, workers may have had the same one: give them time to renew."""
+        now, lease = self._clock(), lease_length().total_seconds()
+        if abs(now - self._last_round) > lease / 2:
+            self._awake_since = now
+        self._last_round = now
+        return now - self._awake_since >= lease
+
+    def _ring_due_turns(self, now: datetime) -> None:
+        """Only as many as there are free slots, or a long queue would fill Redis with repeats."""
+        self._rung = {pk: at for pk, at in self._rung.items() if now - at < RING_AGAIN_AFTER}
+        due = Turn.objects.filter(wake_at__lte=now - timedelta(seconds=interval_seconds()))
+        due = due.filter(session__source=Source.NATIVE)
+        if not due.exists():
+            return
+        workers = Worker.objects.alive().filter(draining=False)
+        slots = workers.aggregate(slots=Sum("slots"))["slots"] or 0
+        free = max(0, slots - running_turns().filter(worker__in=workers).count())
+        for turn_id in due.order_by("wake_at").values_list("pk", flat=True)[:free]:
+            if turn_id not in self._rung:
+                self._rung[turn_id] = now
+                tasks.enqueue(turn_id)
+
+
+def run(stopping: threading.Event) -> None:
+    rounds = Rounds()
+    while not stopping.is_set():
+        try:
+            rounds.sweep()
+        except (DatabaseError, InterfaceError) as error:
+            logger.warning("The sweeper cannot reach the database: %s", error)
+            connection.close()
+        except Exception:
+            logger.exception("A round of the sweeper failed.")
+        stopping.wait(interval_seconds())
+
+
+def _flag_stalls(now: datetime) -> None:
+    threshold = now - timedelta(seconds=settings.TURNWATCH.runner.stalled_seconds)
+    not_yet_flagged = Q(stalled_at=None) | Q(stalled_at__lt=F("progress_at"))
+    quiet = running_turns().filter(not_yet_flagged, stalled=False, progress_at__lt=threshold)
+    _each(quiet, lifecycle.flag_stall, True)
+    _each(
+        running_turns().filter(stalled=True, progress_at__gte=threshold),
+        lifecycle.flag_stall,
+        False,
+    )
+
+
+def _each(turns: QuerySet[Turn], settle: Callable[..., None], *arguments: object) -> None:
+    for turn_id, root_id in list(turns.values_list("pk", "session__root_id")):
+        try:
+            settle(turn_id, root_id, *arguments)
+        except Exception:
+            # One turn that cannot be swept must not shield the others.
+            logger.exception("Turn %s could not be swept.", turn_id)

@@ -1,0 +1,53 @@
+"""What a model is told about its calls and its subagents. Pages show these same words."""
+
+from sessions_app import sentences
+from sessions_app.models import Attempt, Part, Session, Turn
+from sessions_app.text import clip_middle
+from sessions_app.vocabulary import Finish, NotRun, PartType, Purpose, ToolState
+
+MAX_RESULT_CHARACTERS = 60_000
+_SPOKEN = [PartType.TEXT, PartType.REFUSAL]
+
+
+def call_result(call: Part) -> str:
+    if call.state == ToolState.NOT_RUN:
+        return f"Not run: {why_not_run(call)}. It had no effect. {call.explanation}".strip()
+    if call.state == ToolState.INTERRUPTED:
+        warning = (
+            "This call started and was interrupted, so its outcome is unknown. It may have taken "
+            "effect in whole or in part. It was not run again: check before you repeat it."
+        )
+        return f"{warning}\nOutput so far:\n{call.output}" if call.output else warning
+    return call.output or "(no output)"
+
+
+def why_not_run(call: Part) -> str:
+    return call.summary or sentences.NOT_RUN[NotRun(call.reason)]
+
+
+def subagent_result(child: Session, turn: Turn) -> str:
+    last = turn.attempts.filter(purpose=Purpose.REPLY).latest("position")
+    remark = {Finish.LENGTH: ", but its answer was cut short", Finish.REFUSAL: " with a refusal"}
+    ending = remark.get(Finish(last.finish or Finish.STOP), "")
+    return f'Subagent {child.pk} ("{child.title}") finished{ending}:\n\n{_text_of(last)}'
+
+
+def subagent_drop(child: Session, cause: str) -> str:
+    spoken = Part.objects.filter(session=child, type__in=_SPOKEN, attempt__purpose=Purpose.REPLY)
+    last = spoken.exclude(text="").select_related("attempt").order_by("attempt__position").last()
+    return "\n".join(
+        [
+            f'Subagent {child.pk} ("{child.title}") did not finish. {cause}',
+            f"Its last text: {_text_of(last.attempt)}" if last else "It had written no text.",
+            f'Its work so far is kept. To continue it, call task with resume: "{child.pk}".',
+        ]
+    )
+
+
+def drop_cause(turn: Turn) -> str:
+    return turn.error_message or "It ended without a final answer."
+
+
+def _text_of(attempt: Attempt) -> str:
+    texts = attempt.parts.filter(type__in=_SPOKEN).order_by("index").values_list("text", flat=True)
+    return clip_middle("\n".join(texts), MAX_RESULT_CHARACTERS)
