@@ -1,0 +1,21 @@
+import os
+
+from channels.routing import ProtocolTypeRouter, URLRouter
+from django.core.asgi import get_asgi_application
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dashboard.settings")
+django_application = get_asgi_application()
+
+# These load models, which needs Django set up first.
+from channels.auth import AuthMiddlewareStack  # noqa: E402
+
+from dashboard.live.routing import websocket_urlpatterns, wrap_http  # noqa: E402
+from sessions_app import background  # noqa: E402
+
+application = ProtocolTypeRouter(
+    {
+        "http": wrap_http(django_application),
+        "websocket": AuthMiddlewareStack(URLRouter(websocket_urlpatterns)),
+    }
+)
+background.start()

@@ -1,0 +1,7 @@
+from typing import Any
+
+websocket_urlpatterns: list[Any] = []
+
+
+def wrap_http(app: Any) -> Any:
+    return app

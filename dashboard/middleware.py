@@ -1,0 +1,24 @@
+from django.conf import settings
+from django.http import HttpRequest, HttpResponseBase, JsonResponse
+from django.utils.deprecation import MiddlewareMixin
+
+from sessions_app import health
+
+
+class ContentSecurityPolicyMiddleware(MiddlewareMixin):
+    def process_response(
+        self, request: HttpRequest, response: HttpResponseBase
+    ) -> HttpResponseBase:
+        response.headers.setdefault("Content-Security-Policy", settings.CONTENT_SECURITY_POLICY)
+        return response
+
+
+class HealthMiddleware(MiddlewareMixin):
+    """Answers /healthz ahead of the host check: load balancers ask by address, not by name."""
+
+    def process_request(self, request: HttpRequest) -> HttpResponseBase | None:
+        if request.path != "/healthz":
+            return None
+        checks = health.check()
+        status = 200 if all(checks.values()) else 503
+        return JsonResponse(checks, status=status, headers={"Cache-Control": "no-store"})

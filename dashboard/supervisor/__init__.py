@@ -1,0 +1,1 @@
+"""What `turnwatch up` does. It imports no Django: it runs all day beside the real work."""

@@ -1,0 +1,95 @@
+"""Reads the settings file, and adds what the environment switches on."""
+
+import codecs
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import msgspec
+
+from sessions_app.config.errors import SetupError
+from sessions_app.config.rules import check_rules, check_url
+from sessions_app.config.schema import Config, Watch
+from sessions_app.config.shape import check_shape
+from sessions_app.config.vendors import providers_from
+
+FILE_NAME = "turnwatch.toml"
+OPENCODE_PASSWORD_VARIABLES = ("OPENCODE_PASSWORD", "OPENCODE_SERVER_PASSWORD")
+
+
+def load_config(data_dir: Path, environ: Mapping[str, str]) -> Config:
+    if chosen := environ.get("TURNWATCH_CONFIG"):
+        config = read_config(Path(chosen).expanduser())
+    else:
+        usual = data_dir / FILE_NAME
+        config = read_config(usual) if usual.exists() or usual.is_symlink() else Config()
+    switched_on = providers_from(environ).items()
+    added = {name: provider for name, provider in switched_on if name not in config.providers}
+    return msgspec.structs.replace(
+        config, providers=config.providers | added, watch=_watches(config, environ)
+    )
+
+
+def read_config(path: Path) -> Config:
+    try:
+        document = _parse(_decode(path.read_bytes()))
+        check_shape(document)
+        config = msgspec.convert(document, Config)
+        check_rules(config)
+    except OSError as error:
+        raise SetupError(f"The settings file {path} cannot be read: {error.strerror}.") from None
+    except (SetupError, msgspec.ValidationError) as error:
+        raise SetupError(f"{path}: {error}") from None
+    return config
+
+
+def _decode(data: bytes) -> str:
+    try:
+        text = data.decode(_encoding(data))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise SetupError(f"line {line} is not UTF-8. Save the file as UTF-8.") from None
+    return re.sub(r"\r+\n?", "\n", text)
+
+
+def _encoding(data: bytes) -> str:
+    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return "utf-32"
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    # TOML starts with an ASCII character, so a zero beside it gives away UTF-16 with no mark.
+    if 0 in data[:2]:
+        return "utf-16-be" if data[0] == 0 else "utf-16-le"
+    return "utf-8-sig"
+
+
+def _parse(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise SetupError(f"this is not valid TOML: {error}.{_hint(text, str(error))}") from None
+
+
+def _hint(text: str, message: str) -> str:
+    """Names what a word processor or a web page leaves in pasted text, which is hard to see."""
+    place = re.search(r"line (\d+)", message)
+    line = text.split("\n")[int(place[1]) - 1 if place else -1]
+    if re.search("[\u2018\u2019\u201c\u201d]", line):
+        return " Replace the curly quotes on that line with straight ones."
+    if hidden := [char for char in line if not char.isprintable() and char != "\t"]:
+        return f" That line holds the invisible character U+{ord(hidden[0]):04X}."
+    return ""
+
+
+def _watches(config: Config, environ: Mapping[str, str]) -> list[Watch]:
+    watches = list(config.watch)
+    password_env = next((name for name in OPENCODE_PASSWORD_VARIABLES if environ.get(name)), "")
+    for url in environ.get("TURNWATCH_WATCH", "").split():
+        check_url("TURNWATCH_WATCH", url)
+        if all(url.rstrip("/") != watch.url.rstrip("/") for watch in watches):
+            name = urlsplit(url).netloc.rpartition("@")[2] + urlsplit(url).path.rstrip("/")
+            watches.append(Watch(name=name, url=url, password_env=password_env))
+    return watches

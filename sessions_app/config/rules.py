@@ -1,0 +1,115 @@
+"""What the schema's types cannot say: the form of a value, and how values fit together."""
+
+import json
+import re
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from sessions_app.config.errors import WrongValue
+from sessions_app.config.schema import Config, Provider, Variant
+from sessions_app.config.shape import join
+
+_NAME = re.compile(r"\w[\w.-]{0,63}")
+_VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
+_PLACE = re.compile(r"[a-z0-9][a-z0-9.:-]*")
+_ENDPOINTS = ("/chat/completions", "/responses", "/v1/messages")
+_ONLY_FOR = {
+    "lenient_finish": ("openai-chat",),
+    "region": ("bedrock", "gemini"),
+    "project": ("gemini",),
+}
+
+
+def check_rules(config: Config) -> None:
+    for name, provider in config.providers.items():
+        key = join("providers", name)
+        _check_name(key, name)
+        if name == "demo":
+            raise WrongValue(key, "this name is taken by the built-in demo. Choose another.")
+        _check_protocol(key, provider)
+        _check_provider(key, provider)
+    for index, root in enumerate(config.tools.workspace_roots):
+        _check_root(f"tools.workspace_roots[{index}]", root)
+    for index, webhook in enumerate(config.webhooks):
+        check_url(f"webhooks[{index}].url", webhook.url)
+        _check_variable(f"webhooks[{index}].secret_env", webhook.secret_env)
+    for index, watch in enumerate(config.watch):
+        check_url(f"watch[{index}].url", watch.url)
+        _check_variable(f"watch[{index}].password_env", watch.password_env)
+        if not watch.name.strip():
+            raise WrongValue(f"watch[{index}].name", "must not be blank.")
+        if any(watch.name == earlier.name for earlier in config.watch[:index]):
+            raise WrongValue(f"watch[{index}].name", f"{json.dumps(watch.name)} is used twice.")
+
+
+def check_url(key: str, url: str) -> None:
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable or " " in url or not url.isprintable():
+        raise WrongValue(key, "must be an address such as https://HOST or http://HOST:PORT.")
+
+
+def _check_protocol(key: str, provider: Provider) -> None:
+    if provider.transport == "websocket" and provider.protocol != "openai-responses":
+        raise WrongValue(f"{key}.transport", '"websocket" needs protocol = "openai-responses".')
+    for name, protocols in _ONLY_FOR.items():
+        if getattr(provider, name) and provider.protocol not in protocols:
+            needed = " or ".join(map(json.dumps, protocols))
+            raise WrongValue(f"{key}.{name}", f"this setting needs protocol = {needed}.")
+    for name in ("region", "project"):
+        if (place := getattr(provider, name)) and not _PLACE.fullmatch(place):
+            raise WrongValue(f"{key}.{name}", "takes lower-case letters, digits and hyphens.")
+
+
+def _check_provider(key: str, provider: Provider) -> None:
+    if provider.base_url:
+        check_url(f"{key}.base_url", provider.base_url)
+    for endpoint in _ENDPOINTS:
+        if provider.base_url.rstrip("/").endswith(endpoint):
+            raise WrongValue(f"{key}.base_url", f'leave off "{endpoint}", which Turnwatch adds.')
+    _check_variable(f"{key}.api_key_env", provider.api_key_env)
+    if provider.api_key_header and not _HEADER_NAME.fullmatch(provider.api_key_header):
+        raise WrongValue(f"{key}.api_key_header", "is not a valid header name.")
+    for index, model in enumerate(provider.models):
+        if not model.strip() or not model.isprintable():
+            raise WrongValue(f"{key}.models[{index}]", "must be a model's name.")
+    _check_additions(key, provider)
+    for name, variant in provider.variants.items():
+        variant_key = join(f"{key}.variants", name)
+        _check_name(variant_key, name)
+        _check_additions(variant_key, variant)
+
+
+def _check_additions(key: str, source: Provider | Variant) -> None:
+    for name, value in source.headers.items():
+        if not _HEADER_NAME.fullmatch(name):
+            raise WrongValue(join(f"{key}.headers", name), "is not a valid header name.")
+        if not value.isprintable():
+            raise WrongValue(join(f"{key}.headers", name), "must be one line of text.")
+    try:
+        json.dumps(source.body, allow_nan=False)
+    except (TypeError, ValueError):
+        raise WrongValue(f"{key}.body", "JSON has no dates, nan or inf. Quote them.") from None
+
+
+def _check_name(key: str, name: str) -> None:
+    if not _NAME.fullmatch(name):
+        raise WrongValue(key, 'a name is up to 64 letters, digits, "_", "." and "-".')
+
+
+def _check_variable(key: str, name: str) -> None:
+    if name and not _VARIABLE.fullmatch(name):
+        raise WrongValue(key, "takes the name of an environment variable, not its value or a $.")
+
+
+def _check_root(key: str, root: str) -> None:
+    try:
+        absolute = "\0" not in root and Path(root).expanduser().is_absolute()
+    except RuntimeError:
+        absolute = False
+    if not absolute:
+        raise WrongValue(key, f"{json.dumps(root)} must be an absolute path, or start with ~/.")
