@@ -1,0 +1,91 @@
+"""Runs one call in a thread of its own, so that neither a slow disk nor a flood holds the loop."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from sessions_app.text import clip, storable
+from sessions_app.values import ToolResult
+from workers.tools import files, search, shell, specs
+from workers.tools.context import Context, ToolError
+
+logger = logging.getLogger(__name__)
+
+_TOOLS: dict[str, Callable[[Any, Context], ToolResult]] = {
+    "shell": shell.shell,
+    "read": files.read,
+    "write": files.write,
+    "edit": files.edit,
+    "glob": search.glob,
+    "grep": search.grep,
+}
+# A command is gone well within this. Only a disk that does not answer is left behind.
+_CANCEL_SECONDS = 5
+
+
+async def run(
+    name: str,
+    input: dict[str, Any],
+    *,
+    workspace: Path,
+    hidden_env: frozenset[str] = frozenset(),
+    on_output: Callable[[str], None] = lambda text: None,
+) -> ToolResult:
+    """Raises only CancelledError, and that once the call's processes are gone.
+
+    `on_output` is called on the loop, and never after this returns.
+    """
+    loop = asyncio.get_running_loop()
+
+    def forward(text: str) -> None:
+        loop.call_soon_threadsafe(on_output, text)
+
+    context = Context(workspace, hidden_env, forward)
+    # The loop's own pool is small: long commands would starve it, and each other.
+    thread = ThreadPoolExecutor(1, "tool")
+    try:
+        work = loop.run_in_executor(thread, _settle, name, input, context)
+    except RuntimeError as error:
+        return ToolResult(False, f"The tool could not start: {error}.", "could not start")
+    finally:
+        thread.shutdown(wait=False)
+    try:
+        return await asyncio.shield(work)
+    except asyncio.CancelledError:
+        context.cancelled.set()
+        deadline = loop.time() + _CANCEL_SECONDS
+        while not work.done() and loop.time() < deadline:
+            with suppress(asyncio.CancelledError):
+                await asyncio.wait([work], timeout=deadline - loop.time())
+        raise
+
+
+def _settle(name: str, input: dict[str, Any], context: Context) -> ToolResult:
+    try:
+        result = _call(name, input, context)
+    except ToolError as error:
+        result = ToolResult(False, str(error), error.summary)
+    except OSError as error:
+        cause = error.strerror or type(error).__name__
+        subject = clip(str(input.get("path") or name), 200)
+        result = ToolResult(False, f"{subject}: {cause}.", cause.lower())
+    except Exception:
+        logger.exception("The %s tool raised", name)
+        result = ToolResult(False, "The tool failed on an error in Turnwatch.", "internal error")
+    return replace(result, output=storable(result.output), diff=storable(result.diff))
+
+
+def _call(name: str, input: dict[str, Any], context: Context) -> ToolResult:
+    if problem := specs.check(name, input):
+        raise ToolError("bad call", problem[1])
+    if name not in _TOOLS:
+        raise ToolError("bad call", f"Only a session's runner can run {name}.")
+    if not context.workspace.is_dir():
+        raise ToolError("no workspace", f"The workspace, {context.workspace}, does not exist.")
+    return _TOOLS[name](specs.parse(name, input), context)
