@@ -1,0 +1,97 @@
+import time
+from typing import cast
+
+from django.conf import settings
+from django.contrib import messages
+from django.contrib.auth import login, update_session_auth_hash
+from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.forms import PasswordChangeForm, SetPasswordForm
+from django.contrib.auth.models import User
+from django.http import HttpRequest, HttpResponse, QueryDict
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.debug import sensitive_post_parameters
+from django.views.decorators.http import require_GET, require_POST, require_safe
+
+from dashboard.access import links, tokens
+from dashboard.access.models import record
+from sessions_app.refusals import Refused
+
+# A link is how a person who forgot their password gets to set a new one.
+RESET_WINDOW_SECONDS = 15 * 60
+_LINK_USED_AT = "link_used_at"
+
+
+@login_not_required
+@never_cache
+@require_GET  # Not HEAD, by which a link checker would use the link up.
+def sign_in(request: HttpRequest, secret: str) -> HttpResponse:
+    if user := links.redeem(secret):
+        login(request, user, backend="django.contrib.auth.backends.ModelBackend")
+        request.session[_LINK_USED_AT] = time.time()
+    elif not request.user.is_authenticated:
+        return render(request, "access/link_spent.html", status=403)
+    return redirect(settings.LOGIN_REDIRECT_URL)
+
+
+@require_safe
+def account(request: HttpRequest) -> HttpResponse:
+    return _account_page(request)
+
+
+@require_POST
+@sensitive_post_parameters()
+def set_password(request: HttpRequest) -> HttpResponse:
+    form = _password_form(request, request.POST)
+    if not form.is_valid():
+        return _account_page(request, status=422, password_form=form)
+    user = form.save()
+    update_session_auth_hash(request, user)
+    record("password.set", user.username, user.username)
+    messages.success(request, "Your password is set, and your other browsers are signed out.")
+    return redirect("account")
+
+
+@require_POST
+def create_token(request: HttpRequest) -> HttpResponse:
+    user = _user(request)
+    try:
+        secret = tokens.create(user, user.username, request.POST.get("name", ""))
+    except Refused as refusal:
+        return _account_page(request, status=refusal.status, token_error=str(refusal))
+    # Shown in this answer alone: to carry it over a redirect would mean storing it.
+    return _account_page(request, new_token=secret)
+
+
+@require_POST
+def revoke_token(request: HttpRequest, token_id: int) -> HttpResponse:
+    user = _user(request)
+    token = get_object_or_404(tokens.unrevoked(), pk=token_id, user=user)
+    tokens.revoke(token, user.username)
+    messages.success(request, f"The token {token} is revoked.")
+    return redirect("account")
+
+
+def _account_page(request: HttpRequest, status: int = 200, **context: object) -> HttpResponse:
+    context = {
+        "password_form": _password_form(request),
+        "tokens": tokens.unrevoked().filter(user=_user(request)),
+        **context,
+    }
+    response = render(request, "access/account.html", context, status=status)
+    response["Cache-Control"] = "no-store"
+    return response
+
+
+def _password_form(request: HttpRequest, data: QueryDict | None = None) -> "SetPasswordForm[User]":
+    user = _user(request)
+    came_by_link = time.time() - request.session.get(_LINK_USED_AT, 0) < RESET_WINDOW_SECONDS
+    if came_by_link or not user.has_usable_password():
+        return SetPasswordForm(user, data)
+    form = PasswordChangeForm(user, data)
+    del form.fields["old_password"].widget.attrs["autofocus"]
+    return form
+
+
+def _user(request: HttpRequest) -> User:
+    return cast(User, request.user)

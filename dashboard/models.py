@@ -1,0 +1,3 @@
+from dashboard.access.models import AccessEvent, ApiToken, SignInLink
+
+__all__ = ["AccessEvent", "ApiToken", "SignInLink"]
