@@ -1,0 +1,113 @@
+"""What a feed reads from the database."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+from uuid import UUID
+
+from django.db.models import Q
+from django.db.models.functions import Now
+
+from sessions_app.models import Chunk, Event, Part, Session, Turn
+from sessions_app.transitions import OPEN_TURN
+from sessions_app.vocabulary import PartType, ToolState
+
+EVENTS_PER_READ = 500
+
+
+class Delta(NamedTuple):
+    """More of a part's text, or of a running tool's output. The offset is in code points."""
+
+    part_id: str
+    offset: int
+    text: str
+
+
+News = list[Event | Delta]
+
+
+@dataclass
+class Reading:
+    news: News
+    # The parts that can still grow, each with the pieces stored since the last reading.
+    growing: dict[str, list[Delta]]
+    # Whether the session changed while it was being read.
+    outdated: bool
+
+
+class Pulse(NamedTuple):
+    """Enough about a session to tell whether a ring was missed or a lease has run out."""
+
+    seq: int
+    progress_at: datetime | None
+    tree_revision: int
+    lapsed_in_tree: frozenset[UUID]
+
+
+def last_seq(session_id: str) -> int | None:
+    return Session.objects.filter(pk=session_id).values_list("last_seq", flat=True).first()
+
+
+def news_between(session_id: str, after: int, until: int) -> News:
+    """Events in order, with each settled attempt's whole text ahead of its last event."""
+    stretch = Event.objects.filter(session_id=session_id, seq__gt=after, seq__lte=until)
+    events = list(stretch.order_by("seq"))
+    settled = [event.attempt_id for event in events if event.type == "attempt.settled"]
+    spoken = Part.objects.filter(attempt__in=settled).exclude(text="").order_by("index")
+    texts: dict[UUID | None, list[Delta]] = defaultdict(list)
+    for attempt_id, pk, text in spoken.values_list("attempt", "pk", "text") if settled else ():
+        texts[attempt_id].append(Delta(str(pk), 0, text))
+
+    news: News = []
+    for event in events:
+        if event.type == "attempt.settled":
+            news += texts[event.attempt_id]
+        news.append(event)
+    return news
+
+
+def catch_up(session_id: str, after: int, read_up_to: Mapping[str, int]) -> Reading | None:
+    """None if the session is gone. Parts are read before events, so none precedes its start."""
+    seq = last_seq(session_id)
+    if seq is None:
+        return None
+    if seq > after + EVENTS_PER_READ:
+        return Reading(news_between(session_id, after, after + EVENTS_PER_READ), {}, True)
+    growing = _growing_parts(session_id, read_up_to)
+    news = news_between(session_id, after, seq + EVENTS_PER_READ)
+    events = [item for item in news if isinstance(item, Event)]
+    return Reading(news, growing, outdated=bool(events) and events[-1].seq > seq)
+
+
+def pulses(session_ids: Collection[str]) -> dict[str, Pulse]:
+    lapsed: dict[UUID, set[UUID]] = defaultdict(set)
+    expired = Turn.objects.filter(state__in=OPEN_TURN, lease_expires_at__lt=Now())
+    for root_id, pk in expired.values_list("session__root", "pk"):
+        lapsed[root_id].add(pk)
+    rows = Session.objects.filter(pk__in=session_ids).values_list(
+        "pk", "root", "last_seq", "current_turn__progress_at", "root__revision"
+    )
+    return {
+        str(pk): Pulse(seq, progress_at, revision, frozenset(lapsed[root_id]))
+        for pk, root_id, seq, progress_at, revision in rows
+    }
+
+
+def _growing_parts(session_id: str, read_up_to: Mapping[str, int]) -> dict[str, list[Delta]]:
+    parts = Part.objects.filter(
+        ~Q(type=PartType.TOOL) | Q(state=ToolState.RUNNING), session_id=session_id, ended_at=None
+    )
+    # Only a mirror's open part has text in its own row.
+    growing = {
+        str(pk): [Delta(str(pk), 0, text or output)] if text or output else []
+        for pk, text, output in parts.values_list("pk", "text", "output")
+    }
+    unread = Q()
+    for part_id in growing:
+        unread |= Q(part=part_id, offset__gte=read_up_to.get(part_id, 0))
+    chunks = Chunk.objects.filter(unread).order_by("offset") if growing else Chunk.objects.none()
+    for pk, offset, text in chunks.values_list("part", "offset", "text"):
+        growing[str(pk)].append(Delta(str(pk), offset, text))
+    return growing
