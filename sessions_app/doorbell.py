@@ -3,8 +3,9 @@
 One thread per process talks to Redis, so that no caller ever waits for it. It sends at once when
 quiet and gathers for longer the more sessions are streaming. Messages go to Channels groups:
 
-    session_group(id)  {"type": "session.news", "seq": last event or 0, "deltas": [[part id, offset, text]]}
-    CHANGES_GROUP      {"type": "sessions.changed", "ids": [every changed session and its ancestors]}
+    session_group(id)  {"type": "session.news", "seq": last event or 0,
+                        "deltas": [[part id, offset, text]]}
+    CHANGES_GROUP      {"type": "sessions.changed", "ids": [changed sessions and their ancestors]}
 """
 
 import logging

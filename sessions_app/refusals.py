@@ -1,4 +1,4 @@
-"""Why the record declined a request. Each message is a sentence fit to show, and nothing changed."""
+"""Why the record declined a request. The message is fit to show, and nothing has changed."""
 
 
 class Refused(Exception):

@@ -1,4 +1,4 @@
-"""Finds what a lost worker or a lost message left behind. One runs in every web and worker process."""
+"""Finds what a lost worker or message left behind. One runs in every web and worker process."""
 
 import logging
 import os

@@ -1,10 +1,10 @@
 """Asks the workers, by task name, to look at a turn. The sweeper asks again if this is lost."""
 
 import atexit
+import heapq
 import logging
-import queue
 import threading
-from contextlib import suppress
+import time
 from functools import cache
 from uuid import UUID
 
@@ -16,39 +16,64 @@ RUN_TURN = "turnwatch.run_turn"
 QUEUE = "turnwatch"
 
 
-def enqueue(turn_id: UUID) -> None:
+def enqueue(turn_id: UUID, delay: float = 0) -> None:
     """Returns at once, also while Redis is away."""
-    with suppress(queue.Full):
-        _outbox().put_nowait(turn_id)
+    _outbox().add(turn_id, delay)
 
 
-@cache
-def _outbox() -> queue.Queue[UUID]:
-    outbox: queue.Queue[UUID] = queue.Queue(maxsize=10_000)
-    threading.Thread(target=_send_forever, args=[outbox], name="enqueue", daemon=True).start()
-    atexit.register(_linger, outbox)
-    return outbox
+def flush() -> None:
+    """For a process that is about to exit."""
+    _outbox().flush()
 
 
-def _send_forever(outbox: queue.Queue[UUID]) -> None:
-    from celery import Celery  # Slow to import, and commands that only read never need it.
+class _Outbox:
+    """Delays are kept here, not as Celery ETAs, which Redis may deliver twice."""
 
-    app = Celery(broker=settings.CELERY_BROKER_URL, set_as_current=False, fixups=[])
-    app.conf.broker_transport_options = {
-        "socket_timeout": 2,
-        "socket_connect_timeout": 2,
-        "max_retries": 0,
-    }
-    while True:
-        turn_id = outbox.get()
-        try:
-            app.send_task(RUN_TURN, [str(turn_id)], queue=QUEUE, retry=False, ignore_result=True)
-        except Exception as error:
-            logger.debug("Turn %s waits for the sweeper: %s", turn_id, error)
-        finally:
-            outbox.task_done()
+    def __init__(self) -> None:
+        self._waiting: list[tuple[float, UUID]] = []
+        self._sending = False
+        self._condition = threading.Condition()
+        threading.Thread(target=self._run, name="enqueue", daemon=True).start()
+        atexit.register(self.flush)
+
+    def add(self, turn_id: UUID, delay: float) -> None:
+        with self._condition:
+            heapq.heappush(self._waiting, (time.monotonic() + delay, turn_id))
+            self._condition.notify_all()
+
+    def flush(self) -> None:
+        with self._condition:
+            self._condition.wait_for(lambda: not self._sending and self._wait() != 0, timeout=2)
+
+    def _wait(self) -> float | None:
+        return max(0, self._waiting[0][0] - time.monotonic()) if self._waiting else None
+
+    def _next(self) -> UUID:
+        with self._condition:
+            self._sending = False
+            self._condition.notify_all()
+            while (wait := self._wait()) != 0:
+                self._condition.wait(wait)
+            self._sending = True
+            return heapq.heappop(self._waiting)[1]
+
+    def _run(self) -> None:
+        from celery import Celery  # Slow to import, and commands that only read never need it.
+
+        app = Celery(broker=settings.CELERY_BROKER_URL, set_as_current=False, fixups=[])
+        app.conf.broker_transport_options = {
+            "socket_timeout": 2,
+            "socket_connect_timeout": 2,
+            "max_retries": 0,
+        }
+        while True:
+            turn_id = self._next()
+            try:
+                app.send_task(
+                    RUN_TURN, [str(turn_id)], queue=QUEUE, retry=False, ignore_result=True
+                )
+            except Exception as error:
+                logger.debug("Turn %s waits for the sweeper: %s", turn_id, error)
 
 
-def _linger(outbox: queue.Queue[UUID]) -> None:
-    with outbox.all_tasks_done:
-        outbox.all_tasks_done.wait_for(lambda: not outbox.unfinished_tasks, timeout=2)
+_outbox = cache(_Outbox)

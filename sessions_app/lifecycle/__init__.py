@@ -16,7 +16,7 @@ from sessions_app.lifecycle.attempts import (
     start_attempt,
     start_part,
 )
-from sessions_app.lifecycle.leases import Lease, LeaseLost, StopRequested, claim, renew
+from sessions_app.lifecycle.leases import Lease, LeaseLost, StopRequested, claim, confirm, renew
 from sessions_app.lifecycle.recovery import abort_turns_of, expire, flag_stall, give_up
 from sessions_app.lifecycle.requests import add_note, dismiss, resume, submit_prompt
 from sessions_app.lifecycle.sessions import create_session, update_session
@@ -39,6 +39,7 @@ __all__ = [
     "approve",
     "checkpoint",
     "claim",
+    "confirm",
     "create_session",
     "deny",
     "dismiss",

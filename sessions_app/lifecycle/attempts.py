@@ -46,7 +46,8 @@ class Asking:
 @dataclass(frozen=True)
 class Checkpoint:
     lease: Lease
-    chunks: Sequence[Chunk]
+    # Each is a part, an offset in it, and the text from there.
+    chunks: Sequence[tuple[UUID, int, str]]
 
 
 @dataclass(frozen=True)
@@ -115,10 +116,12 @@ def start_part(lease: Lease, attempt: Attempt, part_id: UUID, draft: PartDraft) 
 def checkpoint(checkpoints: Sequence[Checkpoint]) -> set[UUID]:
     """Store what many turns have streamed, and that they made progress. Returns those it took."""
     held = lock_held([point.lease for point in checkpoints])
-    taken = [
-        chunk for point in checkpoints if point.lease.turn_id in held for chunk in point.chunks
-    ]
-    Chunk.objects.bulk_create(taken)
+    Chunk.objects.bulk_create(
+        Chunk(part_id=part_id, offset=offset, text=text)
+        for point in checkpoints
+        if point.lease.turn_id in held
+        for part_id, offset, text in point.chunks
+    )
     Turn.objects.filter(pk__in=held).update(progress_at=timezone.now())
     return held
 

@@ -31,7 +31,7 @@ class Change:
         self._as_loaded: dict[UUID, dict[str, Any]] = {}
         self._turns: dict[UUID, Turn] = {}
         self._events: list[Event] = []
-        self._to_ring: list[UUID] = []
+        self._to_ring: list[tuple[UUID, float]] = []
         self.track(root)
 
     def track(self, session: Session) -> Session:
@@ -98,8 +98,8 @@ class Change:
             setattr(row, name, value)
         row.save(update_fields=list(fields))
 
-    def ring(self, turn: Turn) -> None:
-        self._to_ring.append(turn.pk)
+    def ring(self, turn: Turn, delay: float = 0) -> None:
+        self._to_ring.append((turn.pk, delay))
 
     def finish(self) -> None:
         told_of = [self._sessions[pk] for pk in {event.session_id for event in self._events}]
@@ -124,8 +124,8 @@ class Change:
         )
 
     def _announce(self, seqs: dict[UUID, int], touched: list[UUID]) -> None:
-        for turn_id in self._to_ring:
-            tasks.enqueue(turn_id)
+        for turn_id, delay in self._to_ring:
+            tasks.enqueue(turn_id, delay)
         doorbell().ring(seqs, touched)
 
 

@@ -11,7 +11,7 @@ from django.db.models.functions import Now
 from sessions_app.lifecycle.change import Change, changing
 from sessions_app.models import Turn, Worker
 from sessions_app.models.process import lease_length
-from sessions_app.vocabulary import TurnState
+from sessions_app.vocabulary import Source, TurnState
 
 
 @dataclass(frozen=True)
@@ -30,8 +30,12 @@ class StopRequested(Exception):
     """A person pressed Stop, so nothing new may begin."""
 
 
-def claim(turn_id: UUID, root_id: UUID, worker_id: UUID) -> Lease | None:
+def claim(turn_id: UUID, worker_id: UUID) -> Lease | None:
     """None unless the turn is due, so a task that comes twice or too early does nothing."""
+    native = Turn.objects.filter(pk=turn_id, session__source=Source.NATIVE)
+    root_id = native.values_list("session__root_id", flat=True).first()
+    if root_id is None:
+        return None
     with changing(root_id) as change:
         turn = change.turn(turn_id)
         if turn.wake_at is None or turn.wake_at > change.now:
@@ -60,6 +64,12 @@ def holding(lease: Lease, even_if_stopped: bool = False) -> Iterator[tuple[Chang
         if turn.stop_requested and not even_if_stopped:
             raise StopRequested
         yield change, turn
+
+
+def confirm(lease: Lease) -> None:
+    """Extend one lease, or raise because it is lost."""
+    with holding(lease) as (change, turn):
+        change.update(turn, lease_expires_at=Now() + lease_length())
 
 
 def lock_held(leases: Collection[Lease]) -> set[UUID]:

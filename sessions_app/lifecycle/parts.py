@@ -1,6 +1,7 @@
 """Closing the parts of an attempt, and finding a turn's open calls."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from uuid import UUID
 
 from sessions_app.lifecycle.change import Change
@@ -14,7 +15,7 @@ def open_parts(turn: Turn) -> list[Part]:
     return sorted(parts.select_related("attempt"), key=lambda part: part.index)
 
 
-def take_streamed_text(parts: list[Part]) -> dict[UUID, str]:
+def _take_checkpointed_text(parts: list[Part]) -> dict[UUID, str]:
     chunks = Chunk.objects.filter(part__in=parts)
     texts: dict[UUID, list[str]] = defaultdict(list)
     for part_id, text in chunks.order_by("part", "offset").values_list("part_id", "text"):
@@ -24,9 +25,11 @@ def take_streamed_text(parts: list[Part]) -> dict[UUID, str]:
     return {part.pk: "".join(texts[part.pk]) for part in parts}
 
 
-def cut_parts(change: Change, parts: list[Part], not_run: NotRun, reason: str) -> None:
+def cut_parts(
+    change: Change, parts: list[Part], not_run: NotRun, reason: str, latest: Mapping[UUID, str]
+) -> None:
     """Settle what was open when the turn was cut, keeping everything that had streamed."""
-    streamed = take_streamed_text(parts)
+    streamed = {**_take_checkpointed_text(parts), **latest}
     for part in parts:
         if part.type != PartType.TOOL:
             change.update(part, text=streamed[part.pk], ended_at=change.now)

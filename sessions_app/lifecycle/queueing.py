@@ -44,13 +44,14 @@ def promote(change: Change, session: Session, turn: Turn, delay: float = 0) -> N
     change.emit(session, "turn.current", turn)
     change.update(turn, position=session.last_seq, wake_at=change.now + timedelta(seconds=delay))
     session.current_turn_id = turn.pk
-    if not delay:
-        change.ring(turn)
+    change.ring(turn, delay)
 
 
 def park(change: Change, turn: Turn, waiting_for: WaitingFor, delay: float | None = None) -> None:
     wake_at = None if delay is None else change.now + timedelta(seconds=delay)
     change.move(turn, TurnState.WAITING, waiting_for=waiting_for, wake_at=wake_at, **RELEASED)
+    if delay is not None:
+        change.ring(turn, delay)
 
 
 def wake(change: Change, turn: Turn) -> None:

@@ -1,5 +1,6 @@
 """Ends turns whose worker is gone or is leaving, and flags those that make no progress."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime
 from uuid import UUID
@@ -30,10 +31,10 @@ def expire(turn_id: UUID, root_id: UUID, cutoff: datetime) -> None:
             cut(change, change.track_turn(turn), Failure(ErrorKind.WORKER_LOST, cause))
 
 
-def give_up(lease: Lease, failure: Failure) -> None:
+def give_up(lease: Lease, failure: Failure, streamed: Mapping[UUID, str] | None = None) -> None:
     """The worker itself ends its turn: on Stop, on shutdown, or after an error of ours."""
     with holding(lease, even_if_stopped=True) as (change, turn):
-        cut(change, turn, failure)
+        cut(change, turn, failure, streamed)
 
 
 def abort_turns_of(owner: str, kind: ErrorKind) -> None:

@@ -1,6 +1,8 @@
 """How a turn ends, and all that follows from its end in the same transaction."""
 
+from collections.abc import Mapping
 from typing import Any
+from uuid import UUID
 
 from django.conf import settings
 
@@ -59,26 +61,34 @@ def settle(
         delivery.review_calls(change, parent)
 
 
-def cut(change: Change, turn: Turn, failure: Failure) -> None:
-    """End the current turn wherever it is: cancelled if a person asked for that, else aborted."""
-    stopped = turn.stop_requested
-    if stopped:
+def cut(
+    change: Change, turn: Turn, failure: Failure, streamed: Mapping[UUID, str] | None = None
+) -> None:
+    """End the current turn wherever it is. `streamed` is text newer than the last checkpoint."""
+    if turn.stop_requested:
         failure = Failure(ErrorKind.CANCELLED)
         change.actor = turn.stopped_by
-    state = TurnState.CANCELLED if stopped else TurnState.ABORTED
     # First, since it takes the row that a checkpoint must hold in order to add text.
     change.update(turn, fence=turn.fence + 1)
 
     parts = open_parts(turn)
-    delegated = [part for part in parts if part.child_id]
-    for call in delegated:
+    state = _state_after(failure, had_output=bool(parts))
+    for call in (part for part in parts if part.child_id):
         delivery.settle_call(change, call)
-    rest = [part for part in parts if part not in delegated]
-    cut_parts(change, rest, NotRun.CANCELLED if stopped else NotRun.ABORTED, failure.kind)
+    not_run = NotRun.CANCELLED if state == TurnState.CANCELLED else NotRun.ABORTED
+    cut_parts(change, [p for p in parts if not p.child_id], not_run, failure.kind, streamed or {})
     for attempt in Attempt.objects.filter(turn=turn, ended_at=None):
         change.move(attempt, state, **error_fields(failure))
         roll_up(change, attempt)
     settle(change, turn, state, failure)
+
+
+def _state_after(failure: Failure, had_output: bool) -> TurnState:
+    if failure.kind == ErrorKind.CANCELLED:
+        return TurnState.CANCELLED
+    if failure.kind in (ErrorKind.RESTART, ErrorKind.WORKER_LOST):
+        return TurnState.ABORTED
+    return TurnState.INTERRUPTED if had_output else TurnState.FAILED
 
 
 def _resume_if_safe(change: Change, session: Session, turn: Turn) -> None:

@@ -34,7 +34,7 @@ class RunTool:
 
 
 def advance(lease: Lease, hand_back: bool = False) -> Ask | RunTool | None:
-    """None means that the worker is done with the turn: it waits, ended or went back to the queue."""
+    """None means that the worker is done with the turn: it waits, has ended or is queued again."""
     with holding(lease) as (change, turn):
         session = change.session(turn.session_id)
         if hand_back:

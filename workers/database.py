@@ -1,0 +1,153 @@
+"""How the event loop reaches the database: one writer and a few readers per process.
+
+Both ride out an outage by trying again, so a turn only pauses while the database is away.
+"""
+
+import asyncio
+import itertools
+import logging
+import queue
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, ParamSpec, TypeVar
+from uuid import UUID
+
+from django.db import InterfaceError, OperationalError, connection, transaction
+
+from sessions_app.models import Worker
+
+logger = logging.getLogger(__name__)
+P = ParamSpec("P")
+T = TypeVar("T")
+
+OUTAGE = (OperationalError, InterfaceError)
+RETRY_PAUSE_SECONDS = 0.2
+# Other processes wait for SQLite's one write lock, so a group of writes stays short.
+GROUP_SECONDS = 0.04
+# A write that keeps failing on a connection that works has a fault of its own.
+MAX_STRIKES = 10
+
+
+@dataclass(order=True)
+class _Write:
+    rank: tuple[bool, int]
+    run: Callable[[], Any] = field(compare=False)
+    future: Future[Any] = field(compare=False, default_factory=Future)
+    strikes: int = field(compare=False, default=0)
+    result: Any = field(compare=False, default=None)
+    error: Exception | None = field(compare=False, default=None)
+
+
+class Database:
+    def __init__(self, worker_id: UUID) -> None:
+        self._worker = Worker.objects.filter(pk=worker_id)
+        self._writes: queue.PriorityQueue[_Write] = queue.PriorityQueue()
+        self._order = itertools.count()
+        self._commits = 0
+        self._closed = False
+        self._readers = ThreadPoolExecutor(max_workers=2, thread_name_prefix="reader")
+        self._writer = threading.Thread(target=self._write_forever, name="writer", daemon=True)
+        self._writer.start()
+
+    async def read(self, read: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        loop = asyncio.get_running_loop()
+        while True:
+            try:
+                return await loop.run_in_executor(
+                    self._readers, _reading, partial(read, *args, **kwargs)
+                )
+            except OUTAGE as error:
+                logger.warning("Waiting for the database: %s", error)
+                await asyncio.sleep(RETRY_PAUSE_SECONDS)
+
+    def write(self, write: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> asyncio.Future[T]:
+        """Writes happen in order and exactly once, whether or not anyone awaits them."""
+        return asyncio.wrap_future(self.submit(partial(write, *args, **kwargs)))
+
+    def submit(self, write: Callable[[], T], urgent: bool = False) -> Future[T]:
+        item = _Write((not urgent, next(self._order)), write)
+        item.future.set_running_or_notify_cancel()
+        self._writes.put(item)
+        return item.future
+
+    def close(self) -> None:
+        self.submit(partial(setattr, self, "_closed", True))
+        self._writer.join(timeout=2)
+        self._readers.shutdown(wait=False)
+
+    def _write_forever(self) -> None:
+        while not self._closed:
+            group = [self._writes.get()]
+            if not self._commit(group):
+                for item in group:
+                    self._writes.put(item)
+                time.sleep(RETRY_PAUSE_SECONDS)
+                continue
+            for item in group:
+                if item.error:
+                    item.future.set_exception(item.error)
+                else:
+                    item.future.set_result(item.result)
+        connection.close()
+
+    def _commit(self, group: list[_Write]) -> bool:
+        """Grows `group` from the queue as it goes. False means that nothing of it was stored."""
+        self._commits += 1
+        committing = False
+        try:
+            with transaction.atomic():
+                self._run_group(group)
+                self._worker.update(last_commit=self._commits)
+                committing = True
+        except OUTAGE as error:
+            logger.warning("Waiting for the database: %s", error)
+            connection.close()
+            return committing and self._commit_landed()
+        except Exception as error:
+            logger.exception("The database refused a commit.")
+            for item in group:
+                item.error = error
+        return True
+
+    def _run_group(self, group: list[_Write]) -> None:
+        # Sharing a commit pays only on SQLite. On PostgreSQL it would hold several trees' locks.
+        deadline = time.monotonic() + (GROUP_SECONDS if connection.vendor == "sqlite" else 0)
+        _run(group[0])
+        while time.monotonic() < deadline and not self._writes.empty():
+            group.append(self._writes.get())
+            _run(group[-1])
+
+    def _commit_landed(self) -> bool:
+        """The connection broke during COMMIT. To repeat a write that landed would be to lie."""
+        while True:
+            try:
+                with transaction.atomic():
+                    return self._worker.select_for_update().get().last_commit == self._commits
+            except OUTAGE:
+                connection.close()
+                time.sleep(RETRY_PAUSE_SECONDS)
+
+
+def _run(item: _Write) -> None:
+    item.error = None
+    try:
+        with transaction.atomic():
+            item.result = item.run()
+    except Exception as error:
+        item.strikes += 1
+        if isinstance(error, OUTAGE) and item.strikes < MAX_STRIKES:
+            raise
+        item.error = error
+
+
+def _reading(read: Callable[[], T]) -> T:
+    try:
+        return read()
+    finally:
+        # Back to the pool, where there is one. A SQLite connection costs more to open than to keep.
+        if connection.vendor != "sqlite":
+            connection.close()

@@ -1,0 +1,138 @@
+"""One worker process's turns, all on one event loop. Celery's threads only wait for them."""
+
+import asyncio
+import logging
+import os
+import socket
+import threading
+from collections.abc import Coroutine
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import Any, TypeVar
+from uuid import UUID
+
+from django.db import connection
+from django.utils import timezone
+
+from sessions_app import catalog, lifecycle
+from sessions_app.lifecycle import Lease
+from sessions_app.models import Worker
+from sessions_app.values import Failure
+from sessions_app.vocabulary import ErrorKind
+from workers.database import Database
+from workers.heartbeat import Heartbeat
+from workers.providers.client import ProviderClient
+from workers.providers.request import Target
+from workers.runner import TurnRun
+
+logger = logging.getLogger(__name__)
+T = TypeVar("T")
+
+CHECKPOINT_SECONDS = 0.5
+# How long a worker that is leaving waits for the database to take its last writes.
+LAST_WRITES_SECONDS = 5
+
+
+class Engine:
+    def __init__(self, slots: int, owner: str = "") -> None:
+        name = f"{socket.gethostname()}:{os.getpid()}"
+        self.worker = Worker.objects.create(name=name, owner=owner, slots=slots)
+        connection.close()
+        self.database = Database(self.worker.pk)
+        self._runs: dict[Lease, TurnRun] = {}
+        self._carrying: set[asyncio.Task[Any]] = set()
+        self._loop = asyncio.new_event_loop()
+        self._out_of_grace = asyncio.Event()
+        self._heartbeat = Heartbeat(
+            self.worker.pk, self.database, lambda: list(self._runs), self._notice_end
+        )
+        threading.Thread(target=self._loop.run_forever, name="turns", daemon=True).start()
+        self._on_loop(self._start()).result()
+        self._heartbeat.start()
+
+    @property
+    def draining(self) -> bool:
+        return self._heartbeat.draining
+
+    def run_turn(self, turn_id: UUID) -> Future[None]:
+        """Done once the turn has ended or waits, or at once if it is not there to be claimed."""
+        return self._on_loop(self._run_turn(turn_id))
+
+    def drain(self, grace_seconds: float) -> Future[None]:
+        """Hand turns back at their next boundary, and abort those that outlast the grace."""
+        self._heartbeat.draining = True
+        return self._on_loop(self._drain(grace_seconds))
+
+    def end_grace(self) -> None:
+        self._loop.call_soon_threadsafe(self._out_of_grace.set)
+
+    def close(self) -> None:
+        self._heartbeat.stop()
+        self._on_loop(self._close()).result()
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        stopped = Worker.objects.filter(pk=self.worker.pk)
+        self.database.submit(lambda: stopped.update(stopped_at=timezone.now()))
+        self.database.close()
+
+    async def target(self, model: str, variant: str) -> Target:
+        provider = catalog.require_provider(model, variant)
+        name, _, bare = model.partition("/")
+        return Target(name, provider, bare, variant)
+
+    def _on_loop(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+        return asyncio.run_coroutine_threadsafe(work, self._loop)
+
+    async def _start(self) -> None:
+        self.providers = ProviderClient()
+        self._checkpoints = asyncio.create_task(self._checkpoint_forever())
+
+    async def _close(self) -> None:
+        self._checkpoints.cancel()
+        await self.providers.close()
+
+    async def _run_turn(self, turn_id: UUID) -> None:
+        if not self.draining:
+            task = asyncio.create_task(self._claim_and_run(turn_id))
+            self._carrying.add(task)
+            task.add_done_callback(self._carrying.discard)
+            await task
+
+    async def _claim_and_run(self, turn_id: UUID) -> None:
+        lease = await self.database.write(lifecycle.claim, turn_id, self.worker.pk)
+        if lease is None:
+            return
+        self._runs[lease] = TurnRun(self, lease)
+        try:
+            await self._runs[lease].finished()
+        finally:
+            # From here its lease is not renewed, so a turn left running is swept.
+            del self._runs[lease]
+
+    def _notice_end(self, lease: Lease) -> None:
+        if run := self._runs.get(lease):
+            self._loop.call_soon_threadsafe(run.interrupt, Failure(ErrorKind.CANCELLED))
+
+    async def _checkpoint_forever(self) -> None:
+        while True:
+            await asyncio.sleep(CHECKPOINT_SECONDS)
+            recorders = [run.recorder for run in self._runs.values() if run.recorder]
+            offers = {r: r.offer_checkpoint() for r in recorders if r.needs_checkpoint}
+            if not offers:
+                continue
+            try:
+                taken = await self.database.write(lifecycle.checkpoint, list(offers.values()))
+            except Exception:
+                logger.exception("A checkpoint was not stored.")
+                continue
+            for recorder, offer in offers.items():
+                if offer.lease.turn_id in taken:
+                    recorder.checkpoint_stored()
+
+    async def _drain(self, grace_seconds: float) -> None:
+        all_done = asyncio.gather(*self._carrying, return_exceptions=True)
+        all_done.add_done_callback(lambda _: self._out_of_grace.set())
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._out_of_grace.wait(), grace_seconds)
+        for run in self._runs.values():
+            run.interrupt(Failure(ErrorKind.RESTART, "The worker was shut down."))
+        await asyncio.wait([all_done], timeout=LAST_WRITES_SECONDS)

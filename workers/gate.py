@@ -1,0 +1,107 @@
+"""The one gate: decides what becomes of every attempt, and so whether anything is asked again.
+
+Every way a request can end arrives here as a `Reply`. Whether it had output is read from the
+reply's parts, never from the failure, so a new kind of failure cannot get round the rule. The
+record refuses a retry after output as well.
+"""
+
+from dataclasses import dataclass, replace
+
+from msgspec.structs import replace as amend
+
+from sessions_app.backoff import backoff_seconds
+from sessions_app.config.schema import Runner
+from sessions_app.lifecycle import Verdict
+from sessions_app.values import Failure
+from sessions_app.vocabulary import AttemptState, Ending, ErrorKind, Finish, NotRun, PartType
+from workers.providers.reply import Reply
+
+MAX_EMPTY_RETRIES = 2
+Then = Verdict.Then
+
+
+@dataclass(frozen=True)
+class Situation:
+    """What the gate knows of the step, apart from this reply."""
+
+    failures: int = 0
+    empty_replies: int = 0
+    seconds_failing: float = 0
+    turn_has_substance: bool = False
+    can_compact: bool = False
+    is_compaction: bool = False
+
+
+def judge(reply: Reply, situation: Situation, runner: Runner) -> Verdict:
+    if reply.failure or reply.ending is None:
+        failure = reply.failure or Failure(ErrorKind.INCOMPLETE, transient=True)
+        if reply.parts:
+            return Verdict(AttemptState.INTERRUPTED, Then.END, failure=failure)
+        return _before_output(failure, situation, runner)
+    if reply.ending == Ending.SAFETY:
+        blocked = Failure(ErrorKind.SAFETY, reply.finish_detail or reply.raw_finish or "")
+        return Verdict(
+            AttemptState.COMPLETED, Then.END, Finish.SAFETY, blocked, withhold=NotRun.BLOCKED
+        )
+    verdict = _summary(reply) if situation.is_compaction else _reply(reply, situation)
+    return verdict or _without_substance(reply, situation, runner)
+
+
+def _reply(reply: Reply, situation: Situation) -> Verdict | None:
+    completed = AttemptState.COMPLETED
+    cut_short = reply.ending in (Ending.LENGTH, Ending.CONTEXT_FULL)
+    if _says(reply, PartType.REFUSAL):
+        return Verdict(completed, Then.END, Finish.REFUSAL, withhold=NotRun.BLOCKED)
+    if reply.ending == Ending.BAD_GENERATION:
+        return Verdict(completed, Then.GO_ON, withhold=NotRun.MALFORMED)
+    if any(part.type == PartType.TOOL for part in reply.parts):
+        return Verdict(completed, Then.GO_ON, Finish.LENGTH if cut_short else Finish.TOOL_CALLS)
+    if reply.ending == Ending.CONTINUE:
+        return Verdict(completed, Then.GO_ON)
+    if reply.ending == Ending.CONTEXT_FULL and reply.parts:
+        return Verdict(completed, Then.GO_ON, Finish.LENGTH)
+    if _says(reply, PartType.TEXT) or (situation.turn_has_substance and not cut_short):
+        return Verdict(completed, Then.END, Finish.LENGTH if cut_short else Finish.STOP)
+    return None
+
+
+def _summary(reply: Reply) -> Verdict | None:
+    if not _says(reply, PartType.TEXT):
+        return None
+    finish = Finish.STOP if reply.ending == Ending.STOP else Finish.LENGTH
+    return Verdict(AttemptState.COMPLETED, Then.GO_ON, finish, withhold=NotRun.BLOCKED)
+
+
+def _without_substance(reply: Reply, situation: Situation, runner: Runner) -> Verdict:
+    if reply.ending == Ending.LENGTH:
+        sentence = "The model reached its token limit before it wrote an answer."
+        return replace(_fail(Failure(ErrorKind.LIMIT, sentence=sentence)), finish=Finish.LENGTH)
+    if reply.ending == Ending.CONTEXT_FULL:
+        failure = Failure(ErrorKind.CONTEXT_OVERFLOW)
+    else:
+        failure = Failure(ErrorKind.EMPTY, transient=situation.empty_replies < MAX_EMPTY_RETRIES)
+    return _fail(failure) if reply.parts else _before_output(failure, situation, runner)
+
+
+def _before_output(failure: Failure, situation: Situation, runner: Runner) -> Verdict:
+    if failure.kind == ErrorKind.CONTEXT_OVERFLOW and situation.can_compact:
+        return Verdict(AttemptState.FAILED, Then.GO_ON, failure=failure)
+    attempts = situation.failures + 1
+    window_left = runner.retry_window_seconds - situation.seconds_failing
+    spent = window_left <= 0 or attempts >= (runner.max_attempts or attempts + 1)
+    if not failure.transient or spent:
+        return _fail(failure)
+    if failure.retry_after is not None and failure.retry_after > window_left:
+        sentence = f"{failure.message.rstrip('.')}, and asks for a longer wait than retries allow."
+        return _fail(amend(failure, sentence=sentence))
+    # A hint of zero would turn an outage into a flood of requests.
+    delay = failure.retry_after or min(backoff_seconds(runner, attempts), window_left)
+    return Verdict(AttemptState.FAILED, Then.RETRY, failure=failure, delay=delay)
+
+
+def _fail(failure: Failure) -> Verdict:
+    return Verdict(AttemptState.FAILED, Then.END, failure=failure, withhold=NotRun.BLOCKED)
+
+
+def _says(reply: Reply, kind: PartType) -> bool:
+    return any(part.type == kind and part.text.strip() for part in reply.parts)

@@ -1,0 +1,135 @@
+"""Reads the conversation that a model is shown. Cut attempts are on record but never in it."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from uuid import UUID
+
+from sessions_app import told
+from sessions_app.models import Attempt, Note, Part, Session, Turn
+from sessions_app.text import clip_middle
+from sessions_app.vocabulary import AttemptState, Ending, PartType, Purpose, ToolState, Trigger
+from workers.providers.request import (
+    AssistantMessage,
+    Called,
+    Message,
+    Said,
+    SystemNote,
+    UserMessage,
+)
+
+MAX_RESTATED_PROMPT_CHARACTERS = 2000
+_GO_ON = UserMessage("Go on from where you stopped, and end with your answer.")
+_TRY_AGAIN = UserMessage("Your last reply was malformed, and nothing in it was run. Try again.")
+
+
+@dataclass(frozen=True)
+class Entry:
+    position: float
+    message: Message
+
+
+@dataclass(frozen=True)
+class History:
+    # What stands in for the older entries, if they were compacted.
+    summary: UserMessage | None
+    entries: list[Entry]
+    # The completed replies among the entries, oldest first.
+    replies: list[Attempt]
+    compacted_at: int
+    # Notes that no request has carried. They follow the entries.
+    waiting_notes: list[Note]
+
+    def messages(self) -> list[Message]:
+        messages: list[Message] = [self.summary] if self.summary else []
+        messages += [entry.message for entry in self.entries]
+        return messages + [SystemNote(note.text) for note in self.waiting_notes]
+
+
+def load(session: Session) -> History:
+    completed = session.attempts.filter(state=AttemptState.COMPLETED).order_by("position")
+    compaction = completed.filter(purpose=Purpose.COMPACTION).last()
+    since = (compaction.summarizes_before or 0) if compaction else 0
+    compacted_at = compaction.position if compaction else 0
+
+    recent = completed.filter(purpose=Purpose.REPLY, position__gte=since)
+    replies = list(recent)
+    parts: dict[UUID, list[Part]] = defaultdict(list)
+    for part in (
+        Part.objects.filter(attempt__in=recent).defer("diff", "raw_arguments").order_by("index")
+    ):
+        parts[part.attempt_id].append(part)
+
+    entries = []
+    for reply in replies:
+        entries += _reply_entries(reply, parts[reply.pk], signed=reply.position > compacted_at)
+    notes = list(session.notes.select_related("attempt").order_by("created_at"))
+    for note in notes:
+        if note.attempt and note.attempt.position > since:
+            entries.append(Entry(note.attempt.position - 0.25, SystemNote(note.text)))
+    for turn in session.turns.filter(position__gte=since):
+        if not turn.was_withdrawn:
+            entries.append(Entry(turn.position or 0, UserMessage(turn.prompt)))
+
+    return History(
+        summary=_summary(session, compaction, since) if compaction else None,
+        entries=_with_resumes_worded(sorted(entries, key=lambda entry: entry.position)),
+        replies=replies,
+        compacted_at=compacted_at,
+        waiting_notes=[note for note in notes if note.attempt is None],
+    )
+
+
+def _reply_entries(reply: Attempt, parts: list[Part], signed: bool) -> list[Entry]:
+    # A signature covers all that came before it, so compaction voids the earlier ones.
+    message = AssistantMessage(
+        [_part(part) for part in parts], reply.origin if signed else "", reply.carry
+    )
+    entries = [Entry(reply.position, message)]
+    if reply.ending == Ending.BAD_GENERATION:
+        entries.append(Entry(reply.position + 0.5, _TRY_AGAIN))
+    elif reply.ending == Ending.CONTEXT_FULL and not _has_calls(message):
+        entries.append(Entry(reply.position + 0.5, _GO_ON))
+    return entries
+
+
+def _part(part: Part) -> Said | Called:
+    if part.type != PartType.TOOL:
+        return Said(PartType(part.type), part.text, part.replay)
+    failed = part.state != ToolState.COMPLETED
+    return Called(
+        part.call_id or str(part.pk),
+        part.name,
+        part.input,
+        told.call_result(part),
+        failed,
+        part.replay,
+    )
+
+
+def _with_resumes_worded(entries: list[Entry]) -> list[Entry]:
+    """A bare resume says nothing, unless the model had the last word and needs a cue."""
+    worded: list[Entry] = []
+    for entry in entries:
+        last = worded[-1].message if worded else None
+        if entry.message != UserMessage(""):
+            worded.append(entry)
+        elif isinstance(last, AssistantMessage) and not _has_calls(last):
+            worded.append(Entry(entry.position, _GO_ON))
+    return worded
+
+
+def _has_calls(message: AssistantMessage) -> bool:
+    return any(isinstance(part, Called) for part in message.parts)
+
+
+def _summary(session: Session, compaction: Attempt, since: int) -> UserMessage:
+    texts = (
+        compaction.parts.filter(type=PartType.TEXT).order_by("index").values_list("text", flat=True)
+    )
+    text = "The earlier part of this conversation was replaced by this summary:\n\n" + "".join(
+        texts
+    )
+    prompts = Turn.objects.filter(session=session, trigger=Trigger.PROMPT, started_at__isnull=False)
+    if last := prompts.filter(position__lt=since).order_by("position").last():
+        text += f"\n\nThe last request in it was:\n\n{clip_middle(last.prompt, MAX_RESTATED_PROMPT_CHARACTERS)}"
+    return UserMessage(text)

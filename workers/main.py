@@ -1,0 +1,86 @@
+"""The worker process: a Celery consumer in front of an `Engine`."""
+
+import logging
+import os
+import signal
+import sys
+import threading
+from types import FrameType
+from uuid import UUID
+
+from celery import Celery
+from celery.worker import state as celery_state
+from django.conf import settings
+
+from sessions_app import background, tasks
+from sessions_app.doorbell import doorbell
+from workers.engine import Engine
+
+logger = logging.getLogger(__name__)
+
+DEFAULT_CONCURRENCY = 64
+
+
+def run(concurrency: int | None = None, owner: str = "") -> None:
+    """Blocks until a signal ends the process. SIGTERM gives turns their grace; the others do not."""
+    slots = concurrency or DEFAULT_CONCURRENCY
+    engine = Engine(slots, owner or os.environ.get("TURNWATCH_WORKER_OWNER", ""))
+    background.start()
+    leaving = threading.Thread(target=_leave, args=[engine], name="leave")
+
+    def on_signal(number: int, _: FrameType | None) -> None:
+        if number != signal.SIGTERM:
+            engine.end_grace()
+        if celery_state.should_stop is None:
+            celery_state.should_stop = 0
+            leaving.start()
+
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGQUIT):
+        signal.signal(number, on_signal)
+    logger.info("Worker %s is ready, with %d slots.", engine.worker, slots)
+    _celery_app(engine).WorkController(
+        pool_cls="threads",
+        concurrency=slots,
+        queues=[tasks.QUEUE],
+        hostname=f"turnwatch@{engine.worker.pk}",
+        without_gossip=True,
+        without_mingle=True,
+        without_heartbeat=True,
+    ).start()
+    if not leaving.is_alive():
+        logger.error("The Celery consumer stopped by itself.")
+        _leave(engine, exit_code=1)
+    leaving.join()
+
+
+def _celery_app(engine: Engine) -> Celery:
+    app = Celery("turnwatch", broker=settings.CELERY_BROKER_URL, fixups=[])
+    app.conf.update(
+        # Early ack: the claim in the database is what makes a turn run once, not the broker.
+        task_acks_late=False,
+        task_ignore_result=True,
+        task_default_queue=tasks.QUEUE,
+        worker_prefetch_multiplier=1,
+        worker_enable_remote_control=False,
+        broker_connection_retry_on_startup=True,
+        broker_connection_max_retries=None,
+        broker_channel_error_retry=True,
+    )
+
+    def run_turn(turn_id: str) -> None:
+        engine.run_turn(UUID(turn_id)).result()
+
+    app.task(run_turn, name=tasks.RUN_TURN)
+    return app
+
+
+def _leave(engine: Engine, exit_code: int = 0) -> None:
+    try:
+        engine.drain(settings.TURNWATCH.runner.shutdown_grace_seconds).result()
+        engine.close()
+        tasks.flush()
+        doorbell().flush()
+    finally:
+        sys.stderr.flush()
+        # Celery's own shutdown waits for Redis, which may be the very thing that is gone.
+        os._exit(exit_code)

@@ -1,0 +1,157 @@
+"""The agent loop: carries one claimed turn until it ends, waits or is taken away."""
+
+import asyncio
+import logging
+import time
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+from uuid import UUID
+
+from django.conf import settings
+
+from sessions_app import catalog, lifecycle
+from sessions_app.lifecycle import Ask, Lease, LeaseLost, Outcome, RunTool, StopRequested
+from sessions_app.models import Attempt
+from sessions_app.refusals import Refused
+from sessions_app.values import Failure, PartDraft
+from sessions_app.vocabulary import ErrorKind, PartType
+from workers import gate, planning, tools
+from workers.providers.reply import Reply
+from workers.recorder import Recorder
+
+if TYPE_CHECKING:
+    from workers.engine import Engine
+
+logger = logging.getLogger(__name__)
+
+
+class TurnRun:
+    def __init__(self, engine: "Engine", lease: Lease) -> None:
+        self.lease = lease
+        # Set while something streams, for the engine's checkpoints.
+        self.recorder: Recorder | None = None
+        self._engine = engine
+        self._database = engine.database
+        self._cut_by = Failure(ErrorKind.CANCELLED)
+        self._work = asyncio.create_task(self._loop())
+
+    def interrupt(self, failure: Failure) -> None:
+        if not self._work.cancelling():
+            self._cut_by = failure
+            self._work.cancel()
+
+    async def finished(self) -> None:
+        try:
+            await self._work
+        except LeaseLost:
+            logger.warning("Turn %s is no longer this worker's.", self.lease.turn_id)
+        except (asyncio.CancelledError, StopRequested):
+            await self._give_up(self._cut_by)
+        except Refused as refusal:
+            await self._give_up(Failure(ErrorKind.INVALID_REQUEST, sentence=str(refusal)))
+        except Exception as error:
+            logger.exception("Turn %s hit an error of ours.", self.lease.turn_id)
+            await self._give_up(Failure(ErrorKind.INTERNAL, type(error).__qualname__))
+
+    async def _give_up(self, failure: Failure) -> None:
+        streamed = self.recorder.everything() if self.recorder else {}
+        self.recorder = None
+        with suppress(LeaseLost):
+            await self._database.write(lifecycle.give_up, self.lease, failure, streamed)
+
+    async def _loop(self) -> None:
+        while True:
+            asked_at = time.time()
+            match await self._database.write(lifecycle.advance, self.lease, self._engine.draining):
+                case RunTool() as step:
+                    await self._confirm_lease(asked_at)
+                    await self._run_tool(step)
+                case Ask() as step:
+                    if not await self._ask(step):
+                        return
+                case None:
+                    return
+
+    async def _confirm_lease(self, confirmed_at: float) -> None:
+        """A worker that was frozen since it last wrote may have lost the turn: it must ask first."""
+        while time.time() - confirmed_at > settings.TURNWATCH.runner.lease_seconds / 2:
+            confirmed_at = time.time()
+            await self._database.write(lifecycle.confirm, self.lease)
+
+    async def _run_tool(self, step: RunTool) -> None:
+        self.recorder = recorder = Recorder(self.lease)
+        recorder.follow(0, step.call.pk)
+        result = await tools.run(
+            step.call.name,
+            step.call.input or {},
+            workspace=Path(step.workspace),
+            hidden_env=_secret_variables(),
+            on_output=partial(recorder.text_added, 0),
+        )
+        self.recorder = None
+        await self._database.write(lifecycle.finish_tool, self.lease, step.call.pk, result)
+
+    async def _ask(self, step: Ask) -> bool:
+        """One request. Returns whether this worker still holds the turn."""
+        target = await self._engine.target(step.turn.model, step.turn.variant)
+        plan = await self._database.read(planning.plan, step.session, step.turn, target)
+        attempt = await self._database.write(lifecycle.start_attempt, self.lease, plan.asking)
+        self.recorder = recorder = Recorder(self.lease, partial(self._store_part, attempt))
+        reply = await self._engine.providers.send(plan.request, recorder)
+
+        _reject_unfit_calls(reply)
+        verdict = gate.judge(reply, plan.situation_now(), settings.TURNWATCH.runner)
+        outcome = Outcome(
+            parts=[(recorder.part_id(part.index), part) for part in reply.parts],
+            usage=reply.usage,
+            cost_usd=await asyncio.to_thread(_cost, attempt, reply),
+            context_tokens=reply.context_tokens,
+            ending=reply.ending or "",
+            raw_finish=reply.raw_finish or "",
+            finish_detail=reply.finish_detail,
+            carry=reply.carry,
+            socket_failed=reply.socket_failed,
+            exchange=reply.exchange,
+        )
+        recorder.close()
+        held = await self._database.write(
+            lifecycle.end_attempt, self.lease, attempt.pk, outcome, verdict
+        )
+        self.recorder = None
+        return held
+
+    def _store_part(self, attempt: Attempt, part_id: UUID, draft: PartDraft) -> None:
+        """Not awaited, so that the stream is never held up by the database."""
+        stored = self._database.write(lifecycle.start_part, self.lease, attempt, part_id, draft)
+        stored.add_done_callback(self._check_stored)
+
+    def _check_stored(self, stored: asyncio.Future[None]) -> None:
+        if error := stored.exception():
+            self.interrupt(Failure(ErrorKind.INTERNAL, type(error).__qualname__))
+
+
+def _reject_unfit_calls(reply: Reply) -> None:
+    for call in reply.parts:
+        if call.type == PartType.TOOL and call.input is not None and call.not_run is None:
+            call.not_run, call.explanation = tools.check(call.name, call.input) or (None, "")
+
+
+def _cost(attempt: Attempt, reply: Reply) -> float | None:
+    costs = [
+        catalog.cost_of(
+            f"{attempt.provider}/{charge.model}" if charge.model else attempt.model, charge.usage
+        )
+        for charge in reply.charges
+    ]
+    known = [cost for cost in costs if cost is not None]
+    return sum(known) if costs and len(known) == len(costs) else None
+
+
+def _secret_variables() -> frozenset[str]:
+    config = settings.TURNWATCH
+    keys = [provider.api_key_env for provider in config.providers.values()]
+    secrets = [hook.secret_env for hook in config.webhooks]
+    passwords = [watch.password_env for watch in config.watch]
+    return frozenset(filter(None, [*keys, *secrets, *passwords]))
