@@ -131,5 +131,6 @@ def _summary(session: Session, compaction: Attempt, since: int) -> UserMessage:
     )
     prompts = Turn.objects.filter(session=session, trigger=Trigger.PROMPT, started_at__isnull=False)
     if last := prompts.filter(position__lt=since).order_by("position").last():
-        text += f"\n\nThe last request in it was:\n\n{clip_middle(last.prompt, MAX_RESTATED_PROMPT_CHARACTERS)}"
+        prompt = clip_middle(last.prompt, MAX_RESTATED_PROMPT_CHARACTERS)
+        text += f"\n\nThe last request in it was:\n\n{prompt}"
     return UserMessage(text)

@@ -22,7 +22,7 @@ DEFAULT_CONCURRENCY = 64
 
 
 def run(concurrency: int | None = None, owner: str = "") -> None:
-    """Blocks until a signal ends the process. SIGTERM gives turns their grace; the others do not."""
+    """Blocks until a signal ends the process. Only SIGTERM gives turns their grace."""
     slots = concurrency or DEFAULT_CONCURRENCY
     engine = Engine(slots, owner or os.environ.get("TURNWATCH_WORKER_OWNER", ""))
     background.start()

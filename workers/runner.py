@@ -75,7 +75,7 @@ class TurnRun:
                     return
 
     async def _confirm_lease(self, confirmed_at: float) -> None:
-        """A worker that was frozen since it last wrote may have lost the turn: it must ask first."""
+        """A worker that was frozen since it last wrote may have lost the turn, so it asks."""
         while time.time() - confirmed_at > settings.TURNWATCH.runner.lease_seconds / 2:
             confirmed_at = time.time()
             await self._database.write(lifecycle.confirm, self.lease)
