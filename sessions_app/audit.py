@@ -214,6 +214,6 @@ def _events() -> Iterator[Check]:
     yield 11, "is left in the queue behind nothing", turns.filter(unblocked, position=None)
 
 
-def _told_once(event_type: str, link: str) -> QuerySet[Event, Any]:
+def _told_once(event_type: str, link: str) -> Subquery:
     told = Event.objects.filter(type=event_type, **{f"{link}__isnull": False}).values(link)
-    return told.alias(times=Count("pk")).annotate(last=Max("pk")).filter(times=1).values(link)
+    return Subquery(told.annotate(times=Count("pk")).filter(times=1).values(link))
