@@ -1,11 +1,7 @@
 #!/usr/bin/env python
 """Turnwatch's commands, and Django's own."""
 
-import os
-import sys
+from dashboard.cli import main
 
 if __name__ == "__main__":
-    os.environ["DJANGO_SETTINGS_MODULE"] = "dashboard.settings"
-    from django.core.management import execute_from_command_line
-
-    execute_from_command_line(sys.argv)
+    main()

@@ -1,12 +1,14 @@
 """The folder that holds one installation's state. Free of Django, so that `up` stays small."""
 
+import fcntl
 import hashlib
 import os
 import re
 import secrets
 import stat
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from sessions_app.config.errors import SetupError
@@ -20,7 +22,6 @@ class DataFolder:
         self.path = path
         self.database = path / "turnwatch.sqlite3"
         self.workspaces = path / "workspaces"
-        self.lock = path / "up.lock"
         # Where `up` last listened, for commands that print links.
         self.address = path / "address"
 
@@ -38,6 +39,18 @@ class DataFolder:
                 "Set TURNWATCH_DATA_DIR to another folder."
             ) from None
         return cls(path)
+
+    @contextmanager
+    def held_by_up(self) -> Iterator[None]:
+        with (self.path / "up.lock").open("w") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise SetupError(
+                    f"`turnwatch up` is already running on {self.path}, at {self.last_address()}. "
+                    "`turnwatch login-link` signs you in to it."
+                ) from None
+            yield
 
     def secret_key(self) -> str:
         return self._generated("secret_key")

@@ -111,6 +111,11 @@ def database(folder: DataFolder, lease_seconds: float) -> dict[str, Any]:
     return _postgresql(parsed, lease_seconds)
 
 
+def sqlite_path(folder: DataFolder) -> Path | None:
+    chosen = database(folder, lease_seconds=0)
+    return Path(chosen["NAME"]).resolve() if chosen["ENGINE"].endswith("sqlite3") else None
+
+
 def _sqlite(path: str) -> dict[str, Any]:
     return {
         "ENGINE": "django.db.backends.sqlite3",

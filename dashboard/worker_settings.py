@@ -37,6 +37,7 @@ LOGGING = {
         "django": {"handlers": [], "level": "WARNING"},
         # A 4xx is the client's news, and the pool repeats what the failed query will say.
         "django.request": {"level": "ERROR"},
+        "channels_redis.pubsub": {"level": "CRITICAL"},  # A traceback a second in an outage.
         "psycopg.pool": {"level": "ERROR"},
     },
 }

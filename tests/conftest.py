@@ -5,7 +5,7 @@ from dashboard.supervisor import valkey
 from dashboard.supervisor.processes import GuardedProcess
 from tests.support.waiting import wait_until
 
-pytest_plugins = ["tests.support.record"]
+pytest_plugins = ["tests.support.browser", "tests.support.fixtures", "tests.support.record"]
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -16,3 +16,11 @@ def embedded_redis():
     wait_until(lambda: valkey.answers(socket_path), "Valkey to start")
     yield server
     server.kill()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        uses_fixture = {"db", "transactional_db"} & set(item.fixturenames)
+        if uses_fixture or item.get_closest_marker("django_db"):
+            item.add_marker("database")

@@ -62,9 +62,3 @@ class GuardedProcess:
     def kill(self) -> None:
         self._process.kill()
         self.wait()
-
-
-def describe_exit(status: int) -> str:
-    if status < 0:
-        return f"was ended by signal {-status} ({signal.strsignal(-status)})"
-    return f"exited with status {status}"

@@ -46,6 +46,17 @@ def read_config(path: Path) -> Config:
     return config
 
 
+def warnings_about(config: Config, environ: Mapping[str, str]) -> list[str]:
+    """Not errors: on many machines, only some processes need each secret."""
+    variables = [
+        *(provider.api_key_env for provider in config.providers.values()),
+        *(webhook.secret_env for webhook in config.webhooks),
+        *(watch.password_env for watch in config.watch),
+    ]
+    unset = [name for name in dict.fromkeys(variables) if name and not environ.get(name)]
+    return [f"The settings name the variable {name}, which is not set." for name in unset]
+
+
 def _decode(data: bytes) -> str:
     try:
         text = data.decode(_encoding(data))

@@ -1,0 +1,50 @@
+import socket
+from argparse import SUPPRESS
+
+from django.conf import settings
+
+from dashboard.cli import startup
+from dashboard.cli.arguments import Parser
+from dashboard.supervisor import listening
+
+
+def main(arguments: list[str]) -> None:
+    parser = Parser("web")
+    parser.add_address()
+    parser.add_argument("--fd", type=int, help=SUPPRESS)  # From `up`, which holds the port.
+    options = parser.parse_args(arguments)
+    startup.set_up_django()
+    startup.allow_many_connections()
+    if options.fd is None:
+        startup.require_migrated_database()
+        listener = listening.listen(options.host, options.port)
+        print(f"Listening on {listening.address(listener, options.host)}", flush=True)
+    else:
+        listener = socket.socket(fileno=options.fd)
+    settings.ALLOWED_HOSTS += listening.host_names(listener, options.host)
+    _serve(listener)
+
+
+def _serve(listener: socket.socket) -> None:
+    from daphne.server import Server, reactor
+    from django.urls import get_resolver
+
+    from dashboard.asgi import application
+
+    get_resolver().url_patterns  # noqa: B018  # Loads the views now, not in the first request.
+
+    def adopt() -> None:
+        listener.setblocking(False)
+        reactor.adoptStreamPort(listener.fileno(), listener.family, server.http_factory)
+
+    server = Server(
+        application,
+        endpoints=["adopted"],
+        ready_callable=adopt,
+        server_name="turnwatch",
+        proxy_forwarded_address_header="X-Forwarded-For" if settings.BEHIND_PROXY else None,
+        proxy_forwarded_proto_header="X-Forwarded-Proto" if settings.BEHIND_PROXY else None,
+    )
+    # Daphne insists on an endpoint, but its own for an open socket takes only IPv4.
+    server.endpoints = []
+    server.run()
