@@ -54,7 +54,7 @@ def open_regular(path: Path) -> BinaryIO:
     if not stat.S_ISREG(path.lstat().st_mode):
         kind = "a folder" if path.is_dir() else "a pipe, socket or device"
         raise ToolError("not a file", f"{path.name} is {kind}, not a regular file.")
-    return open(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW), "rb")
+    return os.fdopen(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW), "rb")
 
 
 def save(path: Path, data: bytes) -> None:

@@ -75,7 +75,7 @@ def supervise(
     on_bytes: Callable[[bytes], None],
 ) -> Ended:
     with (
-        open(_lifeline.open(), "wb", buffering=0) as lifeline,
+        os.fdopen(_lifeline.open(), "wb", buffering=0) as lifeline,
         subprocess.Popen(
             [*_LAUNCHER, *program],
             stdin=lifeline,

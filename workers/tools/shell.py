@@ -16,6 +16,8 @@ _HIDDEN = frozenset(
         "DATABASE_URL",
         "PGPASSWORD",
         "REDIS_URL",
+        "OPENCODE_PASSWORD",
+        "OPENCODE_SERVER_PASSWORD",
         "ANTHROPIC_API_KEY",
         "ANTHROPIC_AUTH_TOKEN",
         "ANTHROPIC_CUSTOM_HEADERS",
