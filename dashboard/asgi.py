@@ -7,12 +7,13 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dashboard.settings")
 django_application = get_asgi_application()
 
 # These load models, which needs Django set up first.
-from dashboard.live.routing import websocket_urlpatterns, wrap_http  # noqa: E402
+from dashboard.api.stream import with_event_streams  # noqa: E402
+from dashboard.live.routing import websocket_urlpatterns  # noqa: E402
 from sessions_app import background  # noqa: E402
 
 application = ProtocolTypeRouter(
     {
-        "http": wrap_http(django_application),
+        "http": with_event_streams(django_application),
         "websocket": URLRouter(websocket_urlpatterns),
     }
 )

@@ -1,3 +1,59 @@
-from django.urls import URLPattern
+import json
+from typing import Any, NoReturn
 
-urlpatterns: list[URLPattern] = []
+from django.http import HttpRequest, HttpResponse
+from django.urls import URLPattern, include, path, re_path
+from django.utils.datastructures import MultiValueDict
+from ninja import NinjaAPI
+from ninja.errors import HttpError, ValidationError
+from ninja.parser import Parser
+
+from dashboard.api.auth import guarded
+from dashboard.api.metrics import metrics
+from dashboard.api.responses import explain
+from dashboard.api.routes import router
+from sessions_app.refusals import NotFound
+
+
+class StrictParser(Parser):
+    def parse_body(self, request: HttpRequest) -> Any:
+        return json.loads(request.body, parse_constant=_refuse_constant)
+
+    def parse_querydict(
+        self, data: "MultiValueDict[str, str]", list_fields: list[str], request: HttpRequest
+    ) -> dict[str, Any]:
+        """A parameter that is left empty is as good as left out."""
+        return {name: value for name, value in data.items() if value}
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise ValueError(f"JSON has no {name}")
+
+
+def no_such_route(request: HttpRequest) -> HttpResponse:
+    raise NotFound("There is no such route or id. /api/v1/docs lists the routes.")
+
+
+api = NinjaAPI(
+    title="Turnwatch API",
+    version="1",
+    urls_namespace="api",
+    docs_url=None,
+    parser=StrictParser(),
+    default_router=router,
+    openapi_extra={"security": [{"token": []}]},
+)
+for kind in (Exception, HttpError, ValidationError):
+    api.add_exception_handler(kind, explain)  # type: ignore[arg-type]
+
+_routes = [
+    path(str(route.pattern), guarded(route.callback), name=route.name)
+    for route in api.urls[0]
+    if isinstance(route, URLPattern) and route.name != "api-root"
+]
+
+urlpatterns = [
+    path("api/v1/", include((_routes, "api"))),
+    re_path(r"^api/", guarded(no_such_route)),
+    path("metrics", guarded(metrics), name="metrics"),
+]

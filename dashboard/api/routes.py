@@ -1,0 +1,177 @@
+"""Every route. Each docstring is that route's entry in the OpenAPI document."""
+
+from typing import Any
+from uuid import UUID
+
+from django.http import HttpRequest, HttpResponse
+from ninja import Header, Query, Router
+
+from dashboard.access.roles import actor_of
+from dashboard.api import auth, listing, schemas, stream
+from dashboard.api.responses import json_response
+from sessions_app import actions, timeline
+from sessions_app.lifecycle.validation import require_native
+from sessions_app.models import Session
+from sessions_app.refusals import Conflict, Invalid, NotFound
+from sessions_app.timeline import NoteView, ResumePreview, SessionView, ToolView, TurnView
+from sessions_app.timeline.views import part_view
+
+router = Router()
+
+SESSION = "/sessions/{uuid:session_id}"
+CALL = "/tool-calls/{uuid:part_id}"
+MAX_POSITION = 2**31 - 1
+
+# What a request without a body means.
+_NO_CHANGES = schemas.SessionChanges()
+_PLAIN_RESUME = schemas.Resumption()
+_ONCE = schemas.Approval()
+_NO_REASON = schemas.Denial()
+
+
+def answers(status: int, shape: object, *errors: int) -> dict[int, Any]:
+    return {status: shape} | dict.fromkeys(sorted((401, *errors)), schemas.Error)
+
+
+@router.post("/sessions", response=answers(201, schemas.SessionDetail, 403, 409, 413, 422))
+def create_session(
+    request: HttpRequest,
+    body: schemas.NewSession,
+    key: str = Header("", alias="Idempotency-Key", description="A repeat creates nothing new."),
+) -> HttpResponse:
+    """Start a session. With a prompt, its first turn is queued at once."""
+    fields = body.model_dump(exclude_none=True)
+    session = actions.create_session(actor=actor_of(request), idempotency_key=key, **fields)
+    response = _detail(session.pk, status=201)
+    response["Location"] = f"{request.path}/{session.pk}"
+    return response
+
+
+@router.get("/sessions", response=answers(200, schemas.SessionPage, 422))
+def list_sessions(request: HttpRequest, filters: Query[listing.Filters]) -> HttpResponse:
+    """List sessions and subagents, newest first, without their turns."""
+    if unknown := sorted(request.GET.keys() - listing.Filters.model_fields.keys()):
+        known = ", ".join(listing.Filters.model_fields)
+        raise Invalid(f"There is no filter named {unknown[0][:80]!r}. There are: {known}.")
+    return json_response(listing.page(filters))
+
+
+@router.get(SESSION, response=answers(200, schemas.SessionDetail, 404, 422))
+def get_session(
+    request: HttpRequest,
+    session_id: UUID,
+    limit: int | None = Query(None, ge=1, le=MAX_POSITION, description="Only the last attempts."),
+    before: int | None = Query(None, ge=1, le=MAX_POSITION, description="An answer's `earlier`."),
+) -> HttpResponse:
+    """Read a session with its turns, attempts and parts."""
+    return _detail(session_id, limit=limit, before=before)
+
+
+@router.patch(SESSION, response=answers(200, schemas.SessionDetail, 403, 404, 409, 422))
+def change_session(
+    request: HttpRequest,
+    session_id: UUID,
+    body: schemas.SessionChanges = _NO_CHANGES,
+) -> HttpResponse:
+    """Change only the fields that are sent. Policies reach the session's descendants too."""
+    actions.update_session(session_id, actor_of(request), **body.model_dump(exclude_unset=True))
+    return _detail(session_id)
+
+
+@router.post(f"{SESSION}/turns", response=answers(201, TurnView, 403, 404, 409, 413, 422))
+def send_prompt(request: HttpRequest, session_id: UUID, body: schemas.NewTurn) -> HttpResponse:
+    """Add a turn. It queues behind one that is running."""
+    turn = actions.submit_prompt(session_id, actor=actor_of(request), **body.model_dump())
+    return json_response(TurnView.of(turn, False, None, []), 201)
+
+
+@router.post(f"{SESSION}/notes", response=answers(201, NoteView, 403, 404, 409, 413, 422))
+def add_note(request: HttpRequest, session_id: UUID, body: schemas.NewNote) -> HttpResponse:
+    """Steer a session. The model gets the note at the next step boundary."""
+    note = actions.add_note(session_id, body.text, actor_of(request))
+    return json_response(NoteView.of(note), 201)
+
+
+@router.get(f"{SESSION}/resume", response=answers(200, ResumePreview, 404, 409))
+def preview_resume(request: HttpRequest, session_id: UUID) -> HttpResponse:
+    """What a resume would keep, ask again and leave in doubt, and who would get the result."""
+    session = find_session(session_id)
+    require_native(session)
+    preview = timeline.resume_preview(session)
+    if preview is None:
+        raise Conflict("There is nothing to resume.")
+    return json_response(preview)
+
+
+@router.post(f"{SESSION}/resume", response=answers(201, TurnView, 403, 404, 409, 422))
+def resume(
+    request: HttpRequest, session_id: UUID, body: schemas.Resumption = _PLAIN_RESUME
+) -> HttpResponse:
+    """Take up the step that was cut, in a new turn. This also restarts a subagent."""
+    turn = actions.resume(session_id, actor_of(request), **body.model_dump())
+    return json_response(TurnView.of(turn, False, None, []), 201)
+
+
+@router.post(f"{SESSION}/cancel", response=answers(200, schemas.SessionDetail, 403, 404, 409))
+def cancel(request: HttpRequest, session_id: UUID) -> HttpResponse:
+    """Stop the session and its descendants. All of them have settled when this answers."""
+    actions.stop(session_id, actor_of(request))
+    return _detail(session_id)
+
+
+@router.post(f"{SESSION}/dismiss", response=answers(200, schemas.SessionDetail, 403, 404))
+def dismiss(request: HttpRequest, session_id: UUID) -> HttpResponse:
+    """Take the session off the attention list, and release the prompts held behind it."""
+    actions.dismiss(session_id, actor_of(request))
+    return _detail(session_id)
+
+
+@router.post(f"{CALL}/approve", response=answers(200, ToolView, 403, 404, 409, 422))
+def approve(request: HttpRequest, part_id: UUID, body: schemas.Approval = _ONCE) -> HttpResponse:
+    """Let a call that waits for approval run."""
+    if body.prefix and not body.always:
+        raise Invalid("A prefix needs `always` to be true.")
+    call = actions.approve(part_id, actor_of(request), body.always, body.prefix or "")
+    return json_response(part_view(call, ""))
+
+
+@router.post(f"{CALL}/deny", response=answers(200, ToolView, 403, 404, 409, 413, 422))
+def deny(request: HttpRequest, part_id: UUID, body: schemas.Denial = _NO_REASON) -> HttpResponse:
+    """Refuse a call that waits for approval, and those after it in its step."""
+    call = actions.deny(part_id, actor_of(request), body.reason or "")
+    return json_response(part_view(call, ""))
+
+
+@router.get(
+    f"{SESSION}/events",
+    response=answers(200, None, 404, 422),
+    openapi_extra={"responses": {200: {"content": {"text/event-stream": {}}}}},
+)
+def follow_events(
+    request: HttpRequest,
+    session_id: UUID,
+    last_seen: str = Header("", alias="Last-Event-ID", description="Resume after this event."),
+    after: str = Query("", description="The same, for clients that cannot set a header."),
+) -> HttpResponse:
+    """Server-sent events: the stored ones from the start, then new ones and live text."""
+    last_seq = find_session(session_id).last_seq
+    given = last_seen.strip() or after or "0"
+    if not (given.isdecimal() and len(given) < 12 and int(given) <= last_seq):
+        raise Invalid(f"Last-Event-ID and after take an event's number, from 0 to {last_seq}.")
+    return stream.admit(request, stream.Reader(session_id, int(given), auth.later_check(request)))
+
+
+def find_session(session_id: UUID) -> Session:
+    session = timeline.sessions_for_reading().filter(pk=session_id).first()
+    if session is None:
+        raise NotFound("There is no such session.")
+    return session
+
+
+def _detail(
+    session_id: UUID, status: int = 200, limit: int | None = None, before: int | None = None
+) -> HttpResponse:
+    session = find_session(session_id)
+    stretch = timeline.read(session, limit=limit, before=before)
+    detail = schemas.SessionDetail(**vars(SessionView.of(session)), **vars(stretch))
+    return json_response(detail, status)
