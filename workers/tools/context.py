@@ -1,5 +1,6 @@
 """What a running tool is given, and how it says no."""
 
+import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -30,10 +31,10 @@ class Context:
     def locate(self, path: str) -> Path:
         """The real place that `path` names, which must lie inside the workspace."""
         root = self.workspace.resolve()
-        try:
-            found = (root / system_text(path, "path")).resolve()
-        except RuntimeError:
-            raise ToolError("link loop", f"{clip(path, 200)} is a loop of links.") from None
+        found = Path(os.path.realpath(root / system_text(path, "path")))
+        # Resolving gives up at a loop, and leaves that link and all after it unresolved.
+        if any(step.is_symlink() for step in (found, *found.parents)):
+            raise ToolError("link loop", f"{clip(path, 200)} leads through a loop of links.")
         if not found.is_relative_to(root):
             raise ToolError(
                 "outside the workspace", f"{clip(path, 200)} is outside the workspace, {root}."

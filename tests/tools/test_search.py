@@ -1,0 +1,102 @@
+import asyncio
+import os
+
+import pytest
+
+from workers import tools
+from workers.tools import search
+from workers.tools.context import RESULT_LIMIT
+
+RUNAWAY = {"pattern": "(a+)+$"}
+
+
+@pytest.fixture
+def tree(workspace):
+    for name in ("a.py", ".hidden.py", "src/b.py", "src/deep/c.html", "node_modules/m/d.py"):
+        (workspace / name).parent.mkdir(parents=True, exist_ok=True)
+        (workspace / name).write_text(f"first\r\nneedle in {name}\r\n")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "found"),
+    [
+        ("*.py", ".hidden.py a.py"),
+        ("**/*.py", ".hidden.py a.py src/b.py"),
+        ("src/**", "src/b.py src/deep/c.html"),
+        ("./src/**/*.{py,html}", "src/b.py src/deep/c.html"),
+        ("{workspace}/*/b.p?", "src/b.py"),
+        ("src/b.py", "src/b.py"),
+        ("**/node_modules/**/*.py", "node_modules/m/d.py"),
+        ("node_modules/*/*", "node_modules/m/d.py"),
+        ("nowhere/*", "[Nothing matches.]"),
+    ],
+)
+def test_glob_lists_the_files_that_match(use, workspace, tree, pattern, found):
+    result = use("glob", pattern=pattern.replace("{workspace}", str(workspace)))
+    assert result.ok
+    assert result.output.split() == found.split()
+
+
+def test_grep_gives_path_line_and_text(use, tree):
+    result = use("grep", pattern=r"(?i)NEEDLE.*\.py$")
+    assert result.output.splitlines() == [
+        f"{name}:2:needle in {name}" for name in (".hidden.py", "a.py", "src/b.py")
+    ]
+    assert result.summary == "3 matches"
+
+
+@pytest.mark.parametrize("path", ["src/deep", "src/b.py", "node_modules"])
+def test_grep_searches_only_the_path_that_is_named(use, tree, path):
+    [row] = use("grep", pattern="needle", path=path).output.splitlines()
+    assert row.startswith(path)
+
+
+def test_grep_passes_over_pipes_and_binaries_but_reads_utf_16(use, workspace):
+    os.mkfifo(workspace / "pipe")
+    (workspace / "binary").write_bytes(b"needle\0")
+    (workspace / "wide").write_text("needle é", "utf-16")
+    assert use("grep", pattern="needle").output == "wide:1:needle é\n"
+
+
+def test_a_file_name_that_is_not_text_is_listed_safely(use, workspace):
+    try:
+        (workspace / os.fsdecode(b"\xff\xfe\nx")).touch()
+    except OSError:
+        pytest.skip("this file system takes only UTF-8 names")
+    assert use("glob", pattern="*").output == "??\\nx\n"
+    assert use("read", path=".").output == "\ufffd\ufffd\nx\n"
+
+
+def test_results_are_bounded_and_say_so(use, workspace):
+    (workspace / "a").write_text("x" * 100_000 + "needle" + "x" * 100_000 + "\nneedle" * 50_000)
+    result = use("grep", pattern="needle")
+    assert "xneedlex" in result.output
+    assert result.output.endswith("Narrow the search to see them.]")
+    assert len(result.output) < RESULT_LIMIT + 100
+    assert result.summary.startswith("first ")
+
+
+@pytest.mark.parametrize(
+    ("tool", "pattern"),
+    [("grep", "("), ("grep", "a{99999999999}"), ("grep", "(" * 5000), ("glob", "{a,b}" * 20)],
+    ids=["open", "huge", "deep", "braces"],
+)
+def test_a_bad_pattern_is_named_as_the_cause(use, tool, pattern):
+    assert use(tool, pattern=pattern).summary == "bad pattern"
+
+
+def test_a_workspace_cannot_replace_the_finders_modules(use, workspace):
+    (workspace / "json.py").write_text("raise SystemExit(9)")
+    assert use("glob", pattern="*").output == "json.py\n"
+
+
+def test_a_runaway_pattern_times_out(use, workspace, monkeypatch):
+    (workspace / "a").write_text("a" * 100 + "b")
+    monkeypatch.setattr(search, "SEARCH_SECONDS", 0.3)
+    assert use("grep", **RUNAWAY).summary == "timed out after 0.3 s"
+
+
+def test_a_runaway_pattern_leaves_the_loop_free_to_cancel_it(workspace):
+    (workspace / "a").write_text("a" * 100 + "b")
+    with pytest.raises(TimeoutError):
+        asyncio.run(asyncio.wait_for(tools.run("grep", RUNAWAY, workspace=workspace), 0.3))
