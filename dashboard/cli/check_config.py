@@ -11,6 +11,6 @@ from sessions_app.config.loading import load_config, warnings_about
 def main(arguments: list[str]) -> None:
     Parser("check-config").parse_args(arguments)
     config = load_config(DataFolder.open().path, os.environ)
-    print(msgspec.json.format(msgspec.json.encode(config)).decode())
+    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(config)) + b"\n")
     for warning in warnings_about(config, os.environ):
         print(warning, file=sys.stderr)

@@ -1,16 +1,24 @@
 import os
+import socket
 from argparse import SUPPRESS
 
 from dashboard.cli import startup
 from dashboard.cli.arguments import Parser
+from sessions_app.config.errors import SetupError
 
 
 def main(arguments: list[str]) -> None:
     parser = Parser("worker")
     parser.add_concurrency()
+    parser.add_argument(
+        "--check", action="store_true", help="start none; exit 0 if one is alive on this host"
+    )
     parser.add_argument("--owner", default="", help=SUPPRESS)  # From `up`.
     options = parser.parse_args(arguments)
     startup.set_up_django("dashboard.worker_settings")
+    if options.check:
+        _require_a_live_worker()
+        return
     startup.allow_many_connections()
     if options.owner:
         _settle_turns_of_the_last_worker(options.owner)
@@ -31,3 +39,13 @@ def _settle_turns_of_the_last_worker(owner: str) -> None:
 
     with startup.database_errors_in_one_line():
         lifecycle.abort_turns_of(owner, ErrorKind.WORKER_LOST)
+
+
+def _require_a_live_worker() -> None:
+    from sessions_app.models import Worker
+
+    host = socket.gethostname()
+    with startup.database_errors_in_one_line():
+        startup.require_database()
+        if not Worker.objects.alive().filter(name__startswith=f"{host}:").exists():
+            raise SetupError(f"No worker on {host} has a fresh heartbeat.")

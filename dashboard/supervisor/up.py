@@ -123,7 +123,7 @@ class Supervisor:
             time.sleep(STARTING_TICK_SECONDS)
 
     def _tick(self) -> None:
-        frozen = self._write_lock.look() if self._write_lock else None
+        frozen = self._write_lock.look(time.monotonic()) if self._write_lock else None
         for child in (self._web, self._worker, self._demo):
             if child.process and child.process.pid == frozen:
                 say(f"The {child.name} is frozen inside a database write, and blocks the others.")

@@ -4,7 +4,6 @@ import fcntl
 import os
 import struct
 import sys
-import time
 from pathlib import Path
 
 import psutil
@@ -25,14 +24,13 @@ class FrozenWriterWatch:
     def __init__(self, database: Path) -> None:
         self._index = Path(f"{database}-shm")
         self._seen: object = None
-        self._since = self._looked_at = time.monotonic()
+        self._since = self._looked_at = 0.0
 
-    def look(self) -> int | None:
+    def look(self, now: float) -> int | None:
         """The id of a process that has held the lock for long, using no CPU. Call this often."""
-        now = time.monotonic()
         gap, self._looked_at = now - self._looked_at, now
         try:
-            pid, header = self._writer()
+            pid, header = self.writer()
             process = psutil.Process(pid) if pid > 0 else None
             seen = process and (pid, header, process.cpu_times(), process.status())
         except (OSError, psutil.Error):
@@ -43,13 +41,14 @@ class FrozenWriterWatch:
         stopped = seen[-1] in (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP)
         return pid if now - self._since >= (STOPPED_SECONDS if stopped else IDLE_SECONDS) else None
 
-    def _writer(self) -> tuple[int, bytes]:
+    def writer(self) -> tuple[int, bytes]:
+        """Who holds the lock, or 0, and a mark that every commit changes."""
         with self._index.open("rb", buffering=0) as index:
             return _lock_holder(index.fileno()), index.read(HEADER_BYTES)
 
 
 def _lock_holder(fd: int) -> int:
-    """0 if nobody holds it. The two systems order the fields of `struct flock` differently."""
+    """The two systems order the fields of `struct flock` differently."""
     if sys.platform == "darwin":
         asked = struct.pack("qqihh", WRITE_LOCK_OFFSET, 1, 0, fcntl.F_WRLCK, os.SEEK_SET)
         _, _, pid, kind, _ = struct.unpack("qqihh", fcntl.fcntl(fd, fcntl.F_GETLK, asked))

@@ -7,6 +7,7 @@ import requests
 
 from tests.support.waiting import PATIENCE_SECONDS, wait_until
 
+MODEL = "openai-chat/simulated"
 SETTLED = ("completed", "failed", "interrupted", "aborted", "cancelled")
 
 
@@ -34,7 +35,7 @@ class Api:
     def post(self, path, **body):
         return _body(self.request("POST", path, json=body))
 
-    def start(self, prompt, model, **options):
+    def start(self, prompt, model=MODEL, **options):
         options = {"approvals": "auto", **options}
         if options.get("workspace"):
             options["workspace"] = str(options["workspace"])
@@ -62,7 +63,7 @@ class Api:
     def settled(self, session):
         return self.wait_for(session, lambda found: found["status"] in SETTLED)
 
-    def run(self, prompt, model, **options):
+    def run(self, prompt, model=MODEL, **options):
         return self.settled(self.start(prompt, model, **options))
 
     @contextmanager

@@ -1,8 +1,9 @@
 """One installation of Turnwatch, run as real processes. Free of pytest, so scripts can use it.
 
-stack = Stack(folder, Template.make(other_folder), providers={...})
+stack = Stack(folder, Template.make(other_folder))
 stack.up()                                  # or: stack.start(webs=2, workers=2)
-session = stack.api.run("Hello", "lab/model")
+stack.lab.script("Hello", reply("Hi."))
+session = stack.api.run("Hello")
 stack.close()
 """
 
@@ -16,6 +17,7 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
+import msgspec
 import requests
 
 from dashboard.data_folder import DataFolder
@@ -26,9 +28,15 @@ from tests.support.insider import Insider
 from tests.support.postgres import Postgres
 from tests.support.processes import TURNWATCH, Port, Process
 from tests.support.waiting import PATIENCE_SECONDS, wait_until
+from workers import lab as the_lab
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 QUICK_RUNNER = {"backoff_seconds": 0.05, "lease_seconds": 4, "shutdown_grace_seconds": 2}
+_PROVIDERS = {
+    protocol if transport == "sse" else transport: (protocol, transport)
+    for protocol, transport in the_lab.TRANSPORTS
+}
+MODELS = [f"{name}/{the_lab.MODEL}" for name in _PROVIDERS]
 
 
 def environment_for(data_dir, **more):
@@ -79,9 +87,12 @@ class Template:
 
 
 class Stack:
-    """`runner` changes QUICK_RUNNER, and `tables` are the other tables of the settings file."""
+    """`runner` changes QUICK_RUNNER, and `tables` are the other tables of the settings file.
 
-    def __init__(self, path, template, *, runner=None, env=None, **tables):
+    It has a lab of its own, as one provider for each of MODELS. `providers` adds to those.
+    """
+
+    def __init__(self, path, template, *, runner=None, providers=None, env=None, **tables):
         self.path, self.people, self.postgres = path, template.people, template.postgres
         self.folder = DataFolder(path / "data")
         self.projects = path / "projects"
@@ -90,6 +101,11 @@ class Stack:
         self.database_url = template.copy_to(self.folder)
         self.env = environment_for(self.folder.path, DATABASE_URL=self.database_url, **(env or {}))
         self.settings = {"tools": {"workspace_roots": [self.projects]}}
+        self.lab = the_lab.Lab().__enter__()
+        for name, (protocol, transport) in _PROVIDERS.items():
+            self.add_provider(name, self.lab.provider(protocol, transport))
+        for name, provider in (providers or {}).items():
+            self.add_provider(name, provider)
         self.configure(runner=QUICK_RUNNER | (runner or {}), **tables)
 
         self.supervisor = self.redis = self._insider = None
@@ -105,6 +121,12 @@ class Stack:
         self.settings |= tables
         lines = (f"{name} = {to_toml(table)}\n" for name, table in self.settings.items())
         (self.folder.path / "turnwatch.toml").write_text("".join(lines))
+
+    def add_provider(self, name, provider):
+        """Takes a Provider or its table. Returns the lab's model there."""
+        known = self.settings.get("providers", {})
+        self.configure(providers=known | {name: msgspec.to_builtins(provider)})
+        return f"{name}/{the_lab.MODEL}"
 
     def up(self, *arguments):
         command = [*TURNWATCH, "up", "--port", str(self._ports[0].number), *arguments]
@@ -190,6 +212,7 @@ class Stack:
 
     def close(self):
         self.kill()
+        self.lab.__exit__()
         if self._insider:
             self._insider.close()
         for port in self._ports:

@@ -1,0 +1,57 @@
+PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.11; do \
+	$$name -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$name && break; done)
+BIN := .venv/bin
+CONSTRAINTS := .ci/constraints.txt
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint $(CONSTRAINTS)
+# A file's tests stay in one process, where they share a browser.
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+.PHONY: up test lint test-postgres test-live chaos bench constraints
+
+# ARGS goes to the command, as in: make up ARGS="--demo --port 9000"
+up: .venv/installed
+	@exec $(BIN)/turnwatch up $(ARGS)
+
+test: lint
+	$(PYTEST) $(ARGS)
+
+# These load the settings, which would otherwise open your own installation.
+lint: export TURNWATCH_DATA_DIR := .venv/lint-data
+lint: export DATABASE_URL :=
+lint: .venv/installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/turnwatch makemigrations --check --dry-run
+
+test-postgres: .venv/installed-dev
+	$(BIN)/python -m tests.support.postgres $(PYTEST) -m "database and not live" $(ARGS)
+
+test-live: .venv/installed-dev
+	$(if $(URL),,$(error Name the server, as in: make test-live URL=http://127.0.0.1:8080/v1))
+	TURNWATCH_TEST_URL="$(URL)" TURNWATCH_TEST_MODEL="$(MODEL)" $(BIN)/pytest -m live $(ARGS)
+
+chaos bench: .venv/installed-dev
+	$(BIN)/python -m tests.$@ $(ARGS)
+
+# Pins the newest versions that pyproject.toml allows.
+constraints:
+	$(PYTHON) -m venv --clear .venv/newest
+	.venv/newest/bin/pip install --quiet --editable ".[dev]"
+	.venv/newest/bin/pip freeze --exclude-editable > $(CONSTRAINTS)
+	rm -r .venv/newest
+
+$(BIN)/pip:
+	$(if $(PYTHON),,$(error Turnwatch needs Python 3.11 or newer. Name one with PYTHON=/path/to/python))
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml $(CONSTRAINTS) | $(BIN)/pip
+	@echo "Installing Turnwatch into .venv"
+	@$(INSTALL) --editable .
+	@touch $@
+
+.venv/installed-dev: pyproject.toml $(CONSTRAINTS) | $(BIN)/pip
+	@echo "Installing Turnwatch and its development tools into .venv"
+	@$(INSTALL) --editable ".[dev]"
+	@touch .venv/installed $@
