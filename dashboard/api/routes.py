@@ -6,10 +6,10 @@ from uuid import UUID
 from django.http import HttpRequest, HttpResponse
 from ninja import Header, Query, Router
 
-from dashboard.access.roles import actor_of
+from dashboard.access.roles import Role, actor_of, require
 from dashboard.api import auth, listing, schemas, stream
 from dashboard.api.responses import json_response
-from sessions_app import actions, timeline
+from sessions_app import actions, archive, timeline
 from sessions_app.lifecycle.validation import require_native
 from sessions_app.models import Session
 from sessions_app.refusals import Conflict, Invalid, NotFound
@@ -159,6 +159,18 @@ def follow_events(
     if not (given.isdecimal() and len(given) < 12 and int(given) <= last_seq):
         raise Invalid(f"Last-Event-ID and after take an event's number, from 0 to {last_seq}.")
     return stream.admit(request, stream.Reader(session_id, int(given), auth.later_check(request)))
+
+
+@router.get(f"{SESSION}/export", response=answers(200, dict[str, Any], 403, 404, 409))
+def export(request: HttpRequest, session_id: UUID) -> HttpResponse:
+    """The session and its descendants, as `turnwatch import` reads them. For admins only."""
+    require(request.user, Role.ADMIN)  # It holds captures and low-level causes.
+    disposition = f'attachment; filename="{archive.file_name(session_id)}"'
+    return HttpResponse(
+        archive.export(session_id),
+        content_type="application/json",
+        headers={"Content-Disposition": disposition},
+    )
 
 
 def find_session(session_id: UUID) -> Session:

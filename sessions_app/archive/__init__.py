@@ -1,0 +1,8 @@
+"""Moves whole trees of sessions out of the record and into it: export, restore and prune."""
+
+from sessions_app.archive.exporting import export, file_name
+from sessions_app.archive.parsing import recognizes
+from sessions_app.archive.pruning import prunable, prune
+from sessions_app.archive.restoring import restore
+
+__all__ = ["export", "file_name", "prunable", "prune", "recognizes", "restore"]

@@ -1,0 +1,95 @@
+"""An import's last transaction, which makes a stored tree part of the record."""
+
+from contextlib import suppress
+from pathlib import Path
+from uuid import UUID
+
+from sessions_app import audit, workspaces
+from sessions_app.archive import format
+from sessions_app.lifecycle.change import Change, changing
+from sessions_app.lifecycle.settling import cut, error_fields
+from sessions_app.models import Note, Session, Turn
+from sessions_app.refusals import Invalid
+from sessions_app.values import Failure
+from sessions_app.vocabulary import ErrorKind, OnInterrupt, Trigger, TurnState
+
+_WAS_OPEN = Failure(
+    ErrorKind.WORKER_LOST, sentence="This turn was still open when the session was exported."
+)
+_NEVER_BEGAN = Failure(
+    ErrorKind.CANCELLED, sentence="This had not begun when the session was exported."
+)
+
+
+def adopt(export: format.Export, actor: str) -> None:
+    root_id = export.sessions[0].id
+    with changing(root_id, actor) as change:
+        sessions = [(change.session(entry.id), entry) for entry in export.sessions]
+        for session, entry in sessions:
+            session.source, session.external_id = entry.source, entry.external_id
+            session.current_turn_id = entry.current_turn_id
+            session.on_interrupt = OnInterrupt.ASK  # Or settling a turn would start the next.
+            change.emit(session, "session.imported", exported_at=export.exported_at.isoformat())
+        _settle_open_turns(change)
+        for session, entry in sessions:
+            session.on_interrupt = entry.on_interrupt
+            if not session.is_mirror:
+                _find_workspace(change, session)
+    _require_lawful(root_id)
+    with suppress(OSError):
+        if change.root.workspace == str(scratch := workspaces.scratch_folder(root_id)):
+            scratch.mkdir(parents=True, exist_ok=True)
+
+
+def _require_lawful(root_id: UUID) -> None:
+    for law, sentence, rows in audit.checks():
+        link = "root" if rows.model is Session else "session__root"
+        if pk := rows.filter(**{link: root_id}).values_list("pk", flat=True).first():
+            breach = audit.Breach(law, sentence, rows.model._meta.model_name, pk)
+            raise Invalid(f"The export breaks the record's laws. {breach}")
+
+
+def _settle_open_turns(change: Change) -> None:
+    """Work that had begun is aborted, so that it can be resumed. The rest is cancelled."""
+    actor = change.actor
+    found = Turn.objects.filter(session__root=change.root, ended_at=None)
+    turns = [change.track_turn(turn) for turn in found.order_by("-session__depth", "created_at")]
+    begun = [turn for turn in turns if _had_begun(turn)]
+    for turn in turns:
+        # Whatever it waited for will not come, and no child's end may wake it.
+        state = TurnState.RUNNING if turn in begun else TurnState.QUEUED
+        change.update(turn, state=state, waiting_for="")
+    for turn in turns:
+        if turn in begun:
+            cut(change, turn, _WAS_OPEN)
+            change.actor = actor
+        else:
+            position = turn.position or change.session(turn.session_id).last_seq + 1
+            fields = {"position": position, "lease_expires_at": None}
+            change.move(turn, TurnState.CANCELLED, **fields, **error_fields(_NEVER_BEGAN))
+
+
+def _had_begun(turn: Turn) -> bool:
+    asked_for = turn.trigger == Trigger.RESUME or turn.call_id is not None
+    return turn.position is not None and (asked_for or turn.started_at is not None)
+
+
+def _find_workspace(change: Change, session: Session) -> None:
+    """A file must not be a way around `workspace_roots`."""
+    scratch = workspaces.scratch_folder(change.root.pk)
+    if session.workspace == str(scratch) or _is_usable(session.workspace):
+        return
+    text = (
+        f"This session was imported. Its workspace was {session.workspace}, which cannot be used "
+        f"here. It is now {scratch}, which has none of the earlier files."
+    )
+    session.workspace = str(scratch)
+    note = Note.objects.create(session=session, text=text, created_by=change.actor)
+    change.emit(session, "note.added", note_id=str(note.pk))
+
+
+def _is_usable(workspace: str) -> bool:
+    try:
+        return workspaces.require_workspace(workspace) == Path(workspace)
+    except Invalid:
+        return False

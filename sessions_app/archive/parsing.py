@@ -1,0 +1,140 @@
+"""Turns a parsed file into an export that refers to nothing outside itself, or says why not."""
+
+import json
+import zlib
+from collections.abc import Container
+from uuid import UUID
+
+import msgspec
+
+from sessions_app.archive import format
+from sessions_app.refusals import Invalid
+from sessions_app.text import clip, storable_json
+
+MAX_INFLATED_BYTES = 16 * 1024 * 1024
+
+
+def recognizes(document: object) -> bool:
+    return isinstance(document, dict) and document.get("format") == format.NAME
+
+
+def parse(document: object) -> format.Export:
+    if not (isinstance(document, dict) and recognizes(document)):
+        raise Invalid("This is not a Turnwatch export.")
+    if (version := document.get("version")) != format.VERSION:
+        raise Invalid(
+            f"This export has version {clip(ascii(version), 20)}, "
+            f"and this Turnwatch reads version {format.VERSION}."
+        )
+    try:
+        export = msgspec.convert(storable_json(document), format.Export)
+    except msgspec.ValidationError as error:
+        cause, _, place = str(error).rpartition(" - at ")
+        raise damaged(place.strip("`") if cause else "$", clip(cause or place, 300)) from None
+    except RecursionError:
+        raise damaged("$", "it is nested too deeply") from None
+    _Links(export).check()
+    return export
+
+
+def damaged(place: str, cause: str) -> Invalid:
+    return Invalid(f"The export is damaged at {place}: {cause}.")
+
+
+class _Links:
+    def __init__(self, export: format.Export) -> None:
+        self.sessions = export.sessions
+        self.parents = {session.id: session.parent_id for session in export.sessions}
+        self.turns = {s.id: {turn.id for turn in s.turns} for s in export.sessions}
+        self.parts = {
+            s.id: {part.id for t in s.turns for a in t.attempts for part in a.parts}
+            for s in export.sessions
+        }
+
+    def check(self) -> None:
+        earlier: set[UUID] = set()
+        for index, session in enumerate(self.sessions):
+            place = f"$.sessions[{index}]"
+            if session.id in earlier:
+                raise damaged(f"{place}.id", "two sessions have this id")
+            if index and session.parent_id is None:
+                raise damaged(f"{place}.parent_id", "only the first session may have no parent")
+            if session.source != self.sessions[0].source:
+                raise damaged(f"{place}.source", "a tree has one source")
+            _within(earlier, session.parent_id, f"{place}.parent_id", "earlier session")
+            earlier.add(session.id)
+        for index, session in enumerate(self.sessions):
+            self._check_session(session, f"$.sessions[{index}]")
+
+    def _check_session(self, session: format.Session, place: str) -> None:
+        turns = self.turns[session.id]
+        _within(turns, session.current_turn_id, f"{place}.current_turn_id", "turn of its own")
+        blocks = {""}
+        for index, block in enumerate(session.request_blocks):
+            at = f"{place}.request_blocks[{index}]"
+            _within(blocks, block.previous, f"{at}.previous", "earlier block")
+            _check_compressed(block.data, f"{at}.data")
+            blocks.add(block.digest)
+
+        earlier: set[UUID] = set()
+        for index, turn in enumerate(session.turns):
+            at = f"{place}.turns[{index}]"
+            _within(earlier, turn.resumes_id, f"{at}.resumes_id", "earlier turn")
+            earlier.add(turn.id)
+            self._check_turn(session, turn, at)
+            for number, attempt in enumerate(turn.attempts):
+                self._check_attempt(session, attempt, blocks, f"{at}.attempts[{number}]")
+        attempts = {attempt.id for turn in session.turns for attempt in turn.attempts}
+        for index, note in enumerate(session.notes):
+            _within(attempts, note.attempt_id, f"{place}.notes[{index}]", "attempt of its session")
+        own = turns | attempts | self.parts[session.id]
+        # A mirror's rows are replaced from its source, and its older events outlive them.
+        for index, event in enumerate(session.events if session.source == "native" else ()):
+            for link in (event.turn_id, event.attempt_id, event.part_id):
+                _within(own, link, f"{place}.events[{index}]", "row of its session")
+        if any(event.seq > session.last_seq for event in session.events):
+            raise damaged(f"{place}.last_seq", "there are events after it")
+
+    def _check_turn(self, session: format.Session, turn: format.Turn, place: str) -> None:
+        calls = self.parts[session.parent_id] if session.parent_id else set()
+        _within(calls, turn.call_id, f"{place}.call_id", "call of the parent")
+        if delivery := turn.delivery:
+            turns = self.turns[session.parent_id] if session.parent_id else set()
+            _within(calls, delivery.call_id, f"{place}.delivery", "call of the parent")
+            _within(turns, delivery.late_turn_id, f"{place}.delivery", "turn of the parent")
+
+    def _check_attempt(
+        self, session: format.Session, attempt: format.Attempt, blocks: set[str], place: str
+    ) -> None:
+        if capture := attempt.capture:
+            _within(blocks, capture.last_block, f"{place}.capture.last_block", "request block")
+            _check_compressed(capture.response_head, f"{place}.capture.response_head")
+            _check_compressed(capture.response_tail, f"{place}.capture.response_tail")
+        for index, part in enumerate(attempt.parts):
+            at = f"{place}.parts[{index}]"
+            if part.child_id and self.parents.get(part.child_id) != session.id:
+                raise damaged(f"{at}.child_id", "it names no child of its session")
+            if part.arguments and not _is_object(part.arguments):
+                raise damaged(f"{at}.arguments", "they are not a JSON object")
+
+
+def _within(known: Container[object], link: object, place: str, what: str) -> None:
+    if link is not None and link not in known:
+        raise damaged(place, f"it names no {what}")
+
+
+def _is_object(text: str) -> bool:
+    try:
+        return isinstance(json.loads(text), dict)
+    except (ValueError, RecursionError):
+        return False
+
+
+def _check_compressed(data: bytes, place: str) -> None:
+    inflater = zlib.decompressobj()
+    try:
+        inflater.decompress(data, MAX_INFLATED_BYTES)
+    except zlib.error:
+        raise damaged(place, "it is not zlib data") from None
+    if not inflater.eof:
+        raise damaged(place, "it is cut short, or too large")
