@@ -14,16 +14,15 @@ from django.db.models.functions import Coalesce, Now
 
 from sessions_app.models import Attempt, Chunk, Event, Part, Session, Turn
 from sessions_app.models.process import lease_length
-from sessions_app.transitions import OPEN_TOOL
-from sessions_app.vocabulary import TASK_TOOL, ErrorKind, Source
+from sessions_app.vocabulary import TASK_TOOL, Attention, ErrorKind, Source
 
+# A law, a sentence, and the rows that the sentence is true of.
 Check = tuple[int, str, QuerySet[Any]]
 
-_NATIVE = Q(session__source=Source.NATIVE)
-_SPOKEN = Q(type__in=["text", "refusal"], text__regex=r"\S")
-_STARTED = Q(started_at__isnull=False)
-_SETTLED = Q(ended_at__isnull=False)
-# By then any working sweeper has come: it waits one lease after starting.
+NATIVE = Q(session__source=Source.NATIVE)
+OPEN = Q(ended_at=None)
+SETTLED = Q(ended_at__isnull=False)
+# By then any working sweeper has come: it waits one lease after it starts.
 LEASES_UNTIL_OVERDUE = 3
 
 
@@ -38,182 +37,145 @@ class Breach:
         return f"Law {self.law}: {self.kind} {self.id} {self.sentence}."
 
 
-def breaches() -> list[Breach]:
+def breaches(root_id: UUID | None = None) -> list[Breach]:
+    """In the whole record, or in one tree."""
     return [
         Breach(law, sentence, rows.model._meta.model_name, pk)
-        for law, sentence, rows in checks()
+        for law, sentence, rows in Checks(root_id)
         for pk in rows.values_list("pk", flat=True)
     ]
 
 
-def checks() -> Iterator[Check]:
-    """Each is a law, a sentence, and the rows that the sentence is true of."""
-    for group in (_settling, _tools, _retries, _substance, _leases, _subagents, _wording, _events):
-        yield from group()
+class Checks:
+    def __init__(self, root_id: UUID | None = None) -> None:
+        scope = Q(session__root_id=root_id) if root_id else Q()
+        self.sessions = Session.objects.filter(Q(root_id=root_id) if root_id else Q())
+        self.turns = Turn.objects.filter(scope)
+        self.attempts = Attempt.objects.filter(scope)
+        self.parts = Part.objects.filter(scope)
+        self.calls = self.parts.filter(NATIVE, type="tool")
+        self.events = Event.objects.filter(scope)
 
+    def __iter__(self) -> Iterator[Check]:
+        yield from self._settling()
+        yield from self._tools()
+        yield from self._retries()
+        yield from self._substance()
+        yield from self._leases()
+        yield from self._subagents()
+        yield from self._wording()
+        yield from self._truth()
 
-def _settling() -> Iterator[Check]:
-    turns, attempts, parts = Turn.objects, Attempt.objects, Part.objects
-    yield (
-        1,
-        "is open in a settled turn",
-        attempts.filter(ended_at=None, turn__ended_at__isnull=False),
-    )
-    yield (
-        1,
-        "is open in a settled turn",
-        parts.filter(ended_at=None, attempt__turn__ended_at__isnull=False),
-    )
-    unfinished = ~Q(attempt__state__in=["streaming", "completed"]) | ~Q(type="tool")
-    yield (
-        1,
-        "is open in an attempt that has ended",
-        parts.filter(unfinished, ended_at=None, attempt__ended_at__isnull=False),
-    )
-    yield (
-        1,
-        "has ended but keeps loose text",
-        parts.filter(_SETTLED, pk__in=Chunk.objects.values("part")),
-    )
-    settled_calls = parts.filter(type="tool").exclude(state__in=OPEN_TOOL)
-    for kind, link, rows in (
-        ("turn", "turn", turns.filter(_SETTLED)),
-        ("attempt", "attempt", attempts.filter(_SETTLED)),
-        ("tool", "part", settled_calls),
-    ):
-        yield (
-            1,
-            "did not settle exactly once",
-            rows.filter(_NATIVE).exclude(pk__in=_told_once(f"{kind}.settled", link)),
+    def _settling(self) -> Iterator[Check]:
+        attempts = self.attempts.filter(OPEN, turn__ended_at__isnull=False)
+        yield 1, "is open in a settled turn", attempts
+        parts = self.parts.filter(OPEN, attempt__turn__ended_at__isnull=False)
+        yield 1, "is open in a settled turn", parts
+        parts = self.parts.filter(OPEN, attempt__ended_at__isnull=False)
+        parts = parts.exclude(type="tool", attempt__state="completed")
+        yield 1, "is open in an attempt that has ended", parts
+        parts = self.parts.filter(SETTLED, pk__in=Chunk.objects.values("part"))
+        yield 1, "has ended but keeps loose text", parts
+        for rows, event_type, link in (
+            (self.turns, "turn.settled", "turn"),
+            (self.attempts, "attempt.settled", "attempt"),
+            (self.calls, "tool.settled", "part"),
+        ):
+            unsure = rows.filter(NATIVE, SETTLED, ~self._told_once(event_type, link))
+            yield 1, "did not settle exactly once", unsure
+
+    def _tools(self) -> Iterator[Check]:
+        started = self.calls.filter(started_at__isnull=False)
+        invalid = ~Q(attempt__state="completed") | Q(attempt__finish__in=["safety", "refusal"])
+        yield 2, "started although its attempt had not ended validly", started.filter(invalid)
+        yield 2, "started without whole arguments", started.filter(arguments="")
+        once = self._told_once("tool.running", "part")
+        yield 2, "did not start exactly once", started.filter(~once)
+        ran = self.calls.filter(pk__in=self.events.filter(type="tool.running").values("part"))
+        yield 3, "is said not to have run, but it started", ran.filter(state="not_run")
+        tasks = self.calls.filter(name=TASK_TOOL)
+        yield 3, "is a task call marked interrupted", tasks.filter(state="interrupted")
+
+    def _retries(self) -> Iterator[Check]:
+        had_output = Exists(Part.objects.filter(attempt=OuterRef("pk")))
+        cut = self.attempts.filter(NATIVE, SETTLED, had_output).exclude(state="completed")
+        later = Attempt.objects.filter(turn=OuterRef("turn"), position__gt=OuterRef("position"))
+        yield 4, "was sent again after it had output", cut.filter(Exists(later))
+        yield 4, "was cut, yet its turn is called complete", cut.filter(turn__state="completed")
+        resumes = self.turns.filter(NATIVE, trigger="resume")
+        nothing_cut = Q(resumes=None) | Q(resumes__ended_at=None) | Q(resumes__answered=True)
+        yield 5, "resumes a turn that was not cut", resumes.filter(nothing_cut)
+
+    def _substance(self) -> Iterator[Check]:
+        said = Part.objects.filter(
+            Q(type__in=["text", "refusal"], text__regex=r"\S") | Q(state="completed"),
+            attempt__turn=OuterRef("pk"),
+            attempt__state="completed",
+            attempt__purpose="reply",
         )
+        completed = self.turns.filter(NATIVE, state="completed")
+        yield 6, "completed without substance", completed.filter(~Exists(said))
 
+    def _leases(self) -> Iterator[Check]:
+        overdue = Q(lease_expires_at__lt=Now() - LEASES_UNTIL_OVERDUE * lease_length())
+        running = self.turns.filter(NATIVE, state="running")
+        yield 7, "is running long after its lease ran out", running.filter(overdue)
+        streaming = self.attempts.filter(NATIVE, state="streaming")
+        yield 7, "streams with no lease", streaming.exclude(turn__state="running")
+        calls = self.calls.filter(state="running", child=None)
+        yield 7, "runs with no lease", calls.exclude(attempt__turn__state="running")
 
-def _tools() -> Iterator[Check]:
-    calls = Part.objects.filter(_NATIVE, type="tool")
-    started = calls.filter(_STARTED)
-    invalid = ~Q(attempt__state="completed") | Q(attempt__finish__in=["safety", "refusal"])
-    yield 2, "started although its attempt had not ended validly", started.filter(invalid)
-    yield 2, "started without whole arguments", started.filter(arguments="")
-    yield (
-        2,
-        "did not start exactly once",
-        started.exclude(pk__in=_told_once("tool.running", "part")),
-    )
-    ran = Event.objects.filter(type="tool.running").values("part")
-    yield 3, "is said not to have run, but it started", calls.filter(state="not_run", pk__in=ran)
-    yield 3, "is a task call marked interrupted", calls.filter(state="interrupted", name=TASK_TOOL)
+    def _subagents(self) -> Iterator[Check]:
+        answers = self.turns.filter(NATIVE, session__parent__isnull=False, answered=True)
+        yield 8, "has a result that never reached the parent", answers.filter(delivery=None)
+        tasks = self.calls.filter(child__isnull=False)
+        hollow = tasks.filter(state="completed", deliveries=None)
+        yield 8, "completed with no result from its subagent", hollow
 
+        dropped = Q(attention__icontains=Attention.DROPPED_SUBAGENT) | Q(
+            current_turn__ended_at__isnull=False,
+            current_turn__answered=False,
+            current_turn__dismissed_at=None,
+        )
+        children = self.sessions.filter(dropped, source=Source.NATIVE, parent__isnull=False)
+        unseen = children.exclude(parent__attention__icontains=Attention.DROPPED_SUBAGENT)
+        yield 8, "has a drop that its parent does not show", unseen
 
-def _retries() -> Iterator[Check]:
-    attempts = Attempt.objects.filter(_NATIVE)
-    later = Attempt.objects.filter(turn=OuterRef("turn"), position__gt=OuterRef("position"))
-    had_output = Exists(Part.objects.filter(attempt=OuterRef("pk")))
-    cut = attempts.filter(_SETTLED, had_output).exclude(state="completed")
-    yield 4, "was sent again after it had output", cut.filter(Exists(later))
-    yield 4, "was cut, yet its turn is called complete", cut.filter(turn__state="completed")
+        awaited = Part.objects.filter(attempt__turn=OuterRef("pk"), state="running")
+        busy = Exists(awaited.filter(child__current_turn__ended_at=None))
+        undecided = Exists(awaited.filter(child__needs_person=True))
+        waiting = self.turns.filter(NATIVE, ~busy, waiting_for="subagent")
+        stuck = waiting.exclude(undecided, session__on_subagent_drop="wait")
+        yield 8, "waits for subagents that have all ended", stuck
 
-    resumes = Turn.objects.filter(_NATIVE, trigger="resume")
-    nothing_cut = Q(resumes=None) | Q(resumes__ended_at=None) | Q(resumes__answered=True)
-    yield 5, "resumes a turn that was not cut", resumes.filter(nothing_cut)
+    def _wording(self) -> Iterator[Check]:
+        explained = Q(state="completed") | Q(error_kind__in=[str(kind) for kind in ErrorKind])
+        for rows in (self.turns, self.attempts):
+            yield 10, "has an error of no known kind", rows.filter(SETTLED, ~explained)
+        priced = self.attempts.filter(NATIVE, cost_usd__isnull=False)
+        yield 10, "has a cost although its usage is unknown", priced.filter(usage__isnull=True)
 
+    def _truth(self) -> Iterator[Check]:
+        events = Event.objects.filter(session=OuterRef("pk")).values("session")
+        sessions = self.sessions.filter(source=Source.NATIVE).alias(
+            stored=Coalesce(Subquery(events.annotate(n=Count("pk")).values("n")), 0),
+            highest=Coalesce(Subquery(events.annotate(n=Max("seq")).values("n")), 0),
+        )
+        gapped = sessions.exclude(stored=F("last_seq"), highest=F("last_seq"))
+        yield 11, "has a gap in its events", gapped
+        begun = self.sessions.filter(current_turn__isnull=False)
+        stale = begun.exclude(state=F("current_turn__state"))
+        yield 11, "shows another state than its current turn has", stale
 
-def _substance() -> Iterator[Check]:
-    replies = Part.objects.filter(
-        attempt__turn=OuterRef("pk"), attempt__state="completed", attempt__purpose="reply"
-    )
-    substance = Exists(replies.filter(_SPOKEN | Q(state="completed")))
-    yield (
-        6,
-        "completed without substance",
-        Turn.objects.filter(_NATIVE, ~substance, state="completed"),
-    )
+        turns = self.turns.filter(NATIVE)
+        due = turns.filter(Q(state="queued") | Q(waiting_for="retry"), position__isnull=False)
+        yield 11, "has no wake time, so no worker would take it", due.filter(wake_at=None)
+        unblocked = Q(session__state__in=["idle", "completed"]) | Q(
+            session__state__in=["failed", "interrupted", "aborted"],
+            session__current_turn__dismissed_at__isnull=False,
+        )
+        yield 11, "is left in the queue behind nothing", turns.filter(unblocked, position=None)
 
-
-def _leases() -> Iterator[Check]:
-    turns = Turn.objects.filter(_NATIVE)
-    overdue = Now() - LEASES_UNTIL_OVERDUE * lease_length()
-    yield (
-        7,
-        "is running long after its lease ran out",
-        turns.filter(state="running", lease_expires_at__lt=overdue),
-    )
-    not_running = Q(_NATIVE & ~Q(turn__state="running"))
-    yield 7, "streams with no lease", Attempt.objects.filter(not_running, state="streaming")
-    running = Part.objects.filter(_NATIVE, state="running", child=None)
-    yield 7, "runs with no lease", running.exclude(attempt__turn__state="running")
-
-
-def _subagents() -> Iterator[Check]:
-    children = Turn.objects.filter(_NATIVE, session__parent__isnull=False)
-    yield (
-        8,
-        "has a result that never reached the parent",
-        children.filter(answered=True, delivery=None),
-    )
-    calls = Part.objects.filter(_NATIVE, child__isnull=False)
-    yield (
-        8,
-        "completed with no result from its subagent",
-        calls.filter(state="completed", deliveries=None),
-    )
-
-    dropped = Q(
-        current_turn__ended_at__isnull=False,
-        current_turn__answered=False,
-        current_turn__dismissed_at=None,
-    )
-    subagents = Session.objects.filter(source=Source.NATIVE, parent__isnull=False)
-    flagged = Q(attention__icontains="dropped_subagent")
-    unflagged_parent = ~Q(parent__attention__icontains="dropped_subagent")
-    yield (
-        8,
-        "has a drop that its parent does not show",
-        subagents.filter(dropped | flagged, unflagged_parent),
-    )
-
-    awaited = calls.filter(attempt__turn=OuterRef("pk"), state="running")
-    busy = Exists(awaited.filter(child__current_turn__ended_at=None))
-    for_a_person = Q(session__on_subagent_drop="wait") & Exists(
-        awaited.filter(child__needs_person=True)
-    )
-    waiting = Turn.objects.filter(_NATIVE, waiting_for="subagent")
-    yield 8, "waits for subagents that have all ended", waiting.filter(~busy).exclude(for_a_person)
-
-
-def _wording() -> Iterator[Check]:
-    known = [str(kind) for kind in ErrorKind]
-    for model in (Turn, Attempt):
-        unsuccessful = model.objects.filter(_SETTLED).exclude(state="completed")
-        yield 10, "has an error of no known kind", unsuccessful.exclude(error_kind__in=known)
-    priced = Attempt.objects.filter(_NATIVE, usage__isnull=True, cost_usd__isnull=False)
-    yield 10, "has a cost although its usage is unknown", priced
-
-
-def _events() -> Iterator[Check]:
-    events = Event.objects.filter(session=OuterRef("pk")).values("session")
-    sessions = Session.objects.filter(source=Source.NATIVE).alias(
-        stored=Coalesce(Subquery(events.annotate(n=Count("pk")).values("n")), 0),
-        highest=Coalesce(Subquery(events.annotate(n=Max("seq")).values("n")), 0),
-    )
-    yield (
-        11,
-        "has a gap in its events",
-        sessions.exclude(stored=F("last_seq"), highest=F("last_seq")),
-    )
-    stale = Session.objects.filter(current_turn__isnull=False).exclude(
-        state=F("current_turn__state")
-    )
-    yield 11, "shows another state than its current turn has", stale
-    turns = Turn.objects.filter(_NATIVE)
-    due = turns.filter(Q(state="queued") | Q(waiting_for="retry"), position__isnull=False)
-    yield 11, "has no wake time, so no worker would take it", due.filter(wake_at=None)
-    unblocked = Q(session__state__in=["idle", "completed"]) | Q(
-        session__current_turn__dismissed_at__isnull=False,
-        session__current_turn__state__in=["failed", "interrupted", "aborted"],
-    )
-    yield 11, "is left in the queue behind nothing", turns.filter(unblocked, position=None)
-
-
-def _told_once(event_type: str, link: str) -> Subquery:
-    told = Event.objects.filter(type=event_type, **{f"{link}__isnull": False}).values(link)
-    return Subquery(told.annotate(times=Count("pk")).filter(times=1).values(link))
+    def _told_once(self, event_type: str, link: str) -> Q:
+        told = self.events.filter(type=event_type, **{f"{link}__isnull": False}).values(link)
+        return Q(pk__in=told.annotate(times=Count("pk")).filter(times=1).values(link))

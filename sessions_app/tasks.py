@@ -13,12 +13,18 @@ from django.conf import settings
 logger = logging.getLogger(__name__)
 
 RUN_TURN = "turnwatch.run_turn"
+PLAY_DEMO = "turnwatch.play_demo"
 QUEUE = "turnwatch"
+FLUSH_SECONDS = 10
 
 
 def enqueue(turn_id: UUID, delay: float = 0) -> None:
     """Returns at once, also while Redis is away."""
-    _outbox().add(turn_id, delay)
+    send(RUN_TURN, str(turn_id), delay)
+
+
+def send(task: str, argument: str, delay: float = 0) -> None:
+    _outbox().add(task, argument, delay)
 
 
 def flush() -> None:
@@ -30,32 +36,34 @@ class _Outbox:
     """Delays are kept here, not as Celery ETAs, which Redis may deliver twice."""
 
     def __init__(self) -> None:
-        self._waiting: list[tuple[float, UUID]] = []
+        self._waiting: list[tuple[float, str, str]] = []
         self._sending = False
         self._condition = threading.Condition()
         threading.Thread(target=self._run, name="enqueue", daemon=True).start()
         atexit.register(self.flush)
 
-    def add(self, turn_id: UUID, delay: float) -> None:
+    def add(self, task: str, argument: str, delay: float) -> None:
         with self._condition:
-            heapq.heappush(self._waiting, (time.monotonic() + delay, turn_id))
+            heapq.heappush(self._waiting, (time.monotonic() + delay, task, argument))
             self._condition.notify_all()
 
     def flush(self) -> None:
         with self._condition:
-            self._condition.wait_for(lambda: not self._sending and self._wait() != 0, timeout=2)
+            self._condition.wait_for(
+                lambda: not self._sending and self._wait() != 0, timeout=FLUSH_SECONDS
+            )
 
     def _wait(self) -> float | None:
         return max(0, self._waiting[0][0] - time.monotonic()) if self._waiting else None
 
-    def _next(self) -> UUID:
+    def _next(self) -> tuple[str, str]:
         with self._condition:
             self._sending = False
             self._condition.notify_all()
             while (wait := self._wait()) != 0:
                 self._condition.wait(wait)
             self._sending = True
-            return heapq.heappop(self._waiting)[1]
+            return heapq.heappop(self._waiting)[1:]
 
     def _run(self) -> None:
         from celery import Celery  # Slow to import, and commands that only read never need it.
@@ -67,13 +75,11 @@ class _Outbox:
             "max_retries": 0,
         }
         while True:
-            turn_id = self._next()
+            task, argument = self._next()
             try:
-                app.send_task(
-                    RUN_TURN, [str(turn_id)], queue=QUEUE, retry=False, ignore_result=True
-                )
+                app.send_task(task, [argument], queue=QUEUE, retry=False, ignore_result=True)
             except Exception as error:
-                logger.debug("Turn %s waits for the sweeper: %s", turn_id, error)
+                logger.debug("%s(%s) was not sent: %s", task, argument, error)
 
 
 _outbox = cache(_Outbox)

@@ -5,16 +5,17 @@ import logging
 import os
 import socket
 import threading
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar
 from uuid import UUID
 
 from django.db import connection
 from django.utils import timezone
 
-from sessions_app import catalog, lifecycle
+from sessions_app import lifecycle
 from sessions_app.lifecycle import Lease
 from sessions_app.models import Worker
 from sessions_app.values import Failure
@@ -22,7 +23,6 @@ from sessions_app.vocabulary import ErrorKind
 from workers.database import Database
 from workers.heartbeat import Heartbeat
 from workers.providers.client import ProviderClient
-from workers.providers.request import Target
 from workers.runner import TurnRun
 
 logger = logging.getLogger(__name__)
@@ -56,7 +56,10 @@ class Engine:
 
     def run_turn(self, turn_id: UUID) -> Future[None]:
         """Done once the turn has ended or waits, or at once if it is not there to be claimed."""
-        return self._on_loop(self._run_turn(turn_id))
+        return self.carry(partial(lifecycle.claim, turn_id, self.worker.pk))
+
+    def carry(self, claim: Callable[[], Lease | None]) -> Future[None]:
+        return self._on_loop(self._carry(claim))
 
     def drain(self, grace_seconds: float) -> Future[None]:
         """Hand turns back at their next boundary, and abort those that outlast the grace."""
@@ -74,11 +77,6 @@ class Engine:
         self.database.submit(lambda: stopped.update(stopped_at=timezone.now()))
         self.database.close()
 
-    async def target(self, model: str, variant: str) -> Target:
-        provider = catalog.require_provider(model, variant)
-        name, _, bare = model.partition("/")
-        return Target(name, provider, bare, variant)
-
     def _on_loop(self, work: Coroutine[Any, Any, T]) -> Future[T]:
         return asyncio.run_coroutine_threadsafe(work, self._loop)
 
@@ -90,15 +88,15 @@ class Engine:
         self._checkpoints.cancel()
         await self.providers.close()
 
-    async def _run_turn(self, turn_id: UUID) -> None:
+    async def _carry(self, claim: Callable[[], Lease | None]) -> None:
         if not self.draining:
-            task = asyncio.create_task(self._claim_and_run(turn_id))
+            task = asyncio.create_task(self._claim_and_run(claim))
             self._carrying.add(task)
             task.add_done_callback(self._carrying.discard)
             await task
 
-    async def _claim_and_run(self, turn_id: UUID) -> None:
-        lease = await self.database.write(lifecycle.claim, turn_id, self.worker.pk)
+    async def _claim_and_run(self, claim: Callable[[], Lease | None]) -> None:
+        lease = await self.database.write(claim)
         if lease is None:
             return
         self._runs[lease] = TurnRun(self, lease)

@@ -70,7 +70,13 @@ def _celery_app(engine: Engine) -> Celery:
     def run_turn(turn_id: str) -> None:
         engine.run_turn(UUID(turn_id)).result()
 
+    def play_demo(actor: str) -> None:
+        from workers.demo import director  # It brings in the lab, which only the demo needs.
+
+        director.play(actor)
+
     app.task(run_turn, name=tasks.RUN_TURN)
+    app.task(play_demo, name=tasks.PLAY_DEMO)
     return app
 
 

@@ -30,7 +30,8 @@ class Plan:
         return replace(self.situation, seconds_failing=seconds)
 
 
-def plan(session: Session, turn: Turn, target: Target) -> Plan:
+def plan(session: Session, turn: Turn) -> Plan:
+    target = _target(turn)
     past = history.load(session)
     tries = list(turn.attempts.filter(step=turn.step).order_by("position"))
     failed = [attempt for attempt in tries if attempt.state == AttemptState.FAILED]
@@ -55,6 +56,16 @@ def plan(session: Session, turn: Turn, target: Target) -> Plan:
     step = Plan(request, asking, situation, failing_since)
     window = _window_to_fit(session, turn, past, failed) if may_compact else None
     return _compaction(session, step, past, window, failed) if window else step
+
+
+def _target(turn: Turn) -> Target:
+    provider = catalog.require_provider(turn.model, turn.variant)
+    if turn.model == catalog.DEMO_MODEL:
+        from workers.demo import stage  # It brings in the lab, which only the demo needs.
+
+        provider = stage.provider_for(turn)
+    name, _, model = turn.model.partition("/")
+    return Target(name, provider, model, turn.variant)
 
 
 def _window_to_fit(

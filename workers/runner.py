@@ -95,8 +95,7 @@ class TurnRun:
 
     async def _ask(self, step: Ask) -> bool:
         """One request. Returns whether this worker still holds the turn."""
-        target = await self._engine.target(step.turn.model, step.turn.variant)
-        plan = await self._database.read(planning.plan, step.session, step.turn, target)
+        plan = await self._database.read(planning.plan, step.session, step.turn)
         attempt = await self._database.write(lifecycle.start_attempt, self.lease, plan.asking)
         self.recorder = recorder = Recorder(self.lease, partial(self._store_part, attempt))
         reply = await self._engine.providers.send(plan.request, recorder)

@@ -136,7 +136,7 @@ BREACHES = {
 
 def test_every_check_catches_its_planted_breach(world):
     assert audit.breaches() == []
-    assert {sentence for _, sentence, _ in audit.checks()} == set(BREACHES)
+    assert {sentence for _, sentence, _ in audit.Checks()} == set(BREACHES)
     for sentence, (law, plant) in BREACHES.items():
         with transaction.atomic():
             plant(world)
@@ -152,3 +152,11 @@ def test_the_command_names_each_breach_and_fails(world, capsys):
             call_command("audit")
         transaction.set_rollback(True)
     assert f"Law 11: session {world.done.pk} has a gap in its events." in capsys.readouterr().out
+
+
+def test_an_audit_of_one_tree_passes_over_the_others(world):
+    with transaction.atomic():
+        repeat_event(world.done, "tool.running")
+        assert audit.breaches(world.done.pk)
+        assert not audit.breaches(world.parent.pk)
+        transaction.set_rollback(True)

@@ -25,7 +25,6 @@ from sessions_app.values import Failure, PartDraft, ToolResult, Usage
 from sessions_app.vocabulary import Ending, ErrorKind, NotRun, PartType
 from workers import gate, planning
 from workers.providers.reply import Reply
-from workers.providers.request import Target
 
 MODEL = "test/model"
 OTHER_MODEL = "test/other"
@@ -100,10 +99,7 @@ class Record:
         lease = self.lease(session)
         step = lifecycle.advance(lease)
         assert isinstance(step, lifecycle.Ask), step
-        name, _, model = step.turn.model.partition("/")
-        plan = planning.plan(
-            step.session, step.turn, Target(name, catalog.require_provider(step.turn.model), model)
-        )
+        plan = planning.plan(step.session, step.turn)
         attempt = lifecycle.start_attempt(lease, plan.asking)
         drafts = [(new_id(), replace(part, index=index)) for index, part in enumerate(parts)]
         for part_id, draft in drafts:

@@ -1,0 +1,1 @@
+"""A simulated coding fleet, played through the real worker, tools and transports."""
