@@ -40,7 +40,7 @@ def perform(reply: Reply, encoder: Encoder) -> Iterator[Cue]:
     waiting = [part for part in reply.parts if isinstance(part, Mark) and part.at]
 
     def reach(point: Point | None) -> list[Mark]:
-        due = [mark for mark in waiting if mark.at == point]
+        due: list[Mark] = [mark for mark in waiting if mark.at == point]
         waiting[:] = [mark for mark in waiting if mark.at != point]
         return due
 
