@@ -44,6 +44,13 @@ def test_a_script_answers_in_order_of_arrival_and_repeats_its_last(lab):
     assert [seen.number for seen in script.requests] == [0, 1, 2]
 
 
+def test_a_new_script_for_a_marker_starts_afresh(lab):
+    for word in ("old", "new"):
+        script = lab.script("go", reply(word))
+        assert ask(lab, "go") == word
+        assert [seen.number for seen in script.requests] == [0]
+
+
 def test_steps_are_counted_from_the_marker_so_a_retry_gets_the_same_step(lab):
     lab.steps("go", reply("first"), [reply("fails"), reply("works")])
     assert [ask(lab, "go"), ask(lab, "earlier", "reply", "go")] == ["first", "first"]

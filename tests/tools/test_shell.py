@@ -1,6 +1,7 @@
 import asyncio
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tracemalloc
@@ -8,6 +9,7 @@ import tracemalloc
 import psutil
 import pytest
 
+from tests.support.shared import unavailable
 from tests.support.waiting import wait_until
 from workers import tools
 from workers.tools import guardian, process
@@ -206,6 +208,8 @@ def test_a_guardian_that_died_is_replaced(use):
 
 
 def test_a_session_can_also_be_listed_without_proc():
+    if not shutil.which("ps"):
+        unavailable("ps")
     with subprocess.Popen(["sleep", "600"], start_new_session=True) as sleeper:
         found = list(guardian.members_from_ps({sleeper.pid}))
         sleeper.kill()

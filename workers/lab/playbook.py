@@ -37,6 +37,8 @@ class Script:
         self._steps = steps
         self._summary = summary
         self._arrivals: Counter[int] = Counter()
+        # Earlier requests with this marker were those of a script that this one replaces.
+        self._first = len(book.requests)
 
     def answer(self, seen: Seen) -> Answer:
         if self._summary and not seen.tools:
@@ -49,7 +51,7 @@ class Script:
 
     @property
     def requests(self) -> list[Seen]:
-        return [seen for seen in self._book.requests if seen.marker == self.marker]
+        return [seen for seen in self._book.requests[self._first :] if seen.marker == self.marker]
 
     def wait_for(self, count: int = 1, timeout: float = WAIT_SECONDS) -> Seen:
         """The `count`th request, once it has arrived."""
@@ -76,6 +78,7 @@ class Playbook:
     def add(self, script: Script) -> Script:
         with self._changed:
             self._scripts[script.marker] = script
+            self._counts[script.marker] = 0
         return script
 
     def choose(self, seen: Seen) -> Script | None:
