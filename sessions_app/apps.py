@@ -9,5 +9,8 @@ class RecordConfig(AppConfig):
 
     def ready(self) -> None:
         from sessions_app import triggers
+        from sessions_app.lifecycle.summaries import need_changed
+        from sessions_app.webhooks.messages import on_need_changed
 
         post_migrate.connect(triggers.install, sender=self)
+        need_changed.connect(on_need_changed)

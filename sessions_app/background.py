@@ -2,7 +2,9 @@
 
 import threading
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
+
+from django.conf import settings
 
 from sessions_app import sweeper
 
@@ -12,6 +14,10 @@ stopping = threading.Event()
 @cache
 def start() -> None:
     _spawn("sweeper", sweeper.run)
+    for hook in settings.TURNWATCH.webhooks:
+        from sessions_app.webhooks import sending  # Its HTTP client is large, and often unused.
+
+        _spawn("webhooks", partial(sending.run, hook))
 
 
 def _spawn(name: str, run: Callable[[threading.Event], None]) -> None:

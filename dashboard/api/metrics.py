@@ -13,7 +13,7 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 
 from dashboard.api.listing import STATUSES, with_status
 from sessions_app import health
-from sessions_app.models import Attempt, Session, Sweeper, Turn, Worker
+from sessions_app.models import Attempt, Session, Sweeper, Turn, WebhookMessage, Worker
 from sessions_app.vocabulary import UNRESPONSIVE, Attention, Source, TurnState, WaitingFor
 
 # Totals would fall whenever `prune` runs, which Prometheus would take for a burst of work.
@@ -26,6 +26,7 @@ class RecordCollector:
         yield from _sessions()
         yield from _work()
         yield from _recent_attempts()
+        yield _webhooks()
 
 
 @require_safe
@@ -86,6 +87,12 @@ def _recent_attempts() -> Iterator[Metric]:
     yield _family("last_hour_attempts", "Requests begun in the last hour.", labels, attempts)
     yield _family("last_hour_tokens", "Their billed tokens.", ["model", "kind"], tokens)
     yield _by("last_hour_cost_usd", "Their cost, where it is known.", "model", costs)
+
+
+def _webhooks() -> Metric:
+    states = dict.fromkeys(WebhookMessage.State.values, 0)
+    states.update(WebhookMessage.objects.values_list("state").annotate(Count("*")))
+    return _by("webhook_messages", "Webhook messages of the last seven days.", "state", states)
 
 
 def _gauge(name: str, meaning: str, value: float) -> Metric:

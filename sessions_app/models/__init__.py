@@ -5,6 +5,7 @@ from sessions_app.models.part import Chunk, Part
 from sessions_app.models.process import Sweeper, Worker
 from sessions_app.models.session import Note, SearchEntry, Session
 from sessions_app.models.turn import Delivery, Turn
+from sessions_app.models.webhook import WebhookMessage
 
 __all__ = [
     "Attempt",
@@ -19,5 +20,6 @@ __all__ = [
     "Session",
     "Sweeper",
     "Turn",
+    "WebhookMessage",
     "Worker",
 ]

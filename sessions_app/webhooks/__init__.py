@@ -1,0 +1,1 @@
+"""Tells other systems when a session starts or stops needing a person."""
