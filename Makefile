@@ -30,7 +30,7 @@ test-postgres: .venv/installed-dev
 
 test-live: .venv/installed-dev
 	$(if $(URL),,$(error Name the server, as in: make test-live URL=http://127.0.0.1:8080/v1))
-	TURNWATCH_TEST_URL="$(URL)" TURNWATCH_TEST_MODEL="$(MODEL)" $(BIN)/pytest -m live $(ARGS)
+	TURNWATCH_TEST_URL="$(URL)" TURNWATCH_TEST_MODEL="$(MODEL)" $(BIN)/pytest -m live -rP $(ARGS)
 
 chaos bench: .venv/installed-dev
 	$(BIN)/python -m tests.$@ $(ARGS)

@@ -1,10 +1,11 @@
 import os
+from typing import Any
 
 from channels.routing import ProtocolTypeRouter, URLRouter
 from django.core.asgi import get_asgi_application
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dashboard.settings")
-django_application = get_asgi_application()
+django_application: Any = get_asgi_application()
 
 # These load models, which needs Django set up first.
 from dashboard.api.stream import with_event_streams  # noqa: E402

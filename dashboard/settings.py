@@ -13,7 +13,7 @@ ASSETS_DIR = _package if (_package / "templates").is_dir() else _package.parent
 INSTALLED_APPS = [
     "dashboard",
     "sessions_app",
-    "django.contrib.admin",
+    "dashboard.access.apps.RoleAdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",

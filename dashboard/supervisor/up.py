@@ -138,7 +138,7 @@ class Supervisor:
     def _stop(self) -> None:
         """The worker goes first, so that open pages still hear how its turns ended."""
         self._end(signal.SIGTERM, self._demo, self._preparation)
-        if self._signals == [signal.SIGTERM] and self._worker.is_running():
+        if set(self._signals) == {signal.SIGTERM} and self._worker.is_running():
             say("Stopping. Running turns are handed back after their current step.")
             self._worker.send(signal.SIGTERM)
             deadline = time.monotonic() + self._plan.grace_seconds + STOP_SECONDS
