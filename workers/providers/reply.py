@@ -1,22 +1,13 @@
 """What came of one request, in no protocol's terms."""
 
-from enum import StrEnum
 from typing import Any, Protocol
 
 from msgspec import Struct, field
 
 from sessions_app.values import Exchange, Failure, PartDraft, Usage
+from sessions_app.vocabulary import Ending
 
-
-class Ending(StrEnum):
-    """What a valid terminal means. Whether there are calls to run is read from the parts."""
-
-    STOP = "stop"
-    LENGTH = "length"
-    SAFETY = "safety"
-    CONTEXT_FULL = "context_full"
-    CONTINUE = "continue"
-    BAD_GENERATION = "bad_generation"
+__all__ = ["Charge", "Ending", "Listener", "Reply"]
 
 
 class Charge(Struct, frozen=True):

@@ -1,0 +1,118 @@
+"""Keeps a bounded copy of what crossed the wire, with every secret removed."""
+
+import re
+import time
+from collections.abc import Mapping
+from urllib.parse import quote, unquote, urlsplit, urlunsplit
+
+from sessions_app.text import clip, storable
+from sessions_app.values import Exchange
+
+END_BYTES = 64 * 1024
+HIDDEN = "[redacted]"
+# Anything shorter is a placeholder such as "none", and hiding it would garble the words around it.
+SHORTEST_SECRET = 6
+REQUEST_ID_HEADERS = ("request-id", "x-request-id", "x-amzn-requestid", "apim-request-id")
+PUBLIC_HEADERS = {
+    "accept",
+    "accept-encoding",
+    "anthropic-beta",
+    "anthropic-version",
+    "content-type",
+    "http-referer",
+    "openai-beta",
+    "user-agent",
+    "x-amz-date",
+    "x-title",
+}
+PUBLIC_PARAMETERS = {"alt", "api-version"}
+_SECRET_NAME = re.compile(r"auth|cookie|credential|key|password|secret|signature|token(?!s)")
+
+
+class Capture:
+    def __init__(self) -> None:
+        self.exchange = Exchange()
+        self.started = time.monotonic()
+        self._secrets: list[str] = []
+        # Each end is kept with a margin, so that a secret across the cut is still recognized.
+        self._keep = END_BYTES
+        self._head = bytearray()
+        self._tail = bytearray()
+
+    def request(self, url: str, headers: Mapping[str, str], body: bytes) -> None:
+        """Any header or parameter that is not known to be public is taken for a secret."""
+        for name, value in headers.items():
+            if name not in PUBLIC_HEADERS:
+                self._learn(
+                    value, value.rpartition(" ")[2], *re.findall(r"Credential=(\w+)", value)
+                )
+        self.exchange.url = self.scrub(self._public_url(url))
+        self.exchange.request_headers = {
+            name: value if name in PUBLIC_HEADERS else HIDDEN for name, value in headers.items()
+        }
+        self.exchange.request_body = self._mask(body)
+        self._keep = END_BYTES + max(map(len, self._secrets), default=0)
+
+    def response(self, status: int, headers: Mapping[str, str]) -> None:
+        kept = {
+            storable(name.lower()): HIDDEN
+            if _SECRET_NAME.search(name.lower())
+            else self.scrub(text)
+            for name, text in headers.items()
+        }
+        self.exchange.status, self.exchange.response_headers = status, kept
+        self.exchange.request_id = clip(
+            next(filter(None, map(kept.get, REQUEST_ID_HEADERS)), ""), 200
+        )
+
+    def received(self, data: bytes) -> None:
+        exchange = self.exchange
+        if exchange.first_byte_seconds is None:
+            exchange.first_byte_seconds = time.monotonic() - self.started
+        exchange.response_bytes += len(data)
+        if (room := self._keep - len(self._head)) > 0:
+            self._head += data[:room]
+            data = data[room:]
+        self._tail += data
+        del self._tail[: -self._keep]
+
+    def finish(self) -> Exchange:
+        exchange = self.exchange
+        if exchange.response_bytes == len(self._head) + len(self._tail):
+            head = self._mask(bytes(self._head + self._tail))
+            tail = head[END_BYTES:]
+        else:
+            head, tail = self._mask(bytes(self._head)), self._mask(bytes(self._tail))
+        exchange.response_head, exchange.response_tail = head[:END_BYTES], tail[-END_BYTES:]
+        return exchange
+
+    def scrub(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, HIDDEN)
+        return storable(text)
+
+    def _mask(self, data: bytes) -> bytes:
+        """Keeps the length, so that byte counts and binary frames still add up."""
+        for secret in map(str.encode, self._secrets):
+            data = data.replace(secret, b"*" * len(secret))
+        return data
+
+    def _learn(self, *values: str) -> None:
+        forms = {
+            form
+            for value in values
+            if len(value) >= SHORTEST_SECRET
+            for form in (value, unquote(value), quote(value, safe=""), value.replace("/", "\\/"))
+        }
+        self._secrets = sorted(forms.union(self._secrets), key=len, reverse=True)
+
+    def _public_url(self, url: str) -> str:
+        parts = urlsplit(url)
+        self._learn(parts.username or "", parts.password or "")
+        query = []
+        for name, _, value in (pair.partition("=") for pair in parts.query.split("&") if pair):
+            if name not in PUBLIC_PARAMETERS:
+                self._learn(value)
+            query.append(f"{name}={value if name in PUBLIC_PARAMETERS else HIDDEN}")
+        host = parts.netloc.rpartition("@")[2]
+        return urlunsplit((parts.scheme, host, parts.path, "&".join(query), ""))

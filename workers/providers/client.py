@@ -1,0 +1,117 @@
+"""Sends one request to a provider and says what came of it. It never retries."""
+
+import logging
+from typing import NamedTuple
+
+import aiohttp
+from msgspec.structs import replace
+from yarl import URL
+
+from sessions_app.text import clip
+from sessions_app.values import Failure
+from sessions_app.vocabulary import Ending, ErrorKind, PartType
+from workers.providers import endpoints, wire_json
+from workers.providers.cloud_auth import CloudAuth
+from workers.providers.encoders.responses import for_websocket
+from workers.providers.errors import ProviderError
+from workers.providers.history import PREFIX, History
+from workers.providers.options import with_options
+from workers.providers.protocols import PROTOCOLS
+from workers.providers.reader import Reader
+from workers.providers.reply import Listener, Reply
+from workers.providers.request import Request
+from workers.providers.transports import http
+from workers.providers.transports.attempt import Attempt
+from workers.providers.transports.websocket import Sockets
+
+logger = logging.getLogger(__name__)
+
+CAUSE_LENGTH = 2000
+
+
+class Encoded(NamedTuple):
+    body: bytes
+    transport: str
+    fallbacks: list[str]
+    # What the reply's signatures are bound to, if anything.
+    prefix: str
+
+
+def encode(request: Request) -> Encoded:
+    provider, history = request.target.provider, History(request)
+    body = with_options(PROTOCOLS[provider.protocol].encoder(history), request.target)
+    transport = "eventstream" if provider.protocol == "bedrock" else "sse"
+    if provider.protocol == "openai-responses" and provider.transport == "websocket":
+        if request.allow_websocket:
+            body, transport = for_websocket(body), "websocket"
+        else:
+            history.fall_back("sse_instead_of_websocket")
+    return Encoded(wire_json.encode(body), transport, history.fallbacks, history.prefix)
+
+
+class ProviderClient:
+    """One for each process, used on one event loop."""
+
+    def __init__(self) -> None:
+        self._cloud = CloudAuth()
+        self._session: aiohttp.ClientSession | None = None
+        self._sockets: Sockets | None = None
+
+    async def send(self, request: Request, listener: Listener) -> Reply:
+        """Raises nothing but CancelledError, which closes the connection."""
+        reader = Reader(request.target.provider, listener)
+        attempt = Attempt(reader, request.idle_timeout_seconds)
+        prefix = ""
+        outcome: Ending | Failure
+        try:
+            encoded = encode(request)
+            prefix = encoded.prefix
+            async with attempt.deadline():
+                await self._transmit(request, encoded, attempt)
+            outcome = reader.conclude()
+        except ProviderError as error:
+            outcome = error.failure
+        except Exception as error:
+            logger.exception("A request to %s failed inside Turnwatch", request.target.origin)
+            outcome = Failure(ErrorKind.INTERNAL, f"{type(error).__name__}: {error}")
+            attempt.socket_failed = False
+        if isinstance(outcome, Failure) and outcome.kind is ErrorKind.AUTH:
+            self._cloud.forget()
+        return _settle(attempt, outcome, prefix)
+
+    async def close(self) -> None:
+        for opened in (self._session, self._sockets):
+            if opened:
+                await opened.close()
+        self._session = self._sockets = None
+
+    async def _transmit(self, request: Request, encoded: Encoded, attempt: Attempt) -> None:
+        exchange, body = attempt.capture.exchange, encoded.body
+        exchange.transport, exchange.fallbacks = encoded.transport, encoded.fallbacks
+        endpoint = endpoints.locate(request.target)
+        headers = endpoint.headers | await self._cloud.headers(endpoint, body)
+        attempt.capture.request(endpoint.url, headers, body)
+        # As it stands: a signature covers the exact spelling of the path.
+        url = URL(endpoint.url, encoded=True)
+        if encoded.transport == "websocket":
+            self._sockets = self._sockets or Sockets()
+            await self._sockets.exchange(request.conversation, url, headers, body, attempt)
+        else:
+            self._session = self._session or http.new_session()
+            await http.post(self._session, url, headers, body, attempt)
+
+
+def _settle(attempt: Attempt, outcome: Ending | Failure, prefix: str) -> Reply:
+    capture, reader = attempt.capture, attempt.reader
+    if isinstance(outcome, Failure):
+        outcome = replace(outcome, cause=clip(capture.scrub(outcome.cause), CAUSE_LENGTH))
+    reply = reader.reply(outcome)
+    reply.finish_detail = capture.scrub(reply.finish_detail)
+    reply.socket_failed = attempt.socket_failed
+    reply.exchange = capture.finish()
+    if (first_output := reader.assembler.first_output_at) is not None:
+        reply.exchange.first_output_seconds = first_output - capture.started
+    for part in reply.parts:
+        if prefix and part.type is PartType.REASONING and part.replay:
+            part.replay[PREFIX] = prefix
+    return reply

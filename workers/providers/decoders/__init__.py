@@ -1,0 +1,1 @@
+"""Wire events in, calls on the assembler out. Nothing here touches the network."""

@@ -1,0 +1,1 @@
+"""History in, a request body out. Nothing here touches the network."""
