@@ -12,6 +12,7 @@ ASSETS_DIR = _package if (_package / "templates").is_dir() else _package.parent
 
 INSTALLED_APPS = [
     "dashboard",
+    "dashboard.pages",
     "sessions_app",
     "dashboard.access.apps.RoleAdminConfig",
     "django.contrib.auth",
@@ -22,7 +23,6 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "axes",
     "django_htmx",
-    "ninja",
 ]
 
 MIDDLEWARE = [
@@ -100,6 +100,7 @@ CONTENT_SECURITY_POLICY = (
 )
 # Cookies ignore ports, so Django's usual names would clash with other projects on localhost.
 SESSION_COOKIE_NAME = "turnwatch_session"
+CSRF_FAILURE_VIEW = "dashboard.pages.views.errors.stale_form"
 CSRF_COOKIE_NAME = "turnwatch_csrf"
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https://")
 # Daphne then takes the client's address and scheme from the proxy's headers.

@@ -4,6 +4,11 @@ from django.urls import include, path
 urlpatterns = [
     path("", include("dashboard.access.urls")),
     path("", include("dashboard.api.urls")),
+    path("", include("dashboard.imports.urls")),
     path("admin/", admin.site.urls),
     path("", include("dashboard.pages.urls")),
 ]
+
+handler400 = "dashboard.pages.views.errors.bad_request"
+handler403 = "dashboard.pages.views.errors.forbidden"
+handler404 = "dashboard.pages.views.errors.not_found"

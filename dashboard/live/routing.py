@@ -1,7 +1,11 @@
-from typing import Any
+from django.urls import path
 
-websocket_urlpatterns: list[Any] = []
+from dashboard.live import consumers
 
-
-def wrap_http(app: Any) -> Any:
-    return app
+websocket_urlpatterns = [
+    path("ws/", consumers.PageConsumer.as_asgi()),
+    path("ws/overview/", consumers.OverviewConsumer.as_asgi()),
+    path("ws/sessions/", consumers.SessionsConsumer.as_asgi()),
+    path("ws/sessions/<uuid:pk>/", consumers.SessionConsumer.as_asgi()),
+    path("ws/workers/", consumers.WorkersConsumer.as_asgi()),
+]

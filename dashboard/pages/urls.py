@@ -1,3 +1,28 @@
-from django.urls import URLPattern
+from django.contrib.auth.decorators import login_not_required
+from django.templatetags.static import static
+from django.urls import path
+from django.views.generic import RedirectView
 
-urlpatterns: list[URLPattern] = []
+from dashboard.pages.views import acting, reading, recovering
+
+urlpatterns = [
+    path("", reading.overview, name="overview"),
+    path("insights/", reading.insights, name="insights"),
+    path("workers/", reading.workers, name="workers"),
+    path("signed-in/", reading.signed_in),
+    path("favicon.ico", login_not_required(RedirectView.as_view(url=static("console/icon.svg")))),
+    path("demo/", acting.demo, name="demo"),
+    path("sessions/", reading.sessions, name="sessions"),
+    path("sessions/new/", acting.new_session, name="new-session"),
+    path("sessions/resume/", recovering.resume, name="resume"),
+    path("sessions/dismiss/", recovering.dismiss, name="dismiss"),
+    path("sessions/<uuid:pk>/", reading.session, name="session"),
+    path("sessions/<uuid:pk>/earlier/", reading.earlier, name="earlier"),
+    path("sessions/<uuid:pk>/send/", acting.send, name="send"),
+    path("sessions/<uuid:pk>/stop/", acting.stop, name="stop"),
+    path("sessions/<uuid:pk>/settings/", acting.session_settings, name="session-settings"),
+    path("turns/<uuid:pk>/prompt/", reading.whole_prompt, name="whole-prompt"),
+    path("tool-calls/<uuid:pk>/approve/", acting.approve, name="approve"),
+    path("tool-calls/<uuid:pk>/deny/", acting.deny, name="deny"),
+    path("tool-calls/<uuid:pk>/<slug:field>/", reading.whole_text, name="whole-text"),
+]

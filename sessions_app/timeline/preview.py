@@ -5,7 +5,7 @@ from uuid import UUID
 
 from sessions_app.lifecycle.queueing import queue_of, resumable_turn
 from sessions_app.models import Part, Session, Turn
-from sessions_app.text import clip, storable
+from sessions_app.timeline.wording import counted, describe_call
 from sessions_app.vocabulary import AttemptState, Purpose, ToolState, TurnState
 
 
@@ -43,20 +43,14 @@ def resume_preview(session: Session) -> ResumePreview | None:
     )
 
 
-def describe_call(call: Part) -> str:
-    given = call.input or {}
-    subject = next(
-        (given[key] for key in ("command", "description", "pattern", "path") if key in given), ""
-    )
-    return storable(clip(f"{call.name}: {subject}" if subject else call.name, 200))
-
-
 def _kept(steps: int, ran: int) -> str:
     if not steps:
         return "The prompt. No step had finished."
-    sentence = f"The prompt and {_count(steps, 'finished step')}."
+    sentence = f"The prompt and {counted(steps, 'finished step')}."
     return (
-        f"{sentence} {_count(ran, 'tool call')} that ran will not be repeated." if ran else sentence
+        f"{sentence} {counted(ran, 'tool call')} that ran will not be repeated."
+        if ran
+        else sentence
     )
 
 
@@ -76,7 +70,3 @@ def _recipient(session: Session) -> str:
     if parent.state == TurnState.CANCELLED:
         return f"“{parent}” shows it, but was stopped and will not be woken."
     return f"“{parent}”, once, as a new turn."
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"

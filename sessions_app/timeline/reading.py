@@ -37,10 +37,16 @@ def sessions_for_reading() -> QuerySet[Session]:
 
 
 def read(
-    session: Session, *, since: int = 0, before: int | None = None, limit: int | None = None
+    session: Session,
+    *,
+    since: int = 0,
+    before: int | None = None,
+    limit: int | None = None,
+    streamed: bool = True,
 ) -> Timeline:
     """The attempts at positions from `since` up to `before`, or the last `limit` of them, in
-    their turns. Without `before`, the queue and the waiting notes come too."""
+    their turns. Without `before`, the queue and the waiting notes come too. Without
+    `streamed`, open parts lack their text so far, for a reader who has it from the feed."""
     stretch = Attempt.objects.filter(session=session, position__gte=since).order_by("-position")
     if before is not None:
         stretch = stretch.filter(position__lt=before)
@@ -53,7 +59,9 @@ def read(
     resumed_by = dict(
         Turn.objects.filter(session=session, resumes__isnull=False).values_list("resumes", "pk")
     )
-    attempts = _attempt_views(session, stretch, set(resumed_by), before)
+    # Chunks first: a part that closes in between has its text, where the other order loses it.
+    chunks = _streamed(session) if streamed else {}
+    attempts = _attempt_views(session, stretch, set(resumed_by), before, chunks)
     is_holding = not any(turn.is_open and turn.position is not None for turn in turns)
     notes = session.notes.filter(attempt=None).order_by("created_at") if before is None else []
     return Timeline(
@@ -84,7 +92,11 @@ def _turns(session: Session, since: int, before: int | None) -> list[Turn]:
 
 
 def _attempt_views(
-    session: Session, stretch: QuerySet[Attempt], resumed: set[UUID], before: int | None
+    session: Session,
+    stretch: QuerySet[Attempt],
+    resumed: set[UUID],
+    before: int | None,
+    chunks: dict[UUID, list[str]],
 ) -> dict[UUID, list[AttemptView]]:
     attempts = list(stretch.order_by("position"))
     last_in_turn = {attempt.turn_id: attempt.pk for attempt in attempts}
@@ -95,7 +107,7 @@ def _attempt_views(
     notes: dict[UUID | None, list[NoteView]] = defaultdict(list)
     for note in session.notes.filter(attempt__in=stretch).order_by("created_at"):
         notes[note.attempt_id].append(NoteView.of(note))
-    parts = _part_views(session, stretch)
+    parts = _part_views(stretch, chunks)
 
     views: dict[UUID, list[AttemptView]] = defaultdict(list)
     for attempt in attempts:
@@ -106,18 +118,19 @@ def _attempt_views(
     return views
 
 
-def _part_views(
-    session: Session, stretch: QuerySet[Attempt]
-) -> dict[UUID, list[TextView | ToolView]]:
-    # Chunks first: a part that closes in between has its text, where the other order loses it.
+def _streamed(session: Session) -> dict[UUID, list[str]]:
     streamed: dict[UUID, list[str]] = defaultdict(list)
     chunks = Chunk.objects.filter(part__session=session, part__ended_at=None).order_by("offset")
     for part_id, text in chunks.values_list("part_id", "text"):
         streamed[part_id].append(text)
+    return streamed
 
+
+def _part_views(
+    stretch: QuerySet[Attempt], chunks: dict[UUID, list[str]]
+) -> dict[UUID, list[TextView | ToolView]]:
     views: dict[UUID, list[TextView | ToolView]] = defaultdict(list)
-    for part in (
-        Part.objects.filter(attempt__in=stretch).defer("replay", "raw_arguments").order_by("index")
-    ):
-        views[part.attempt_id].append(part_view(part, "".join(streamed[part.pk])))
+    parts = Part.objects.filter(attempt__in=stretch).defer("replay", "raw_arguments")
+    for part in parts.order_by("index"):
+        views[part.attempt_id].append(part_view(part, "".join(chunks.get(part.pk, ()))))
     return views

@@ -1,0 +1,119 @@
+"""A room renders a page once, and sends what changed to every tab that shows it."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from dashboard.live import rings
+from dashboard.live.shared import read
+from dashboard.live.tabs import SERVER_ERROR, Tab
+from dashboard.pages import lists
+from dashboard.pages.fragments import Fragment, joined
+
+logger = logging.getLogger(__name__)
+
+# After rendering, a room rests for this many times as long, so a busy one cannot take the process.
+REST_FACTOR = 3
+MAX_REST_SECONDS = 1
+
+
+class Room:
+    least_rest = 0.03
+    # It renders at least this often, if set.
+    period: float | None = None
+
+    def __init__(self) -> None:
+        self.tabs: set[Tab] = set()
+        self.stale = asyncio.Event()
+        # With the position of the last attempt that each has.
+        self._joining: dict[Tab, int] = {}
+        self.sent: dict[str, Fragment] = {}
+
+    @contextmanager
+    def visit(self, tab: Tab, cursor: int) -> Iterator[None]:
+        self._joining[tab] = cursor
+        self.stale.set()
+        try:
+            yield
+        finally:
+            self._joining.pop(tab, None)
+            self.tabs.discard(tab)
+
+    async def run(self) -> None:
+        raise NotImplementedError
+
+    async def refresh(self, joining: dict[Tab, int]) -> None:
+        raise NotImplementedError
+
+    async def keep_fresh(self) -> None:
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(self.period):
+                    await self.stale.wait()
+            self.stale.clear()
+            began = time.monotonic()
+            try:
+                await self.refresh(dict(self._joining))
+            except Exception:
+                logger.exception("A live page could not be rendered.")
+                self.close(SERVER_ERROR)
+            rest = min((time.monotonic() - began) * REST_FACTOR, MAX_REST_SECONDS)
+            await asyncio.sleep(max(rest, self.least_rest))
+
+    def publish(self, fragments: list[Fragment]) -> None:
+        self.broadcast(joined(f for f in fragments if f != self.sent.get(f.id)))
+        self.sent = {fragment.id: fragment for fragment in fragments}
+
+    def admit(self, tab: Tab, *frames: str) -> None:
+        """From these frames on, the tab is in step with the others."""
+        if self._joining.pop(tab, None) is not None:
+            self.tabs.add(tab)
+            for frame in filter(None, frames):
+                tab.send(frame)
+
+    def broadcast(self, frame: str) -> None:
+        for tab in self.tabs if frame else ():
+            tab.send(frame)
+
+    def close(self, code: int) -> None:
+        for tab in (*self.tabs, *self._joining):
+            tab.close(code)
+
+
+class ListRoom(Room):
+    """For a page that any session may change. Its period covers lost rings and lapsed leases."""
+
+    least_rest = 0.4
+    period = 2
+
+    def __init__(self, render: Callable[[], list[Fragment]]) -> None:
+        super().__init__()
+        self._render = render
+
+    async def run(self) -> None:
+        with rings.on_change(rings.ANY_SESSION, self.stale.set):
+            await self.keep_fresh()
+
+    async def refresh(self, joining: dict[Tab, int]) -> None:
+        fragments = await read(self._render)
+        self.publish(fragments)
+        for tab in joining:
+            self.admit(tab, joined(fragments))
+
+
+class TrustRoom(ListRoom):
+    """Every tab is in it. Its pings stop when the database does, and pages then say so."""
+
+    def __init__(self) -> None:
+        super().__init__(lists.trust_line)
+        self._pinged_at = 0.0
+
+    async def refresh(self, joining: dict[Tab, int]) -> None:
+        await super().refresh(joining)
+        is_due = time.monotonic() - self._pinged_at > 1.5
+        for tab in self.tabs if is_due else joining:
+            tab.ping()
+        if is_due:
+            self._pinged_at = time.monotonic()

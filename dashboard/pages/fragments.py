@@ -1,0 +1,50 @@
+"""A page is made of fragments, so that its first load and its live updates are the same HTML.
+
+Each is one element with an id. The browser morphs it over the element with that id, or else
+inserts it into the slot that its `data-into` names, by `data-order`.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from django.template.loader import render_to_string
+from django.utils.safestring import SafeString, mark_safe
+
+from dashboard.access.roles import Role
+
+# Escaping keeps any text from outside from looking like this.
+_SLOT = re.compile(r"<!--slot ([\w-]+)-->")
+
+
+@dataclass(frozen=True)
+class Fragment:
+    id: str
+    html: str
+    into: str = ""
+    # Set for a turn or an attempt.
+    position: int | None = None
+
+
+def render(template: str, role: Role | None, **context: Any) -> str:
+    """With no request, so that everyone in one role can be sent the same result."""
+    context.update(can_operate=role in (Role.OPERATOR, Role.ADMIN), can_inspect=role == Role.ADMIN)
+    return render_to_string(template, context).strip()
+
+
+def assemble(fragments: Iterable[Fragment]) -> dict[str, SafeString]:
+    """For a first load: the outermost fragments by id, with their slots filled."""
+    slots: dict[str, list[Fragment]] = defaultdict(list)
+    for fragment in fragments:
+        slots[fragment.into].append(fragment)
+
+    def filled(fragment: Fragment) -> str:
+        return _SLOT.sub(lambda slot: "".join(map(filled, slots[slot[1]])), fragment.html)
+
+    return {fragment.id: mark_safe(filled(fragment)) for fragment in slots[""]}
+
+
+def joined(fragments: Iterable[Fragment]) -> str:
+    return "".join(fragment.html for fragment in fragments)

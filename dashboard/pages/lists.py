@@ -1,0 +1,46 @@
+"""The fragments of the pages that show many sessions, or the processes behind them."""
+
+from django.conf import settings
+from django.http import QueryDict
+
+from dashboard.access.roles import Role
+from dashboard.pages.filters import SessionFilter
+from dashboard.pages.fragments import Fragment, render
+from sessions_app.models import Session
+from sessions_app.timeline import fleet, triage
+
+
+def trust_line() -> list[Fragment]:
+    return [Fragment("trust", render("trust.html", None, trust=fleet.trust()))]
+
+
+def overview(role: Role | None) -> list[Fragment]:
+    is_empty = not Session.objects.exists()
+    setup = {
+        "is_empty": is_empty,
+        "has_provider": bool(settings.TURNWATCH.providers),
+    }
+    tally, causes, active = triage.tally(), triage.causes(), triage.active()
+    unlisted = tally.needs - sum(len(cause.entries) for cause in causes)
+    contexts = {
+        "welcome": setup,
+        "tally": {"tally": tally},
+        "needs": {"causes": causes, "has_more": unlisted > 0},
+        "active": {"entries": active, "has_more": len(active) == triage.MAX_ROWS},
+        "recent": {"entries": triage.recently_completed()},
+    }
+    return [
+        Fragment(name, render(f"overview/{name}.html", role, **{"is_empty": is_empty, **context}))
+        for name, context in contexts.items()
+    ]
+
+
+def sessions(role: Role | None, query: QueryDict) -> list[Fragment]:
+    form = SessionFilter(query)
+    page = form.page() if form.is_valid() else None
+    html = render("sessions/results.html", role, form=form, page=page, query=query)
+    return [Fragment("results", html)]
+
+
+def workers() -> list[Fragment]:
+    return [Fragment("fleet", render("workers/fleet.html", None, fleet=fleet.fleet()))]

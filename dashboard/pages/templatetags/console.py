@@ -1,0 +1,154 @@
+"""The tags and filters of every page."""
+
+import os
+from datetime import UTC, datetime
+from typing import Any
+
+from django import template
+from django.conf import settings
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
+
+from dashboard.pages import figures, markup
+from dashboard.pages.cards import Card
+from sessions_app.config.loading import FILE_NAME
+from sessions_app.timeline import AttemptView, TextView, ToolView, fleet, wording
+from sessions_app.timeline.activity import Activity, Look
+from sessions_app.timeline.marks import Bar, Mark
+from sessions_app.values import Usage
+from sessions_app.vocabulary import AttemptState, Purpose, ToolState
+
+register = template.Library()
+
+# Red means that it really failed.
+TONES: dict[str, str] = {
+    Look.WORKING: "blue",
+    Look.COMPLETED: "green",
+    Look.REPLIED: "slate",
+    Look.FAILED: "red",
+    Look.ABORTED: "violet",
+    Look.DROPPED: "orange",
+    **dict.fromkeys(
+        (Look.RETRY, Look.APPROVAL, Look.STALLED, Look.UNRESPONSIVE, Look.INTERRUPTED), "amber"
+    ),
+}
+
+for _filter in (
+    *(figures.bounded, figures.compact, figures.cost, figures.dollars, figures.duration),
+    *(markup.diff, markup.markdown, markup.without_terminal_codes),
+    *(wording.after_colon, wording.cause_label, wording.counted),
+):
+    register.filter(_filter.__name__, _filter)
+
+register.simple_tag(fleet.trust, name="trust")
+
+
+@register.simple_tag
+def settings_file() -> str:
+    return os.environ.get("TURNWATCH_CONFIG") or str(settings.DATA_DIR / FILE_NAME)
+
+
+@register.filter
+def tone(look: str) -> str:
+    return TONES.get(look, "grey")
+
+
+@register.filter
+def card(call: ToolView, live: bool = False) -> Card:
+    return Card(call, live)
+
+
+@register.filter
+def took(span: Any) -> str:
+    """For anything that has started and ended."""
+    if not (span.started_at and span.ended_at):
+        return ""
+    return figures.duration((span.ended_at - span.started_at).total_seconds())
+
+
+@register.filter
+def about(attempt: AttemptView) -> str:
+    facts = [f"Step {attempt.step}, attempt {attempt.number}", attempt.model, took(attempt)]
+    if attempt.usage:
+        facts.append(f"{figures.compact(Usage(**attempt.usage).total)} tokens")
+    if attempt.cost_usd is not None:
+        facts.append(figures.dollars(attempt.cost_usd))
+    return " · ".join(filter(None, facts))
+
+
+@register.filter
+def why_superseded(attempt: AttemptView) -> str:
+    name = "A compaction" if attempt.purpose == Purpose.COMPACTION else f"Attempt {attempt.number}"
+    if attempt.state == AttemptState.FAILED:
+        cause = wording.cause_label(attempt.error.kind if attempt.error else "")
+        line = f"{name} was retried · {cause.lower()}"
+    else:
+        ending = "stopped" if attempt.state == AttemptState.CANCELLED else attempt.state
+        line = f"{name} was {ending} and resumed"
+    calls = (part for part in attempt.parts if isinstance(part, ToolView))
+    not_run = sum(call.state == ToolState.NOT_RUN for call in calls)
+    return f"{line} · {wording.counted(not_run, 'call')} not run" if not_run else line
+
+
+@register.simple_tag
+def prose(part: TextView) -> SafeString:
+    """While it is open, its inside belongs to the stream: see `dashboard.live.prose`."""
+    html = markup.markdown(part.text) if part.text else ""
+    if not part.open:
+        return format_html('<div class="prose" id="stream-{}">{}</div>', part.id, html)
+    inside = format_html('<div>{}</div><div></div><div class="tail"></div>', html)
+    return format_html(
+        '<div class="prose" id="stream-{}" hx-morph-skip-children>{}</div>', part.id, inside
+    )
+
+
+@register.simple_tag
+def icon(name: str) -> SafeString:
+    """The icon of a `Look`, or another from the sprite."""
+    busy = SafeString(' aria-busy="true"') if name == Look.WORKING else ""
+    return format_html(
+        '<svg class="icon" aria-hidden="true"{}><use href="#i-{}"/></svg>', busy, name
+    )
+
+
+@register.simple_tag
+def state(activity: Activity) -> SafeString:
+    """An icon, words and a tone: never one without the others."""
+    moment = activity.since or activity.until
+    ticking = when(moment, "since" if activity.since else "until") if moment else ""
+    html = '<span class="state" data-tone="{}">{}<span>{} {}</span></span>'
+    return format_html(html, tone(activity.look), icon(activity.look), activity.words, ticking)
+
+
+@register.simple_tag
+def when(moment: datetime, style: str = "at") -> SafeString:
+    """The browser rewrites it in the reader's time zone, or keeps it counting.
+
+    The styles are `at`, `since`, `ago` and `until`. The HTML itself never depends on the clock.
+    """
+    moment = moment.astimezone(UTC)
+    html = '<time datetime="{}" data-style="{}">{}</time>'
+    return format_html(html, moment.isoformat("T", "milliseconds"), style, f"{moment:%H:%M} UTC")
+
+
+@register.simple_tag
+def strip(marks: list[Mark]) -> SafeString:
+    html = '<i data-tone="{}" data-look="{}" title="{}"></i>'
+    return format_html_join("", html, ((tone(m.look), m.look, m.label) for m in marks))
+
+
+@register.simple_tag
+def bars(session_id: Any, lane: list[Bar]) -> SafeString:
+    """In Python, since a waterfall has hundreds and is drawn again at every change."""
+    html = (
+        '<a href="/sessions/{}/?from={}#{}-{}" tabindex="-1"><title>{}</title>'
+        '<rect x="{}%" width="{}%" y="2" height="12" rx="3" data-tone="{}" data-look="{}"/></a>'
+    )
+    return format_html_join("", html, (_bar_fields(session_id, bar) for bar in lane))
+
+
+def _bar_fields(session_id: Any, bar: Bar) -> tuple[Any, ...]:
+    mark = bar.mark
+    lasted = f", {figures.duration((mark.end - mark.start).total_seconds())}" if mark.end else ""
+    place = (session_id, mark.position, mark.kind, mark.id)
+    return (*place, mark.label + lasted, bar.left, bar.width, tone(mark.look), mark.look)

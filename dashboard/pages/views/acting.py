@@ -1,0 +1,112 @@
+"""What operators do to one session. Every change goes through `sessions_app.actions`."""
+
+from pathlib import Path
+from uuid import UUID
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+
+from dashboard.access.roles import actor_of
+from dashboard.pages import forms
+from dashboard.pages.views.answers import dialog, done, operation, valid
+from sessions_app import actions, catalog, workspaces
+from sessions_app.models import Session
+from sessions_app.refusals import Refused
+
+MAX_SUGGESTED_FOLDERS = 100
+NO_VARIANT = "-"
+
+
+@operation("GET", "POST")
+def new_session(request: HttpRequest) -> HttpResponse:
+    models = catalog.offered_models()
+    form = forms.NewSessionForm(
+        request.POST if request.method == "POST" else None,
+        initial={"model": _last_model(request) or next(iter(models), "")},
+    )
+    if form.is_valid():
+        try:
+            return redirect(actions.create_session(actor=actor_of(request), **form.cleaned_data))
+        except Refused as refusal:
+            form.refuse(refusal)
+    context = {
+        "form": form,
+        "models": models,
+        "folders": _folders(),
+        "has_provider": bool(settings.TURNWATCH.providers),
+    }
+    return render(request, "new_session.html", context, status=form.status if form.errors else 200)
+
+
+@operation()
+def demo(request: HttpRequest) -> HttpResponse:
+    from sessions_app import demo
+
+    demo.launch(actor_of(request))
+    return done(request, "overview", "The demo has started. Its provider is simulated.")
+
+
+@operation()
+def send(request: HttpRequest, pk: UUID) -> HttpResponse:
+    given = valid(forms.PromptForm(request.POST))
+    if "as_note" in request.POST:
+        actions.add_note(pk, given["prompt"], actor_of(request))
+    else:
+        variant = "" if given["variant"] == NO_VARIANT else given["variant"] or None
+        actions.submit_prompt(
+            pk, given["prompt"], actor_of(request), given["model"] or None, variant
+        )
+    return _back_to(request, pk)
+
+
+@operation()
+def stop(request: HttpRequest, pk: UUID) -> HttpResponse:
+    actions.stop(pk, actor_of(request))
+    return _back_to(request, pk)
+
+
+@operation()
+def approve(request: HttpRequest, pk: UUID) -> HttpResponse:
+    given = valid(forms.AnswerForm(request.POST))
+    call = actions.approve(pk, actor_of(request), given["always"], given["prefix"])
+    return _back_to(request, call.session_id)
+
+
+@operation()
+def deny(request: HttpRequest, pk: UUID) -> HttpResponse:
+    call = actions.deny(pk, actor_of(request), valid(forms.AnswerForm(request.POST))["reason"])
+    return _back_to(request, call.session_id)
+
+
+@operation("GET", "POST")
+def session_settings(request: HttpRequest, pk: UUID) -> HttpResponse:
+    session = get_object_or_404(Session, pk=pk)
+    kind = forms.TitleForm if session.is_mirror else forms.SettingsForm
+    current = {name: getattr(session, name) for name in kind.base_fields}
+    form = kind(request.POST if request.method == "POST" else None, initial=current)
+    if form.is_valid():
+        changes = {name: form.cleaned_data[name] for name in form.changed_data}
+        actions.update_session(pk, actor_of(request), **changes)
+        return _back_to(request, pk, "The settings are saved.")
+    return dialog(request, "dialogs/settings.html", form, heading="Session settings", verb="Save")
+
+
+def _back_to(request: HttpRequest, session_id: UUID, news: str = "") -> HttpResponse:
+    return done(request, Session(pk=session_id).get_absolute_url(), news)
+
+
+def _last_model(request: HttpRequest) -> str:
+    """The model of this person's last session, if that was recent and can still be asked."""
+    newest = Session.objects.order_by("-created_at", "-id").values_list("created_by", "model")
+    mine = (model for author, model in newest[:50] if author == actor_of(request))
+    usable = (m for m in mine if m != catalog.DEMO_MODEL and catalog.find_provider(m))
+    return next(usable, "")
+
+
+def _folders() -> list[Path]:
+    try:
+        found = [path for root in workspaces.roots() for path in root.glob("[!.]*/")]
+    except OSError:
+        return []
+    return sorted(path for path in found if str(path).isprintable())[:MAX_SUGGESTED_FOLDERS]

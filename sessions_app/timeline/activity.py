@@ -1,0 +1,175 @@
+"""How each of many sessions stands right now, in a fixed number of queries."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from uuid import UUID
+
+from django.db.models import F
+
+from sessions_app.models import Attempt, Part, Session, Turn
+from sessions_app.timeline.views import SessionView, TextView, ToolView, part_view
+from sessions_app.timeline.wording import cause_label
+from sessions_app.vocabulary import (
+    Attention,
+    PartType,
+    Purpose,
+    ToolState,
+    Trigger,
+    TurnState,
+    WaitingFor,
+)
+
+
+class Look(StrEnum):
+    """How a state is shown. Each has one icon and one tone, and only `WORKING` moves."""
+
+    WORKING = "working"
+    IDLE = "idle"
+    QUEUED = "queued"
+    RETRY = "retry"
+    APPROVAL = "approval"
+    SUBAGENT = "subagent"
+    STALLED = "stalled"
+    UNRESPONSIVE = "unresponsive"
+    REPLIED = "replied"
+    COMPLETED = "completed"
+    FAILED = "failed"
+    INTERRUPTED = "interrupted"
+    ABORTED = "aborted"
+    CANCELLED = "cancelled"
+    DROPPED = "dropped"
+    NOT_RUN = "not_run"
+    # It went wrong, and something later took its place.
+    SUPERSEDED = "superseded"
+
+
+@dataclass
+class Activity:
+    look: Look
+    words: str
+    # The words go on with the time since this, or with a countdown to that.
+    since: datetime | None = None
+    until: datetime | None = None
+
+
+@dataclass
+class Row:
+    """A session in a list, in a tree or on its parent's card."""
+
+    session: SessionView
+    activity: Activity
+    depth: int
+    turn: Turn | None
+    # The call that waits for approval.
+    asking: TextView | ToolView | None
+
+    @property
+    def title(self) -> str:
+        return self.session.title or "Untitled session"
+
+    @property
+    def is_open(self) -> bool:
+        return bool(self.turn and self.turn.is_open)
+
+    @property
+    def is_native(self) -> bool:
+        return self.session.source == "native"
+
+    @property
+    def takes_orders(self) -> bool:
+        """An imported session is only a copy; a watched one passes them on to its server."""
+        return self.is_native or bool(self.session.watch)
+
+    @property
+    def restart(self) -> Turn | None:
+        return self.turn if self.turn and self.turn.trigger == Trigger.RESUME else None
+
+    @property
+    def steps_done(self) -> int:
+        return self.turn.step - 1 if self.turn else 0
+
+    @property
+    def tokens(self) -> int:
+        return sum(count for name, count in self.session.usage.items() if name != "reasoning")
+
+
+def rows(sessions: Iterable[Session]) -> list[Row]:
+    """Give it sessions from `sessions_for_reading`."""
+    sessions = list(sessions)
+    turns = [turn for s in sessions if (turn := s.current_turn) and turn.is_open]
+    parts, attempts = _foremost_parts(turns), _last_attempts(turns)
+    found = []
+    for session in sessions:
+        part = parts.get(session.pk)
+        asks = part and part.state == ToolState.AWAITING_APPROVAL
+        found.append(
+            Row(
+                SessionView.of(session),
+                _activity(session, attempts.get(session.pk), part),
+                session.depth,
+                session.current_turn,
+                part_view(part, "") if part and asks else None,
+            )
+        )
+    return found
+
+
+def _foremost_parts(turns: list[Turn]) -> dict[UUID, Part]:
+    """Per session: the call that runs or asks, else the part that is being written."""
+    parts = Part.objects.filter(session__in=[turn.session_id for turn in turns], ended_at=None)
+    acting = (ToolState.RUNNING, ToolState.AWAITING_APPROVAL)
+    ranked = sorted(parts if turns else (), key=lambda part: (part.state in acting, part.index))
+    return {part.session_id: part for part in ranked}
+
+
+def _last_attempts(turns: list[Turn]) -> dict[UUID, Attempt]:
+    attempts = Attempt.objects.filter(turn__in=turns, step=F("turn__step")).order_by("position")
+    return {attempt.session_id: attempt for attempt in (attempts if turns else ())}
+
+
+def _activity(session: Session, attempt: Attempt | None, part: Part | None) -> Activity:
+    turn = session.current_turn
+    if turn is None:
+        return Activity(Look.IDLE, "Idle")
+    if session.own_attention == Attention.DROPPED_SUBAGENT:
+        return Activity(Look.DROPPED, "Subagent dropped")
+    if not turn.is_open:
+        stopped = turn.state == TurnState.CANCELLED
+        return Activity(Look(turn.state), "Stopped" if stopped else turn.state.capitalize())
+    if turn.is_unresponsive:
+        return Activity(Look.UNRESPONSIVE, "Unresponsive")
+    if turn.state == TurnState.QUEUED:
+        return Activity(Look.QUEUED, "Queued", since=turn.wake_at)
+    if turn.state == TurnState.WAITING:
+        return _waiting(turn, attempt)
+    if turn.stalled:
+        return Activity(Look.STALLED, "Stalled: no progress for", since=turn.progress_at)
+    return _working(turn, attempt, part)
+
+
+def _waiting(turn: Turn, attempt: Attempt | None) -> Activity:
+    if turn.waiting_for == WaitingFor.APPROVAL:
+        return Activity(Look.APPROVAL, "Waiting for approval")
+    if turn.waiting_for == WaitingFor.SUBAGENT:
+        return Activity(Look.SUBAGENT, "Waiting for subagents")
+    if attempt is None or not attempt.error_kind:
+        words = "Resuming" if turn.trigger == Trigger.RESUME else "Retrying"
+    else:
+        words = f"{cause_label(attempt.error_kind)}. Attempt {attempt.number + 1}"
+    return Activity(Look.RETRY, words, until=turn.wake_at)
+
+
+def _working(turn: Turn, attempt: Attempt | None, part: Part | None) -> Activity:
+    if turn.stop_requested:
+        return Activity(Look.WORKING, "Stopping")
+    if part and part.state == ToolState.RUNNING:
+        return Activity(Look.WORKING, f"Running {part.name}", since=part.started_at)
+    if attempt is None or attempt.ended_at:
+        return Activity(Look.WORKING, "Working")
+    if attempt.purpose == Purpose.COMPACTION:
+        words = "Compacting"
+    else:
+        words = "Writing" if part and part.type != PartType.REASONING else "Thinking"
+    return Activity(Look.WORKING, words, since=attempt.started_at)

@@ -1,0 +1,73 @@
+"""The processes that do the work, and the queue in front of them."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db.models import Count, Min, QuerySet
+from django.db.models.functions import Now
+
+from sessions_app import health
+from sessions_app.lifecycle.recovery import running_turns
+from sessions_app.models import Sweeper, Turn, Worker
+from sessions_app.timeline.triage import count_up_to_limit, needing_a_person
+from sessions_app.vocabulary import Source
+
+MAX_PROCESSES = 50
+
+
+@dataclass
+class Trust:
+    """Whether what a page shows can be relied on to move."""
+
+    workers: int
+    queue: int
+    needs: int
+    redis: bool
+    sweeper: bool
+
+
+@dataclass
+class Fleet:
+    # Each with the number of its slots in use.
+    workers: list[tuple[Worker, int]]
+    sweepers: list[Sweeper]
+    queue: int
+    oldest_due: datetime | None
+
+    @property
+    def alive(self) -> list[tuple[Worker, int]]:
+        return [(worker, busy) for worker, busy in self.workers if worker.is_alive]
+
+    @property
+    def slots(self) -> int:
+        return sum(worker.slots for worker, _ in self.alive)
+
+    @property
+    def busy(self) -> int:
+        return sum(busy for _, busy in self.alive)
+
+
+def trust() -> Trust:
+    working = health.check()
+    return Trust(
+        workers=Worker.objects.alive().count(),
+        queue=count_up_to_limit(_due()),
+        needs=count_up_to_limit(needing_a_person()),
+        redis=working["redis"],
+        sweeper=working["sweeper"],
+    )
+
+
+def fleet() -> Fleet:
+    busy = dict(running_turns().order_by().values_list("worker").annotate(Count("pk")))
+    newest = Worker.objects.order_by("-heartbeat_at")[:MAX_PROCESSES]
+    workers = sorted(newest, key=lambda worker: (worker.is_alive, worker.started_at), reverse=True)
+    return Fleet(
+        workers=[(worker, busy.get(worker.pk, 0)) for worker in workers],
+        sweepers=list(Sweeper.objects.order_by("-ran_at")[:MAX_PROCESSES]),
+        **_due().aggregate(queue=Count("pk"), oldest_due=Min("wake_at")),
+    )
+
+
+def _due() -> QuerySet[Turn]:
+    return Turn.objects.filter(wake_at__lte=Now(), session__source=Source.NATIVE)

@@ -1,0 +1,156 @@
+"""Attempts and tool calls as small marks: the strip in a list, and the waterfall's bars."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import pairwise
+from uuid import UUID
+
+from django.db.models import F, QuerySet
+
+from sessions_app.models import Attempt, Part
+from sessions_app.timeline.activity import Look, Row
+from sessions_app.timeline.tree import Tree
+from sessions_app.vocabulary import AttemptState, PartType, ToolState
+
+STRIP_MARKS = 16
+STRIP_EVENTS = 100
+MAX_LANES = 12
+MAX_ATTEMPTS = 60
+MAX_BARS = 200
+# A stretch in which nothing starts or ends is drawn no longer than this many typical ones, or a
+# night spent waiting for approval would leave no room for the work.
+LONGEST_STRETCH = 25
+OPEN_BAR_SHARE = 0.06
+
+_OPEN_TOOL_LOOKS: dict[str, Look] = {
+    ToolState.PENDING: Look.QUEUED,
+    ToolState.AWAITING_APPROVAL: Look.APPROVAL,
+}
+
+
+@dataclass
+class Mark:
+    kind: str
+    id: UUID
+    # Of its attempt.
+    position: int
+    look: Look
+    label: str
+    start: datetime
+    end: datetime | None
+
+
+@dataclass
+class Bar:
+    mark: Mark
+    # In percent of the lane.
+    left: float
+    width: float
+
+
+@dataclass
+class Waterfall:
+    lanes: list[tuple[Row, list[Bar]]]
+    start: datetime
+    end: datetime
+    is_partial: bool
+    is_to_scale: bool
+
+
+def strips(sessions: Sequence[Row]) -> dict[UUID, list[Mark]]:
+    recent = Attempt.objects.filter(position__gt=F("session__last_seq") - STRIP_EVENTS)
+    found = _marks(sessions, recent, STRIP_EVENTS * len(sessions))
+    return {session_id: marks[-STRIP_MARKS:] for session_id, marks in found.items()}
+
+
+def waterfall(tree: Tree) -> Waterfall | None:
+    """The newest work of a session and of its descendants."""
+    below = tree.below
+    newest = sorted(below, key=lambda row: row.session.updated_at)[-(MAX_LANES - 1) :]
+    shown = [tree.here, *(row for row in below if any(row is kept for kept in newest))]
+    found = _marks(shown, Attempt.objects.all(), MAX_ATTEMPTS)
+    marks = sorted((m for lane in found.values() for m in lane), key=lambda mark: mark.start)
+    if not marks:
+        return None
+    is_partial = (
+        len(below) >= MAX_LANES
+        or len(marks) > MAX_BARS
+        or sum(mark.kind == "attempt" for mark in marks) == MAX_ATTEMPTS
+    )
+    kept = {mark.id for mark in marks[-MAX_BARS:]}
+    places, is_to_scale = _time_axis(marks[-MAX_BARS:])
+    lanes = [
+        (row, [_bar(mark, places) for mark in found[row.session.id] if mark.id in kept])
+        for row in shown
+    ]
+    return Waterfall(lanes, min(places), max(places), is_partial, is_to_scale)
+
+
+def _time_axis(marks: list[Mark]) -> tuple[dict[datetime, float], bool]:
+    moments = sorted({moment for mark in marks for moment in (mark.start, mark.end) if moment})
+    gaps = [(later - earlier).total_seconds() for earlier, later in pairwise(moments)]
+    spans = sorted((m.end - m.start).total_seconds() for m in marks if m.end and m.end > m.start)
+    longest = max(spans[len(spans) // 2] if spans else 0, 1) * LONGEST_STRETCH
+    has_open = any(mark.end is None for mark in marks)
+    scale = (1 - OPEN_BAR_SHARE * has_open) * 100 / (sum(min(gap, longest) for gap in gaps) or 1)
+    places, place = {moments[0]: 0.0}, 0.0
+    for moment, gap in zip(moments[1:], gaps, strict=True):
+        places[moment] = place = place + min(gap, longest) * scale
+    return places, all(gap <= longest for gap in gaps)
+
+
+def _bar(mark: Mark, places: dict[datetime, float]) -> Bar:
+    width = max((places[mark.end] if mark.end else 100) - places[mark.start], 0.6)
+    return Bar(mark, round(min(places[mark.start], 100 - width), 2), round(width, 2))
+
+
+def _marks(
+    sessions: Sequence[Row], candidates: QuerySet[Attempt], limit: int
+) -> dict[UUID, list[Mark]]:
+    by_id = {row.session.id: row for row in sessions}
+    newest = candidates.filter(session__in=list(by_id)).order_by("-started_at", "-position")
+    columns = ["session", "turn", "position", "step", "number", "state", "started_at", "ended_at"]
+    attempts = list(newest.values("pk", *columns, "turn__resumed_by")[:limit])[::-1]
+    last_in_turn = {attempt["turn"]: attempt["pk"] for attempt in attempts}
+
+    calls = defaultdict(list)
+    tools = Part.objects.filter(attempt__in=[a["pk"] for a in attempts], type=PartType.TOOL)
+    columns = ["attempt", "name", "state", "child", "created_at", "started_at", "ended_at"]
+    for call in tools.order_by("index").values("pk", *columns):
+        calls[call["attempt"]].append(call)
+
+    marks: dict[UUID, list[Mark]] = defaultdict(list)
+    for attempt in attempts:
+        row, position = by_id[attempt["session"]], attempt["position"]
+        followed = attempt["turn__resumed_by"] or last_in_turn[attempt["turn"]] != attempt["pk"]
+        look = _attempt_look(attempt["state"], bool(followed), row)
+        label = f"Step {attempt['step']}, attempt {attempt['number']}: {attempt['state']}"
+        times = attempt["started_at"], attempt["ended_at"]
+        marks[row.session.id].append(Mark("attempt", attempt["pk"], position, look, label, *times))
+        for call in calls[attempt["pk"]]:
+            look = _call_look(call["state"], row, by_id.get(call["child"]))
+            label = f"{call['name']}: {call['state'].replace('_', ' ')}"
+            start = call["started_at"] or call["ended_at"] or times[1] or call["created_at"]
+            mark = Mark("part", call["pk"], position, look, label, start, call["ended_at"])
+            marks[row.session.id].append(mark)
+    return marks
+
+
+def _attempt_look(state: str, followed: bool, row: Row) -> Look:
+    if state == AttemptState.COMPLETED:
+        return Look.REPLIED
+    if state == AttemptState.STREAMING:
+        return row.activity.look
+    if followed:
+        return Look.SUPERSEDED
+    return Look.RETRY if state == AttemptState.FAILED and row.is_open else Look(state)
+
+
+def _call_look(state: str, row: Row, child: Row | None) -> Look:
+    if state == ToolState.RUNNING:
+        return row.activity.look
+    if state == ToolState.DROPPED and child and not child.session.dropped:
+        return Look.SUPERSEDED
+    return _OPEN_TOOL_LOOKS.get(state) or Look(state)

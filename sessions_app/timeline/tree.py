@@ -1,0 +1,58 @@
+"""The tree that a session belongs to."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from uuid import UUID
+
+from sessions_app.models import Session
+from sessions_app.timeline.activity import Row, rows
+from sessions_app.timeline.reading import sessions_for_reading
+
+MAX_SESSIONS = 200
+
+
+@dataclass
+class Tree:
+    # Each parent is followed by its descendants.
+    rows: list[Row]
+    here: Row
+    is_partial: bool
+    # Of the root, which counts every change in the tree.
+    revision: int
+
+    @property
+    def below(self) -> list[Row]:
+        inside = {self.here.session.id}
+        for row in self.rows:
+            if row.session.parent_id in inside:
+                inside.add(row.session.id)
+        return [row for row in self.rows if row.session.parent_id in inside]
+
+    @property
+    def above(self) -> list[Row]:
+        """The ancestors, from the root down."""
+        by_id = {row.session.id: row for row in self.rows}
+        found, row = [], self.here
+        while row.session.parent_id in by_id:
+            row = by_id[row.session.parent_id]
+            found.append(row)
+        return found[::-1]
+
+
+def tree_of(session: Session) -> Tree:
+    """A very large tree keeps whatever needs a person, and then its newest and shallowest."""
+    members = sessions_for_reading().filter(root_id=session.root_id).exclude(pk=session.pk)
+    others = list(members.order_by("-needs_person", "depth", "-created_at")[: MAX_SESSIONS + 1])
+    here, *rest = rows([session, *others[:MAX_SESSIONS]])
+
+    known = {row.session.id for row in (here, *rest)}
+    children: dict[UUID | None, list[Row]] = defaultdict(list)
+    for row in sorted((here, *rest), key=lambda row: (row.session.created_at, row.session.id)):
+        children[row.session.parent_id if row.session.parent_id in known else None].append(row)
+
+    ordered, pending = [], children[None][::-1]
+    while pending:
+        ordered.append(pending.pop())
+        pending += children[ordered[-1].session.id][::-1]
+    root = next((member for member in others if member.parent_id is None), session)
+    return Tree(ordered, here, len(others) > MAX_SESSIONS, root.revision)

@@ -1,0 +1,155 @@
+"""What needs a person and what is active. Nothing here grows with the number of stored sessions."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from django.db.models import Count, Q, QuerySet, Sum
+from django.db.models.functions import Now
+from django.utils import timezone
+
+from sessions_app.models import Attempt, Session, Turn
+from sessions_app.models.process import lease_length
+from sessions_app.timeline.activity import Look, Row, rows
+from sessions_app.timeline.marks import Mark, strips
+from sessions_app.timeline.reading import sessions_for_reading
+from sessions_app.timeline.wording import cause_heading
+from sessions_app.transitions import OPEN_TURN
+from sessions_app.vocabulary import AttemptState, TurnState
+
+# Counts stop here, and read "999+".
+COUNT_LIMIT = 1000
+MAX_ROWS = 100
+RECENT_ROWS = 6
+
+
+@dataclass
+class Entry:
+    row: Row
+    # The titles of its root and, where that is another session, of its parent.
+    path: list[str]
+    marks: list[Mark]
+
+    @property
+    def since(self) -> datetime:
+        turn = self.row.turn
+        return (turn and turn.ended_at) or self.row.session.updated_at
+
+    @property
+    def heartbeat_at(self) -> datetime | None:
+        expiry = self.row.turn and self.row.turn.lease_expires_at
+        return expiry - lease_length() if expiry else None
+
+
+@dataclass
+class Cause:
+    heading: str
+    entries: list[Entry]
+
+    @property
+    def look(self) -> Look:
+        return self.entries[0].row.activity.look
+
+    @property
+    def first(self) -> datetime:
+        return min(entry.since for entry in self.entries)
+
+    @property
+    def last(self) -> datetime:
+        return max(entry.since for entry in self.entries)
+
+    @property
+    def spans_minutes(self) -> bool:
+        return f"{self.first:%F %R}" != f"{self.last:%F %R}"
+
+    @property
+    def rows(self) -> list[Row]:
+        return [entry.row for entry in self.entries]
+
+    @property
+    def restartable(self) -> list[Row]:
+        return [row for row in self.rows if row.takes_orders and not row.is_open]
+
+
+@dataclass
+class Tally:
+    running: int
+    waiting: int
+    needs: int
+    done_today: int
+    cost_today: float
+    unpriced_today: int
+
+
+def count_up_to_limit(found: QuerySet[Any]) -> int:
+    return found.order_by().values("pk")[:COUNT_LIMIT].count()
+
+
+def needing_a_person() -> QuerySet[Session]:
+    """Only where the need is the session's own, so that each counts once."""
+    return sessions_for_reading().filter(needs_person=True).exclude(own_attention="")
+
+
+def causes() -> list[Cause]:
+    """Approvals come first, since work waits on them; then the largest group."""
+    groups: dict[str, list[Entry]] = defaultdict(list)
+    newest = needing_a_person().order_by("-created_at", "-id")[:MAX_ROWS]
+    for entry in entries(newest):
+        groups[_heading(entry.row)].append(entry)
+    found = [Cause(heading, members) for heading, members in groups.items()]
+    return sorted(found, key=lambda cause: (cause.look != Look.APPROVAL, -len(cause.entries)))
+
+
+def active() -> list[Entry]:
+    sessions = sessions_for_reading().filter(state__in=OPEN_TURN)
+    found = entries(sessions.order_by("root_id", "depth", "pk")[:MAX_ROWS])
+    marks = strips([entry.row for entry in found])
+    for entry in found:
+        entry.marks = marks.get(entry.row.session.id, [])
+    return found
+
+
+def recently_completed() -> list[Entry]:
+    done = sessions_for_reading().filter(state=TurnState.COMPLETED, depth=0)
+    return entries(done.order_by("-created_at", "-id")[:RECENT_ROWS])
+
+
+def tally() -> Tally:
+    midnight = timezone.localtime().replace(hour=0, minute=0, second=0, microsecond=0)
+    unpriced = Q(cost_usd=None) & ~Q(state__in=[AttemptState.STREAMING, AttemptState.FAILED])
+    spent = Attempt.objects.filter(started_at__gte=midnight).aggregate(
+        cost=Sum("cost_usd", default=0.0), unpriced=Count("pk", filter=unpriced)
+    )
+    turns, waiting = Turn.objects, [TurnState.WAITING, TurnState.QUEUED]
+    return Tally(
+        running=count_up_to_limit(turns.filter(state="running", lease_expires_at__gte=Now())),
+        waiting=count_up_to_limit(Session.objects.filter(state__in=waiting)),
+        needs=count_up_to_limit(needing_a_person()),
+        done_today=count_up_to_limit(turns.filter(state="completed", ended_at__gte=midnight)),
+        cost_today=spent["cost"],
+        unpriced_today=spent["unpriced"],
+    )
+
+
+def entries(sessions: QuerySet[Session] | list[Session]) -> list[Entry]:
+    found = rows(sessions)
+    lines = [
+        list(dict.fromkeys((row.session.root_id, parent)))
+        if (parent := row.session.parent_id)
+        else []
+        for row in found
+    ]
+    ancestors = Session.objects.filter(pk__in={pk for line in lines for pk in line})
+    titles = dict(ancestors.values_list("pk", "title"))
+    return [
+        Entry(row, [titles.get(pk) or "Untitled session" for pk in line], [])
+        for row, line in zip(found, lines, strict=True)
+    ]
+
+
+def _heading(row: Row) -> str:
+    assert row.turn, "only a turn can need a person"
+    if row.is_open:
+        return "Waiting for approval" if row.turn.waiting_for else "No progress"
+    return cause_heading(row.turn.error_kind, row.turn.model.partition("/")[0])

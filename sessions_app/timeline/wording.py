@@ -1,0 +1,60 @@
+"""Short phrases that several views share."""
+
+from typing import Any
+
+from sessions_app.models import Part
+from sessions_app.text import clip, storable
+from sessions_app.vocabulary import ErrorKind
+
+_SUBJECTS = ("command", "description", "pattern", "path", "filePath", "url")
+
+# Per kind: a label, and a heading for the sessions that it ended.
+_CAUSES: dict[str, tuple[str, str]] = {
+    ErrorKind.TRANSPORT: ("Connection dropped", "Connection to {} dropped"),
+    ErrorKind.TIMEOUT: ("Timed out", "{} went silent"),
+    ErrorKind.INCOMPLETE: ("Reply ended early", "Replies from {} ended early"),
+    ErrorKind.PROTOCOL: ("Broken stream", "{} broke its protocol"),
+    ErrorKind.RATE_LIMIT: ("Rate limited", "Rate limited by {}"),
+    ErrorKind.UNAVAILABLE: ("Provider unavailable", "{} was unavailable"),
+    ErrorKind.QUOTA: ("Quota spent", "Quota at {} is spent"),
+    ErrorKind.AUTH: ("Credentials refused", "{} refused the credentials"),
+    ErrorKind.INVALID_REQUEST: ("Request rejected", "{} rejected the request"),
+    ErrorKind.CONTEXT_OVERFLOW: ("Context full", "The context window overflowed"),
+    ErrorKind.SAFETY: ("Blocked", "{} blocked the reply"),
+    ErrorKind.EMPTY: ("Empty reply", "The model gave no answer"),
+    ErrorKind.TOOL_INPUT: ("Unusable calls", "The model's calls could not be run"),
+    ErrorKind.LIMIT: ("Limit reached", "A limit was reached"),
+    ErrorKind.RESTART: ("Server restarted", "The server restarted"),
+    ErrorKind.WORKER_LOST: ("Worker lost", "A worker was lost"),
+    ErrorKind.CANCELLED: ("Stopped", "A person stopped a subagent"),
+    ErrorKind.INTERNAL: ("Internal error", "An internal error"),
+}
+
+
+def cause_label(kind: str) -> str:
+    return _CAUSES[kind or ErrorKind.EMPTY][0]
+
+
+def cause_heading(kind: str, provider: str) -> str:
+    return _CAUSES[kind or ErrorKind.EMPTY][1].format(provider or "the provider")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def after_colon(sentence: str) -> str:
+    """Lowers the first letter of one of our sentences, unless it begins with a name."""
+    is_common = sentence.startswith(("The ", "A ", "It ", "Its ", "This "))
+    return sentence[0].lower() + sentence[1:] if is_common else sentence
+
+
+def subject_of(arguments: dict[str, Any] | None) -> str:
+    """What a call is about: its command, its path or the like."""
+    given = arguments or {}
+    return storable(str(next((given[key] for key in _SUBJECTS if key in given), "")))
+
+
+def describe_call(call: Part) -> str:
+    subject = subject_of(call.input)
+    return clip(f"{call.name}: {subject}" if subject else call.name, 200)

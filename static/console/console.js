@@ -1,0 +1,4 @@
+// The server renders everything. These modules put it in place, and keep the page honest.
+import "./patch.js";
+import "./socket.js";
+import "./controls.js";
