@@ -1,0 +1,1 @@
+"""Seeded sessions with side effects, under random stream faults and kills of real processes."""

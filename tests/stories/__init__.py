@@ -1,0 +1,1 @@
+"""The faults that operators meet, each played through real processes."""
