@@ -9,7 +9,6 @@ import tracemalloc
 import psutil
 import pytest
 
-from tests.support.shared import unavailable
 from tests.support.waiting import wait_until
 from workers import tools
 from workers.tools import guardian, process
@@ -209,7 +208,7 @@ def test_a_guardian_that_died_is_replaced(use):
 
 def test_a_session_can_also_be_listed_without_proc():
     if not shutil.which("ps"):
-        unavailable("ps")
+        pytest.skip("ps is missing, and only a system without /proc needs it")
     with subprocess.Popen(["sleep", "600"], start_new_session=True) as sleeper:
         found = list(guardian.members_from_ps({sleeper.pid}))
         sleeper.kill()

@@ -25,9 +25,10 @@ def admitted(seen: Seen) -> bool:
         return True
     if aws_keys and seen.protocol == "bedrock" and _signed(seen, *aws_keys):
         return True
+    on_vertex = "/publishers/" in seen.path
+    header = _KEY_HEADERS.get("gemini" if on_vertex else seen.protocol, "")
     return bool(key) and (
-        seen.headers.get("authorization") == f"Bearer {key}"
-        or seen.headers.get(_KEY_HEADERS.get(seen.protocol, "")) == key
+        seen.headers.get("authorization") == f"Bearer {key}" or seen.headers.get(header) == key
     )
 
 

@@ -28,6 +28,7 @@ _ROUTES: dict[str, Protocol] = {
     "/v1/chat/completions": "openai-chat",
     "/v1/responses": "openai-responses",
     "/{version:v1|v1beta}/models/{model}:streamGenerateContent": "gemini",
+    _VERTEX + "/anthropic/models/{model}:streamRawPredict": "anthropic",
     _VERTEX + "/google/models/{model}:streamGenerateContent": "gemini",
 }
 _REQUEST_LIMIT = 64 << 20

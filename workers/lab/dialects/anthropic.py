@@ -159,7 +159,7 @@ class Anthropic(Dialect):
         return error.status, retry_after(error), _error(error)
 
     def read(self, seen: Seen) -> None:
-        seen.model = seen.body["model"]
+        seen.model = seen.model or seen.body["model"]
         seen.system = _text(seen.body.get("system", ""))
         seen.tools = [tool["name"] for tool in seen.body.get("tools", [])]
         for given in seen.body["messages"]:
@@ -194,7 +194,11 @@ class Anthropic(Dialect):
 
 def _judge_options(seen: Seen) -> None:
     body, version = seen.body, seen.headers.get("anthropic-version", "")
-    require(version, "anthropic-version: header is required")
+    if seen.path.endswith(":streamRawPredict"):
+        require("anthropic_version" in body, "anthropic_version: Field required")
+        require("model" not in body, "model: Extra inputs are not permitted")
+    else:
+        require(version, "anthropic-version: header is required")
     require(body.get("stream") is True, "stream: the lab only streams")
     require(isinstance(body.get("max_tokens"), int), "max_tokens: Field required")
     for name in ("temperature", "top_p", "top_k"):
