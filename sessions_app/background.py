@@ -18,6 +18,10 @@ def start() -> None:
         from sessions_app.webhooks import sending  # Its HTTP client is large, and often unused.
 
         _spawn("webhooks", partial(sending.run, hook))
+    for watch in settings.TURNWATCH.watch:
+        from sessions_app.mirrors.watching import watcher
+
+        _spawn("watcher", partial(watcher.run, watch))
 
 
 def _spawn(name: str, run: Callable[[threading.Event], None]) -> None:

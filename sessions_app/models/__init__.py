@@ -1,6 +1,7 @@
 from sessions_app.models.attempt import Attempt
 from sessions_app.models.capture import Capture, RequestBlock
 from sessions_app.models.event import Event
+from sessions_app.models.mirror import Handover, Original, WatchedServer
 from sessions_app.models.part import Chunk, Part
 from sessions_app.models.process import Sweeper, Worker
 from sessions_app.models.session import Note, SearchEntry, Session
@@ -13,13 +14,16 @@ __all__ = [
     "Chunk",
     "Delivery",
     "Event",
+    "Handover",
     "Note",
+    "Original",
     "Part",
     "RequestBlock",
     "SearchEntry",
     "Session",
     "Sweeper",
     "Turn",
+    "WatchedServer",
     "WebhookMessage",
     "Worker",
 ]

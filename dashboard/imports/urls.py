@@ -1,0 +1,5 @@
+from django.urls import path
+
+from dashboard.imports import views
+
+urlpatterns = [path("import/", views.upload, name="import")]

@@ -1,0 +1,122 @@
+"""From a file's bytes to the JSON values in it. Each refusal gives the place and the cause."""
+
+import json
+import re
+from typing import Any, NoReturn
+
+from sessions_app.refusals import Invalid, TooLarge
+from sessions_app.text import clip, storable_json
+
+MAX_BYTES = 200 * 1000 * 1000
+MAX_DEPTH = 200
+MAX_BANNER_CHARACTERS = 10_000
+
+# Unlike the "[INFO]" or "[2026-01-01]" of a banner.
+_START = re.compile(r'\{\s*["}]|\[\s*[\[\]{"]|[\[{]\s*\Z|\A\s*\{')
+# Joining files leaves their byte order marks between values, and DOS ends one with Ctrl-Z.
+_GAP = re.compile("[\\s\ufeff\x1a]*")
+_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[\]{}]', re.DOTALL)
+_UNSTORABLE_ESCAPE = re.compile(r"\\u(0000|[dD][89a-fA-F])")
+_CUT_TOKEN = re.compile(r"\s*[\w.+\\-]{0,12}\s*\Z")
+
+
+def require_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise TooLarge(f"It is over the limit of {MAX_BYTES // 1000**2} MB.")
+
+
+def json_values(content: bytes) -> tuple[list[Any], bool]:
+    """One value, or several as in JSONL; and whether they may hold text that cannot be stored."""
+    text = _decode(content)
+    decoder = json.JSONDecoder(parse_constant=_no_such_number)
+    values, start = [], _after_banner(text)
+    while start < len(text):
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except (ValueError, RecursionError) as error:
+            _require_shallow(text, start)
+            raise _explain(text, start, error) from None
+        if _is_too_deep(value):
+            _require_shallow(text, start)
+        values.append(value)
+        start = _skip_gap(text, end)
+    return values, bool(_UNSTORABLE_ESCAPE.search(text))
+
+
+def storable_values(values: list[Any], suspect: bool) -> list[Any]:
+    return storable_json(values) if suspect else values
+
+
+def _decode(content: bytes) -> str:
+    encoding = json.detect_encoding(content)
+    try:
+        return content.decode(encoding)
+    except UnicodeDecodeError as error:
+        before = error.object[: error.start].decode(encoding, errors="replace")
+        if error.end >= len(error.object):
+            raise _at(before, len(before), "the file is cut short") from None
+        cause = f"this is not {encoding.removesuffix('-sig').upper()} text. Save the file as UTF-8"
+        raise _at(before, len(before), cause) from None
+
+
+def _skip_gap(text: str, start: int) -> int:
+    gap = _GAP.match(text, start)
+    return gap.end() if gap else start
+
+
+def _after_banner(text: str) -> int:
+    first = _skip_gap(text, 0)
+    if first == len(text):
+        raise Invalid("It is empty.")
+    if text.startswith(("data:", "event:"), first):
+        raise _at(text, first, "this is a stream of events, not an export or a list of messages")
+    found = _START.search(text)
+    if found is None or found.start() - first > MAX_BANNER_CHARACTERS:
+        shown = clip(text[first : first + 100].splitlines()[0], 40)
+        raise _at(text, first, f"this is not JSON: it begins with {shown!r}")
+    if '":' in text[: found.start()]:
+        raise _at(text, first, "the start of the JSON is missing")
+    return _skip_gap(text, found.start())
+
+
+def _no_such_number(name: str) -> NoReturn:
+    raise ValueError(name)
+
+
+def _is_too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        containers = [item for item in level if type(item) in (dict, list)]
+        if not containers:
+            return False
+        level = [item for c in containers for item in (c.values() if type(c) is dict else c)]
+    return True
+
+
+def _require_shallow(text: str, start: int) -> None:
+    """Slower than `_is_too_deep`, but it finds the place, and needs no whole value."""
+    depth = 0
+    for token in _TOKEN.finditer(text, start):
+        depth += {"[": 1, "{": 1, "]": -1, "}": -1}.get(text[token.start()], 0)
+        if depth > MAX_DEPTH:
+            raise _at(text, token.start(), f"it nests deeper than the limit of {MAX_DEPTH} levels")
+        if depth <= 0:
+            return
+
+
+def _explain(text: str, start: int, error: Exception) -> Invalid:
+    if not isinstance(error, json.JSONDecodeError):
+        return _at(text, start, "the value that begins here holds a number that JSON cannot")
+    end = len(text.rstrip())
+    if error.pos == start:
+        return _at(text, start, "there is text after the JSON that is not JSON")
+    if error.msg.startswith("Unterminated") or _CUT_TOKEN.match(text, error.pos):
+        return _at(text, end, "the file is cut short")
+    cause = error.msg.removesuffix(" at")
+    return _at(text, error.pos, f"this is not valid JSON ({cause[0].lower()}{cause[1:]})")
+
+
+def _at(text: str, position: int, cause: str) -> Invalid:
+    line = text.count("\n", 0, position) + 1
+    column = position - text.rfind("\n", 0, position)
+    return Invalid(f"Line {line}, column {column}: {cause}.")

@@ -1,0 +1,1 @@
+"""Sessions that opencode ran: `reading` judges them, `writer` stores them, `watching` follows."""

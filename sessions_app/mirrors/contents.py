@@ -1,0 +1,142 @@
+"""Writes one slice of a mirror's turns, attempts and parts, with the events that tell of it."""
+
+from collections.abc import Iterator
+from typing import Any, TypeVar
+from uuid import UUID
+
+from sessions_app import search
+from sessions_app.lifecycle.change import Change
+from sessions_app.lifecycle.change import _facts as facts_of
+from sessions_app.mirrors import rows
+from sessions_app.mirrors.plan import AttemptWrite, Plan, Slice, TurnWrite
+from sessions_app.models import Attempt, Chunk, Part, Session, Turn
+from sessions_app.models.process import lease_length
+from sessions_app.vocabulary import PartType, ToolState
+
+Row = TypeVar("Row", Turn, Attempt, Part)
+
+# What people did here, which the source knows nothing of.
+_LOCAL = {"id", "dismissed_at", "stopped_by", "created_by", "answered_by"}
+
+
+def clear_the_way(change: Change, session: Session, plan: Plan) -> None:
+    Turn.objects.filter(pk__in=plan.moved_turns).update(position=None, resumes=None)
+    for model, ids in (
+        (Attempt, plan.gone_attempts + plan.moved_attempts),
+        (Turn, plan.gone_turns),
+    ):
+        for start in range(0, len(ids), 500):
+            model.objects.filter(pk__in=ids[start : start + 500]).delete()
+    if session.current_turn_id in plan.gone_turns:
+        session.current_turn_id = None
+    if plan.gone_attempts or plan.gone_turns or plan.moved_attempts:
+        change.emit(session, "session.rewritten")
+
+
+class SliceWriter:
+    """Builds its rows at once, so that the transaction has only to store them."""
+
+    def __init__(self, session_id: UUID, work: Slice) -> None:
+        self._session_id = session_id
+        self._turn_writes = {write.id: write for write in work.turns}
+        self._attempts: dict[UUID, list[Attempt]] = {write.id: [] for write in work.turns}
+        self._parts: dict[UUID, list[Part]] = {}
+        for write in work.attempts:
+            self._build(write)
+
+    def _build(self, write: AttemptWrite) -> None:
+        attempt = rows.attempt_row(self._session_id, write.turn_id, write.verdict, write.position)
+        self._attempts.setdefault(write.turn_id, []).append(attempt)
+        parts = {part.key: part for part in write.verdict.parts}.values()
+        self._parts[attempt.pk] = [rows.part_row(attempt, *each) for each in enumerate(parts)]
+
+    def write(self, change: Change, session: Session) -> None:
+        attempts = [attempt for group in self._attempts.values() for attempt in group]
+        parts = [part for group in self._parts.values() for part in group]
+        self._old_attempts = dict(
+            Attempt.objects.filter(pk__in=self._parts).values_list("pk", "state")
+        )
+        self._old_parts = Part.objects.filter(attempt__in=self._old_attempts).in_bulk()
+        self._keep_what_was_seen(parts)
+        places = {part.pk: part.index for part in parts}
+        displaced = [pk for pk, old in self._old_parts.items() if places.get(pk) != old.index]
+        Part.objects.filter(pk__in=displaced).delete()
+
+        turns = {pk: self._turn(change, write) for pk, write in self._turn_writes.items()}
+        _upsert(Turn, list(turns.values()))
+        _upsert(Attempt, attempts)
+        _upsert(Part, parts)
+        for turn_id, group in self._attempts.items():
+            self._tell_of_turn(change, session, turns.get(turn_id), group)
+        search.index(session.pk, self._new_texts(parts))
+
+    def _turn(self, change: Change, write: TurnWrite) -> Turn:
+        turn = Turn(id=write.id, session_id=self._session_id, **write.fields)
+        if turn.is_open and turn.position:
+            turn.lease_expires_at, turn.progress_at = change.now + lease_length(), change.now
+        return turn
+
+    def _keep_what_was_seen(self, parts: list[Part]) -> None:
+        """opencode stores text that was cut off as empty, but the watcher saw it stream."""
+        for part in (part for part in parts if part.pk in self._old_parts):
+            old = self._old_parts[part.pk]
+            part.text = part.text or old.text
+            if part.ended_at and not old.ended_at and part.type != PartType.TOOL:
+                chunks = Chunk.objects.filter(part=part).order_by("offset")
+                part.text = part.text or "".join(chunks.values_list("text", flat=True))
+                chunks.delete()
+            part.child_id = old.child_id
+
+    def _tell_of_turn(
+        self, change: Change, session: Session, turn: Turn | None, attempts: list[Attempt]
+    ) -> None:
+        was = self._turn_writes[turn.pk].was if turn else None
+        if turn and was is None:
+            change.emit(session, "turn.created", turn, trigger=turn.trigger, state=turn.state)
+        for attempt in attempts:
+            self._tell_of_attempt(change, session, attempt)
+        if turn:
+            same = was and (was["state"], was["waiting_for"]) == (turn.state, turn.waiting_for)
+            name = "updated" if same else turn.state if turn.is_open else "settled"
+            change.emit(session, f"turn.{name}", turn, **facts_of(turn))
+
+    def _tell_of_attempt(self, change: Change, session: Session, attempt: Attempt) -> None:
+        old_state = self._old_attempts.get(attempt.pk)
+        if old_state is None:
+            facts = {
+                name: getattr(attempt, name) for name in ("step", "number", "model", "purpose")
+            }
+            change.emit(session, "attempt.started", attempt, **facts)
+        for part in self._parts[attempt.pk]:
+            old = self._old_parts.get(part.pk)
+            if old is None:
+                change.emit(
+                    session, "part.started", part, part_type=part.type, name=part.name or None
+                )
+            if part.state != (old.state if old else "") and (
+                old or part.state != ToolState.PENDING
+            ):
+                name = "settled" if part.ended_at else part.state
+                change.emit(session, f"tool.{name}", part, **facts_of(part))
+        if attempt.ended_at and attempt.state != old_state:
+            change.emit(session, "attempt.settled", attempt, **facts_of(attempt))
+        elif old_state:
+            change.emit(session, "attempt.updated", attempt, **facts_of(attempt))
+
+    def _new_texts(self, parts: list[Part]) -> Iterator[str]:
+        for write in self._turn_writes.values():
+            if write.was is None or write.was["prompt"] != write.fields["prompt"]:
+                yield write.fields["prompt"]
+        for part in parts:
+            old = self._old_parts.get(part.pk) or Part()
+            if part.type == PartType.TEXT and part.text != old.text:
+                yield part.text
+            elif part.name == "shell" and part.arguments != old.arguments:
+                yield str((part.input or {}).get("command", ""))
+
+
+def _upsert(model: type[Row], new: list[Any]) -> None:
+    fields = [field.name for field in model._meta.concrete_fields if field.name not in _LOCAL]
+    model._default_manager.bulk_create(
+        new, update_conflicts=True, unique_fields=["id"], update_fields=fields
+    )

@@ -1,0 +1,116 @@
+"""Joins mirrored parents and children, in whatever order they arrive."""
+
+from datetime import timedelta
+
+from django.db.models import F, Q
+from msgspec import to_builtins
+
+from sessions_app import told
+from sessions_app.lifecycle.change import Change
+from sessions_app.models import Part, Session
+from sessions_app.values import Usage
+from sessions_app.vocabulary import TASK_TOOL, AttemptState, ErrorKind, Source, ToolState, TurnState
+
+# A call's stored start can fall just after the creation of its child.
+_CLOCK_SLACK = timedelta(seconds=1)
+
+
+def mirror_of(external_id: str) -> Session | None:
+    # The exclusion repeats the unique index's condition, which SQLite needs in order to use it.
+    mirrors = Session.objects.filter(source=Source.OPENCODE).exclude(external_id="")
+    return mirrors.filter(external_id=external_id).first() if external_id else None
+
+
+def adopt_orphans(change: Change, parent: Session) -> bool:
+    """Returns whether there were any."""
+    waiting = Session.objects.filter(
+        original__parent_external_id=parent.external_id, source=Source.OPENCODE, parent=None
+    )
+    # A tree's own root is left out, or sessions that name each other would form a ring.
+    orphans = list(waiting.exclude(pk=parent.root_id).select_for_update(no_key=True, of=["self"]))
+    for orphan in orphans:
+        tree = Session.objects.filter(root=orphan)
+        tree.update(root=parent.root_id, depth=F("depth") + parent.depth + 1)
+        Session.objects.filter(pk=orphan.pk).update(parent=parent)
+        change.emit(change.session(orphan.pk), "session.updated", parent_id=str(parent.pk))
+    return bool(orphans)
+
+
+def detach(change: Change, top: Session) -> None:
+    """Makes it the root of a tree of its own."""
+    levels = top.depth
+    for session in [s for s in change.subtree(top) if s.root_id == change.root.pk]:
+        session.root_id, session.depth = top.pk, session.depth - levels
+    top.parent_id = None
+    change.emit(top, "session.updated", parent_id=None)
+
+
+def link_calls(change: Change, parent: Session) -> None:
+    """Point `task` calls at their children, and let a child say why it was dropped."""
+    tasks = Part.objects.filter(session=parent, name=TASK_TOOL, started_at__isnull=False)
+    calls = list(tasks.filter(Q(child=None) | Q(state=ToolState.DROPPED)).select_related("attempt"))
+    children = {child.external_id: child for child in parent.children.all()} if calls else {}
+    for call in calls:
+        child = children.get(call.replay.get("child", "")) or _lost_child(call, children)
+        if child is None:
+            continue
+        fields = {"child_id": child.pk, **_drop_cause(change, call, change.track(child))}
+        if any(getattr(call, name) != value for name, value in fields.items()):
+            change.update(call, **fields)
+            change.emit(parent, "tool.linked", call, child_id=str(child.pk))
+
+
+def add_up(change: Change, session: Session) -> None:
+    """Counts afresh, since the source may have taken attempts back."""
+    below: Session | None = None
+    for each in change.lineage(session):
+        own = each.attempts.exclude(ended_at=None).values_list("usage", "cost_usd", "state")
+        # A request that failed before any output, and reported no usage, was not billed.
+        spent = [
+            (usage, cost, int(cost is None and bool(usage or state != AttemptState.FAILED)))
+            for usage, cost, state in own
+        ]
+        others = each.children.exclude(pk=below.pk) if below else each.children.all()
+        spent += others.values_list("usage", "cost_usd", "unpriced_attempts")
+        if below:
+            spent.append((below.usage, below.cost_usd, below.unpriced_attempts))
+        usages = [Usage(**usage) for usage, _, _ in spent if usage]
+        costs = [cost for _, cost, _ in spent if cost is not None]
+        each.usage = to_builtins(sum(usages, Usage())) if usages else None
+        each.cost_usd = sum(costs) if costs else None
+        each.unpriced_attempts = sum(unpriced for _, _, unpriced in spent)
+        below = each
+
+
+def _lost_child(call: Part, children: dict[str, Session]) -> Session | None:
+    """2.x names the child only once the call has ended well, or has failed by itself."""
+    given = call.input or {}
+    if call.replay.get("child") or call.started_at is None:
+        return None
+    if named := given.get("sessionID") or given.get("task_id"):
+        return children.get(str(named))
+    likely = [
+        child
+        for child in children.values()
+        if child.title.startswith(str(given.get("description", "")).strip()[:150])
+        and child.created_at >= call.started_at - _CLOCK_SLACK
+        and child.turns.filter(
+            position=1, prompt__endswith=str(given.get("prompt", ""))[-500:]
+        ).exists()
+        and not child.calls.exclude(pk=call.pk).filter(started_at__lte=child.created_at).exists()
+    ]
+    return min(likely, key=lambda child: child.created_at, default=None)
+
+
+def _drop_cause(change: Change, call: Part, child: Session) -> dict[str, str]:
+    if call.state != ToolState.DROPPED or call.ended_at is None:
+        return {}
+    begun = child.turns.filter(started_at__lte=call.ended_at + _CLOCK_SLACK / 10)
+    turn = begun.order_by("position").last()
+    if turn is None or turn.is_open or turn.answered:
+        return {}
+    stopped_with_parent = call.attempt.state == AttemptState.CANCELLED
+    if stopped_with_parent and turn.state == TurnState.CANCELLED and not turn.dismissed_at:
+        change.update(change.track_turn(turn), dismissed_at=change.now)
+        change.emit(child, "session.dismissed", turn)
+    return {"reason": turn.error_kind or ErrorKind.EMPTY, "summary": told.drop_cause(turn)}

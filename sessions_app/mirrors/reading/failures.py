@@ -1,0 +1,78 @@
+"""Sorts opencode's errors into our kinds. Its wording goes no further than `Failure.cause`."""
+
+import re
+
+from sessions_app.mirrors.reading.transcript import Claim
+from sessions_app.values import Failure
+from sessions_app.vocabulary import ErrorKind
+
+UNEXPLAINED = "opencode reported an error whose cause is unknown."
+_SENTENCES = {
+    ErrorKind.CANCELLED: "opencode was told to stop this.",
+    ErrorKind.INTERNAL: UNEXPLAINED,
+}
+
+_BY_NAME = {
+    "MessageAbortedError": ErrorKind.CANCELLED,
+    "ProviderAuthError": ErrorKind.AUTH,
+    "ContextOverflowError": ErrorKind.CONTEXT_OVERFLOW,
+    "ContentFilterError": ErrorKind.SAFETY,
+    "MessageOutputLengthError": ErrorKind.LIMIT,
+    "StructuredOutputError": ErrorKind.PROTOCOL,
+    "aborted": ErrorKind.CANCELLED,
+    "provider.auth": ErrorKind.AUTH,
+    "provider.quota": ErrorKind.QUOTA,
+    "provider.budget-limit": ErrorKind.QUOTA,
+    "provider.timeout": ErrorKind.TIMEOUT,
+    "provider.content-filter": ErrorKind.SAFETY,
+    "provider.invalid-output": ErrorKind.INCOMPLETE,
+    "provider.rate-limit": ErrorKind.RATE_LIMIT,
+    "provider.internal": ErrorKind.UNAVAILABLE,
+}
+# These names cover several kinds, so the wording is tried first.
+_BY_BROAD_NAME = {
+    "provider.transport": ErrorKind.TRANSPORT,
+    "provider.invalid-request": ErrorKind.INVALID_REQUEST,
+}
+_BY_STATUS = {
+    401: ErrorKind.AUTH,
+    402: ErrorKind.QUOTA,
+    403: ErrorKind.AUTH,
+    408: ErrorKind.TIMEOUT,
+    413: ErrorKind.CONTEXT_OVERFLOW,
+    429: ErrorKind.RATE_LIMIT,
+}
+_BY_WORDING = {
+    ErrorKind.CONTEXT_OVERFLOW: r"context.(length|window)|prompt is too long",
+    ErrorKind.QUOTA: r"insufficient.quota|credit balance|usage limit",
+    ErrorKind.RATE_LIMIT: r"rate.limit|too many requests",
+    ErrorKind.TIMEOUT: r"timed.?out|timeout",
+    ErrorKind.TRANSPORT: r"econn|socket|connection (reset|lost|closed|refused)|to connect",
+    ErrorKind.UNAVAILABLE: r"overloaded|unavailable",
+}
+_REFUSALS = {
+    Claim.DENIED: r"The user (rejected permission|declined this tool call)",
+    Claim.BLOCKED: r"The user has specified a rule|Permission denied: \S+$",
+    Claim.MALFORMED: r"The \S+ tool was called with invalid arguments|Invalid arguments for tool",
+    Claim.UNKNOWN_TOOL: r"No tool named|Model tried to call unavailable tool",
+}
+_WORDING_CHARACTERS = 2000
+
+
+def failure_from(message: str, name: str = "", status: int | None = None) -> Failure:
+    kind = _BY_NAME.get(name) or _kind(message[:_WORDING_CHARACTERS], name, status or 0)
+    cause = ": ".join(filter(None, [name, message]))
+    return Failure(kind, cause, sentence=_SENTENCES.get(kind, ""))
+
+
+def refusal_in(error: str) -> Claim | None:
+    """Both versions store a call that they refused to start as one that ran and failed."""
+    return next((claim for claim, start in _REFUSALS.items() if re.match(start, error)), None)
+
+
+def _kind(message: str, name: str, status: int) -> ErrorKind:
+    worded = next((k for k, words in _BY_WORDING.items() if re.search(words, message, re.I)), None)
+    if status >= 400 and worded not in (ErrorKind.CONTEXT_OVERFLOW, ErrorKind.QUOTA):
+        usual = ErrorKind.UNAVAILABLE if status >= 500 else ErrorKind.INVALID_REQUEST
+        return _BY_STATUS.get(status, usual)
+    return worded or _BY_BROAD_NAME.get(name, ErrorKind.INTERNAL)

@@ -1,0 +1,21 @@
+"""The prompts that Turnwatch sends to opencode. They are stored there, and recognized on return."""
+
+from sessions_app.vocabulary import Trigger
+
+RESUME = (
+    "[Turnwatch: resume] Your last turn was cut off. Go on from where it stopped. A command that "
+    "was running then may have taken effect, so check before you repeat it."
+)
+_RESULT_TAG = "[Turnwatch: subagent result]"
+
+
+def subagent_result(child_id: str, title: str, answer: str) -> str:
+    return f'{_RESULT_TAG} Subagent {child_id} ("{title}") was restarted and finished:\n\n{answer}'
+
+
+def trigger_of(prompt: str, synthetic: bool) -> Trigger:
+    if prompt.startswith("[Turnwatch: resume]"):
+        return Trigger.RESUME
+    from_background = synthetic and prompt.startswith(("<subagent", "<task"))
+    is_result = from_background or prompt.startswith(_RESULT_TAG)
+    return Trigger.SUBAGENT_RESULT if is_result else Trigger.PROMPT

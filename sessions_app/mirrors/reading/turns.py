@@ -1,0 +1,208 @@
+"""Judges a transcript, turn by turn."""
+
+from msgspec import Struct
+
+from sessions_app.mirrors.reading import prompts
+from sessions_app.mirrors.reading.attempts import judge_attempts, text_part
+from sessions_app.mirrors.reading.grouping import Stretch, stretches
+from sessions_app.mirrors.reading.transcript import Live, Prompt, Reply, Transcript
+from sessions_app.mirrors.reading.verdicts import AttemptVerdict, TurnVerdict
+from sessions_app.values import Failure
+from sessions_app.vocabulary import (
+    TASK_TOOL,
+    AttemptState,
+    ErrorKind,
+    Finish,
+    NotRun,
+    PartType,
+    Purpose,
+    ToolState,
+    Trigger,
+    TurnState,
+    WaitingFor,
+)
+
+Ending = tuple[TurnState, Failure | None]
+
+# A prompt this close to the end of a step came while opencode was at work.
+_STEERING_MILLISECONDS = 2000
+_LEFT = Failure(ErrorKind.RESTART, sentence="opencode left this unfinished.")
+_SAVED_OPEN = Failure(
+    ErrorKind.RESTART,
+    sentence="This was unfinished when it was saved. Whether opencode went on is unknown.",
+)
+_DENIED = Failure(ErrorKind.CANCELLED, sentence="A call was denied, so opencode ended the turn.")
+_MERGED = Failure(ErrorKind.CANCELLED, sentence="opencode took this up with the next prompt.")
+_UNWOKEN = Failure(
+    ErrorKind.CANCELLED, sentence="This session was stopped, so the result did not wake it."
+)
+
+
+class _Setting(Struct):
+    """What surrounds one stretch."""
+
+    live: Live
+    # The prompt after it, and the turn before it.
+    following: Prompt | None
+    previous: TurnVerdict | None
+    # What to say of anything that it left open.
+    unfinished: Failure
+    is_working: bool
+
+
+def judge(transcript: Transcript, live: Live | None = None) -> list[TurnVerdict]:
+    """Without `live` the transcript is a file, in which nothing is still running."""
+    found = stretches(transcript.entries)
+    working = _at_work(found, live) if live and live.busy else len(found)
+    turns: list[TurnVerdict] = []
+    for index, stretch in enumerate(found):
+        following = found[index + 1].prompt if index + 1 < len(found) else None
+        previous = turns[-1] if turns else None
+        unfinished = _unfinished(following, watched=live is not None)
+        setting = _Setting(live or Live(), following, previous, unfinished, index == working)
+        turn = _begin(stretch, previous, is_child=bool(transcript.parent_id))
+        if stretch.replies or not (index > working or (stretch.prompt and stretch.prompt.queued)):
+            _judge(turn, stretch, setting)
+        turns.append(turn)
+    _place_asides(found, turns)
+    return turns
+
+
+def _unfinished(following: Prompt | None, watched: bool) -> Failure:
+    if following and following.after_restart:
+        return Failure(ErrorKind.RESTART, sentence="opencode restarted during this reply.")
+    return _LEFT if following or watched else _SAVED_OPEN
+
+
+def _at_work(found: list[Stretch], live: Live) -> int:
+    """The last stretch, unless prompts are queued behind a reply that is still open."""
+    begun = [i for i, s in enumerate(found) if s.replies or not (s.prompt and s.prompt.queued)]
+    replied = [index for index in begun if found[index].replies]
+    if replied and _is_open(found[replied[-1]].replies[-1], live) and not found[replied[-1]].idle:
+        following = found[replied[-1] + 1 :]
+        if not any(s.prompt and s.prompt.after_restart for s in following):
+            return replied[-1]
+    return begun[-1] if begun else len(found)
+
+
+def _is_open(reply: Reply, live: Live) -> bool:
+    return reply.ended is None and reply.key not in live.witnessed.abandoned
+
+
+def _begin(stretch: Stretch, previous: TurnVerdict | None, is_child: bool) -> TurnVerdict:
+    prompt = stretch.prompt
+    if prompt is None:
+        first = stretch.replies[0]
+        return TurnVerdict(
+            key=first.key, trigger=Trigger.PROMPT, prompt="", created_at=first.started
+        )
+    trigger = prompts.trigger_of(prompt.text, prompt.synthetic)
+    was_cut = previous is not None and previous.ended_at is not None and not previous.answered
+    if trigger == Trigger.RESUME or prompt.after_restart or (is_child and was_cut):
+        trigger = Trigger.RESUME if previous else Trigger.PROMPT
+    return TurnVerdict(
+        key=prompt.key, trigger=trigger, prompt=prompt.text, created_at=prompt.created
+    )
+
+
+def _judge(turn: TurnVerdict, stretch: Stretch, setting: _Setting) -> None:
+    live, last = setting.live, stretch.replies[-1] if stretch.replies else None
+    streaming = last if setting.is_working and last and _is_open(last, live) else None
+    turn.attempts = judge_attempts(stretch.replies, live, streaming, setting.unfinished)
+    ending = _own_ending(turn, stretch, streaming is not None)
+    if ending is None and setting.is_working:
+        _keep_open(turn, live.retry_at or (last.retry_at if last else None))
+        return
+    turn.state, turn.failure = ending or _implied_ending(turn, stretch, setting)
+    ends = [attempt.ended_at or 0 for attempt in turn.attempts]
+    turn.ended_at = max(turn.created_at, stretch.idle.created if stretch.idle else 0, *ends)
+    final = _final(turn)
+    if final and turn.state == TurnState.COMPLETED and final.finish != Finish.TOOL_CALLS:
+        turn.answered = any(p.type == PartType.TEXT and p.text.strip() for p in final.parts)
+
+
+def _final(turn: TurnVerdict) -> AttemptVerdict | None:
+    """The last attempt, passing over a compaction that went well."""
+    for attempt in reversed(turn.attempts):
+        if attempt.purpose == Purpose.REPLY or attempt.state != AttemptState.COMPLETED:
+            return attempt
+    return None
+
+
+def _own_ending(turn: TurnVerdict, stretch: Stretch, streaming: bool) -> Ending | None:
+    """None unless the stretch itself shows that it is over."""
+    final, idle = _final(turn), stretch.idle
+    if idle and idle.failure:
+        if idle.failure.kind == ErrorKind.CANCELLED:
+            return TurnState.CANCELLED, idle.failure
+        cut = final is not None and final.state == AttemptState.INTERRUPTED
+        return TurnState.INTERRUPTED if cut else TurnState.FAILED, idle.failure
+    if final is None:
+        return (TurnState.FAILED, Failure(ErrorKind.EMPTY)) if idle else None
+    last = stretch.replies[-1]
+    if final.failure:
+        goes_on = streaming or last.retry_at or (last.finish == "unknown" and not last.failure)
+        return None if goes_on and not idle else (TurnState(final.state), final.failure)
+    if final.finish == Finish.SAFETY:
+        return TurnState.FAILED, Failure(ErrorKind.SAFETY)
+    if final.state == AttemptState.COMPLETED and (idle or final.finish != Finish.TOOL_CALLS):
+        return TurnState.COMPLETED, None
+    return None
+
+
+def _implied_ending(turn: TurnVerdict, stretch: Stretch, setting: _Setting) -> Ending:
+    final, following, previous = _final(turn), setting.following, setting.previous
+    was_stopped = previous is not None and previous.state == TurnState.CANCELLED
+    if final is None and turn.trigger == Trigger.SUBAGENT_RESULT and was_stopped:
+        return TurnState.CANCELLED, _UNWOKEN
+    if final and any(part.reason == NotRun.DENIED for part in final.parts):
+        return TurnState.CANCELLED, _DENIED
+    busy_until = (
+        final.ended_at if final else max(turn.created_at, (previous and previous.ended_at) or 0)
+    )
+    steered = (
+        following is not None
+        and not following.after_restart
+        and following.created <= (busy_until or 0) + _STEERING_MILLISECONDS
+    )
+    if final and final.failure:
+        cut_mid_retry = stretch.replies[-1].retry_at and not steered
+        return (
+            (TurnState.ABORTED, setting.unfinished)
+            if cut_mid_retry
+            else (TurnState(final.state), final.failure)
+        )
+    worked = any(p.state == ToolState.COMPLETED for a in turn.attempts for p in a.parts)
+    if steered:
+        return (TurnState.COMPLETED, None) if worked else (TurnState.CANCELLED, _MERGED)
+    if final and worked and stretch.prompt is None and following is None:
+        final.findings.append(
+            "This is an excerpt: the prompt, and what came after this, are unknown."
+        )
+        return TurnState.COMPLETED, None
+    return TurnState.ABORTED, setting.unfinished
+
+
+def _keep_open(turn: TurnVerdict, retry_at: int | None) -> None:
+    parts = turn.attempts[-1].parts if turn.attempts else []
+    running = {part.name for part in parts if part.state == ToolState.RUNNING}
+    if any(part.state == ToolState.AWAITING_APPROVAL for part in parts):
+        turn.waiting_for = WaitingFor.APPROVAL
+    elif retry_at:
+        turn.waiting_for, turn.wake_at = WaitingFor.RETRY, retry_at
+    elif running == {TASK_TOOL}:
+        turn.waiting_for = WaitingFor.SUBAGENT
+    turn.state = TurnState.WAITING if turn.waiting_for else TurnState.RUNNING
+
+
+def _place_asides(found: list[Stretch], turns: list[TurnVerdict]) -> None:
+    """A part needs an attempt, so each aside joins the next one, or else the last."""
+    last = None
+    for stretch, turn in zip(found, turns, strict=True):
+        for last in turn.attempts:
+            last.parts[:0] = [text_part(aside, last) for aside in stretch.asides[last.key]]
+    for aside in found[-1].asides[""] if found else []:
+        if last:
+            last.parts.append(text_part(aside, last))
+        else:
+            turns[-1].prompt += f"\n\n[{aside.name}] {aside.text}"

@@ -1,0 +1,115 @@
+"""Verdicts as rows. Ids follow from opencode's own, so links survive every rewrite."""
+
+import hashlib
+from datetime import UTC, datetime, timedelta
+from typing import Any
+from uuid import UUID, uuid5
+
+import msgspec
+
+from sessions_app.lifecycle.settling import error_fields
+from sessions_app.mirrors.reading import AttemptVerdict, PartVerdict, TurnVerdict
+from sessions_app.models import Attempt, Part
+from sessions_app.text import clip
+from sessions_app.values import Failure
+from sessions_app.vocabulary import TurnState
+
+_NAMESPACE = UUID("6f70656e-636f-4465-8d69-72726f727321")
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def session_id(external_id: str, created: int) -> UUID:
+    """It leads with its time, as native ids do, so that sessions still sort by age."""
+    return UUID(int=created << 80 | 8 << 76 | uuid5(_NAMESPACE, external_id).int % (1 << 76))
+
+
+def row_id(session: UUID, kind: str, key: str) -> UUID:
+    return uuid5(session, f"{kind} {key}")
+
+
+def moment(milliseconds: int) -> datetime:
+    return _EPOCH + timedelta(milliseconds=milliseconds)
+
+
+def digest(attempt: AttemptVerdict) -> str:
+    return hashlib.blake2b(msgspec.msgpack.encode(attempt), digest_size=12).hexdigest()
+
+
+def turn_fields(turn: TurnVerdict, position: int | None, resumes: UUID | None) -> dict[str, Any]:
+    last = turn.attempts[-1] if turn.attempts else None
+    return {
+        "position": position,
+        "trigger": str(turn.trigger),
+        "prompt": turn.prompt,
+        "model": clip(last.model, 300) if last else "",
+        "variant": clip(last.variant, 100) if last else "",
+        "resumes_id": resumes,
+        "state": str(turn.state),
+        "waiting_for": str(turn.waiting_for),
+        "step": last.step if last else 1,
+        "answered": turn.answered,
+        "wake_at": _optional(turn.wake_at),
+        "created_at": moment(turn.created_at),
+        "started_at": None if turn.state == TurnState.QUEUED else moment(turn.created_at),
+        "ended_at": _optional(turn.ended_at),
+        **_error_fields(turn.failure),
+    }
+
+
+def attempt_row(session: UUID, turn: UUID, attempt: AttemptVerdict, position: int) -> Attempt:
+    return Attempt(
+        id=row_id(session, "attempt", attempt.key),
+        session_id=session,
+        turn_id=turn,
+        position=position,
+        step=attempt.step,
+        number=attempt.number,
+        purpose=str(attempt.purpose),
+        provider=clip(attempt.model.partition("/")[0], 100),
+        model=clip(attempt.model, 300),
+        variant=clip(attempt.variant, 100),
+        state=str(attempt.state),
+        finish=str(attempt.finish),
+        raw_finish=clip(attempt.raw_finish, 200),
+        carry={"digest": digest(attempt)},
+        findings=attempt.findings,
+        usage=msgspec.to_builtins(attempt.usage),
+        cost_usd=attempt.cost_usd,
+        started_at=moment(attempt.started_at),
+        ended_at=_optional(attempt.ended_at),
+        **_error_fields(attempt.failure),
+    )
+
+
+def part_row(attempt: Attempt, index: int, part: PartVerdict) -> Part:
+    links = {"child": part.child, "permission": part.permission}
+    return Part(
+        id=row_id(attempt.pk, "part", part.key),
+        session_id=attempt.session_id,
+        attempt=attempt,
+        index=index,
+        type=str(part.type),
+        text=part.text,
+        replay={name: value for name, value in links.items() if value},
+        name=clip(part.name, 200),
+        call_id=clip(part.call_id, 500),
+        arguments=part.arguments,
+        argument_bytes=len(part.arguments),
+        state=str(part.state),
+        reason=str(part.reason),
+        summary=part.summary,
+        output=part.output,
+        diff=part.diff,
+        exit_code=part.exit_code,
+        created_at=attempt.started_at,
+        started_at=_optional(part.started_at),
+        ended_at=_optional(part.ended_at),
+    )
+
+
+def _optional(milliseconds: int | None) -> datetime | None:
+    return None if milliseconds is None else moment(milliseconds)
+
+
+def _error_fields(failure: Failure | None) -> dict[str, Any]:
+    return {"error_kind": "", "error_message": "", "error_cause": "", **error_fields(failure)}

@@ -1,0 +1,1 @@
+"""Follows running opencode servers. Only `client` and what imports it load aiohttp."""

@@ -1,0 +1,193 @@
+"""Brings a mirror's rows into line with its source. Imports and the watcher both come here."""
+
+import zlib
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from typing import Any
+from uuid import UUID
+
+import msgspec
+from django.db import transaction
+
+from sessions_app import search
+from sessions_app.archive.batches import batch, erase
+from sessions_app.lifecycle.change import Change, changing_session
+from sessions_app.lifecycle.validation import MAX_TITLE_CHARACTERS, title_from
+from sessions_app.mirrors import family, rows
+from sessions_app.mirrors.contents import SliceWriter, clear_the_way
+from sessions_app.mirrors.plan import Plan
+from sessions_app.mirrors.reading import Transcript, TurnVerdict, Witnessed
+from sessions_app.models import Original, Session
+from sessions_app.text import clip
+from sessions_app.vocabulary import Source
+
+# Stands in for the id of a session that its file does not name.
+UNNAMED = "unnamed:"
+
+
+@dataclass
+class Mirror:
+    transcript: Transcript
+    turns: list[TurnVerdict]
+    # Called only when the original is stored.
+    original: Callable[[], bytes]
+    file_name: str = ""
+    watch: str = ""
+    witnessed: Witnessed = field(default_factory=Witnessed)
+
+
+def find(transcript: Transcript) -> Session | None:
+    """By its id, or by its first message where either side has no id."""
+    if named := family.mirror_of(transcript.external_id):
+        return named
+    alike = Session.objects.filter(
+        source=Source.OPENCODE, original__first_message=transcript.first_key
+    )
+    if transcript.external_id:
+        alike = alike.filter(external_id__startswith=UNNAMED)
+    same_start = alike.order_by("created_at").first() if transcript.first_key else None
+    return same_start or family.mirror_of(UNNAMED + transcript.first_key)
+
+
+def new_session_id(transcript: Transcript) -> UUID:
+    return rows.session_id(_external_id(transcript), min(transcript.times()))
+
+
+def write(mirror: Mirror, actor: str = "") -> UUID:
+    """One transaction, unless it is large. Writing the same mirror twice changes nothing."""
+    known = find(mirror.transcript)
+    session_id = known.pk if known else new_session_id(mirror.transcript)
+    was = Original.objects.defer("compressed").filter(pk=session_id).first()
+    plan = Plan(session_id, mirror.turns)
+    facts, original = _session_facts(mirror, known, was), _original_facts(mirror, was)
+    if known and was and plan.is_empty and _holds(known, facts) and _holds(was, original):
+        return session_id
+    is_working = bool(mirror.turns) and mirror.turns[-1].ended_at is None
+    if was is None or plan.changes_turns or not is_working:
+        content = mirror.original()
+        original |= {"compressed": zlib.compress(content, 1), "size": len(content)}
+
+    is_small = len(plan.slices) == 1
+    for work in plan.slices:
+        writer = SliceWriter(session_id, work)
+        is_first, is_last = work is plan.slices[0], work is plan.slices[-1]
+        with transaction.atomic() if is_small else batch():
+            is_new = is_first and not known and _create(session_id, mirror, actor, is_small)
+            with changing_session(session_id, actor) as (change, session):
+                if is_new:
+                    change.emit(session, "session.created")
+                if is_first:
+                    clear_the_way(change, session, plan)
+                writer.write(change, session)
+                if is_last:
+                    session.current_turn_id = plan.current_turn
+                    _finish(change, session, facts, original)
+    _join_parent(session_id, original["parent_external_id"], actor)
+    return session_id
+
+
+def remove(session_id: UUID) -> None:
+    """Takes back a session that an import could not finish. Its children stay."""
+    if not Session.objects.filter(pk=session_id, source=Source.OPENCODE).exists():
+        return
+    with changing_session(session_id) as (change, session):
+        parent_id = session.parent_id
+        for each in [*session.children.all(), session]:
+            family.detach(change, change.track(each))
+    erase([session_id])
+    if parent_id:
+        with changing_session(parent_id) as (change, parent):
+            change.emit(parent, "session.rewritten")
+            family.add_up(change, parent)
+
+
+def _external_id(transcript: Transcript) -> str:
+    return transcript.external_id or UNNAMED + transcript.first_key
+
+
+def _holds(row: Session | Original, facts: dict[str, Any]) -> bool:
+    return all(getattr(row, name) == value for name, value in facts.items())
+
+
+def _title(mirror: Mirror, was: Original | None) -> str:
+    own = clip(" ".join(mirror.transcript.title.split()), MAX_TITLE_CHARACTERS)
+    prompts = (title_from(turn.prompt) for turn in mirror.turns if turn.prompt.strip())
+    return (
+        own
+        or (was.title if was else "")
+        or next(prompts, "")
+        or clip(mirror.file_name, MAX_TITLE_CHARACTERS)
+    )
+
+
+def _session_facts(mirror: Mirror, known: Session | None, was: Original | None) -> dict[str, Any]:
+    transcript = mirror.transcript
+    last = next((reply for reply in reversed(transcript.replies) if reply.model), None)
+    renamed_here = known and was and known.title != was.title
+    given = {
+        "title": "" if renamed_here else _title(mirror, was),
+        "external_id": transcript.external_id,
+        "workspace": transcript.directory,
+        "model": clip(last.model, 300) if last else "",
+    }
+    # A bare list of messages says less than an export, and must not erase what that said.
+    return {"watch": mirror.watch, **{name: value for name, value in given.items() if value}}
+
+
+def _original_facts(mirror: Mirror, was: Original | None) -> dict[str, Any]:
+    transcript = mirror.transcript
+    return {
+        "generation": transcript.generation,
+        "file_name": mirror.file_name,
+        "title": _title(mirror, was),
+        "parent_external_id": transcript.parent_id or (was.parent_external_id if was else ""),
+        "first_message": transcript.first_key,
+        "as_of": rows.moment(max(transcript.times())),
+        "witnessed": msgspec.to_builtins(mirror.witnessed, order="sorted"),
+    }
+
+
+def _create(session_id: UUID, mirror: Mirror, actor: str, under_parent: bool) -> bool:
+    """A large session stays a tree of its own until it is whole, so that it can be erased."""
+    parent = family.mirror_of(mirror.transcript.parent_id) if under_parent else None
+    # The parent's tree may be adopted at any moment, unless it is locked.
+    with changing_session(parent.pk) if parent else nullcontext((None, None)) as (_, locked):
+        defaults = {
+            "parent": locked,
+            "root_id": locked.root_id if locked else session_id,
+            "depth": locked.depth + 1 if locked else 0,
+            "external_id": _external_id(mirror.transcript),
+            "watch": mirror.watch,
+            "created_by": actor,
+            "created_at": rows.moment(min(mirror.transcript.times())),
+        }
+        return Session.objects.get_or_create(defaults, id=session_id, source=Source.OPENCODE)[1]
+
+
+def _finish(
+    change: Change, session: Session, facts: dict[str, Any], original: dict[str, Any]
+) -> None:
+    changed = {name: value for name, value in facts.items() if getattr(session, name) != value}
+    for name, value in changed.items():
+        setattr(session, name, value)
+    if changed:
+        change.emit(session, "session.updated", **changed)
+    if "title" in changed:
+        search.index_title(session)
+    if not Original.objects.filter(pk=session.pk).update(**original, stored_at=change.now):
+        Original.objects.create(session=session, **original)
+    family.adopt_orphans(change, session)
+    family.link_calls(change, session)
+    if session.parent_id:
+        family.link_calls(change, change.session(session.parent_id))
+    family.add_up(change, session)
+
+
+def _join_parent(session_id: UUID, parent_external_id: str, actor: str) -> None:
+    parent = family.mirror_of(parent_external_id)
+    if parent and Session.objects.filter(pk=session_id, parent=None).exists():
+        with changing_session(parent.pk, actor) as (change, locked):
+            if family.adopt_orphans(change, locked):
+                family.link_calls(change, locked)
+                family.add_up(change, locked)
