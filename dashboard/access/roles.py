@@ -32,8 +32,10 @@ class Role(StrEnum):
 
 def role_of(user: Person) -> Role | None:
     """None for a stranger, and for a person who is disabled."""
-    if not isinstance(user, User) or not user.is_active:
-        return None
+    return assigned_role(user) if isinstance(user, User) and user.is_active else None
+
+
+def assigned_role(user: User) -> Role:
     if user.is_superuser:
         return Role.ADMIN
     is_operator = any(group.name == OPERATORS_GROUP for group in user.groups.all())

@@ -1,6 +1,7 @@
 import time
 from typing import cast
 
+from django import forms
 from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth import login, update_session_auth_hash
@@ -15,11 +16,16 @@ from django.views.decorators.http import require_GET, require_POST, require_safe
 
 from dashboard.access import links, tokens
 from dashboard.access.models import record
-from sessions_app.refusals import Refused
 
 # A link is how a person who forgot their password gets to set a new one.
 RESET_WINDOW_SECONDS = 15 * 60
 _LINK_USED_AT = "link_used_at"
+
+
+class TokenForm(forms.Form):
+    name = forms.CharField(
+        label="What a new token is for", max_length=tokens.MAX_NAME_LENGTH, required=False
+    )
 
 
 @login_not_required
@@ -55,10 +61,10 @@ def set_password(request: HttpRequest) -> HttpResponse:
 @require_POST
 def create_token(request: HttpRequest) -> HttpResponse:
     user = _user(request)
-    try:
-        secret = tokens.create(user, user.username, request.POST.get("name", ""))
-    except Refused as refusal:
-        return _account_page(request, status=refusal.status, token_error=str(refusal))
+    form = TokenForm(request.POST)
+    if not form.is_valid():
+        return _account_page(request, status=422, token_form=form)
+    secret = tokens.create(user, user.username, form.cleaned_data["name"])
     # Shown in this answer alone: to carry it over a redirect would mean storing it.
     return _account_page(request, new_token=secret)
 
@@ -75,6 +81,7 @@ def revoke_token(request: HttpRequest, token_id: int) -> HttpResponse:
 def _account_page(request: HttpRequest, status: int = 200, **context: object) -> HttpResponse:
     context = {
         "password_form": _password_form(request),
+        "token_form": TokenForm(),
         "tokens": tokens.unrevoked().filter(user=_user(request)),
         **context,
     }
@@ -86,10 +93,12 @@ def _account_page(request: HttpRequest, status: int = 200, **context: object) ->
 def _password_form(request: HttpRequest, data: QueryDict | None = None) -> "SetPasswordForm[User]":
     user = _user(request)
     came_by_link = time.time() - request.session.get(_LINK_USED_AT, 0) < RESET_WINDOW_SECONDS
-    if came_by_link or not user.has_usable_password():
-        return SetPasswordForm(user, data)
-    form = PasswordChangeForm(user, data)
-    del form.fields["old_password"].widget.attrs["autofocus"]
+    needs_old = user.has_usable_password() and not came_by_link
+    form = PasswordChangeForm(user, data) if needs_old else SetPasswordForm(user, data)
+    for field in form.fields.values():
+        field.widget.attrs.pop("autofocus", None)
+        field.help_text = ""
+    form.fields["new_password1"].help_text = "At least 8 characters, and not a common one."
     return form
 
 

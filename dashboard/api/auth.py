@@ -6,6 +6,7 @@ from typing import Any
 
 from django.contrib.auth import get_user
 from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponseBase
 from django.utils.cache import patch_cache_control
@@ -20,7 +21,7 @@ View = Callable[..., HttpResponseBase]
 _READING = ("GET", "HEAD", "OPTIONS")
 
 
-def guarded(view: View) -> View:
+def guarded(view: View, for_people: bool = False) -> View:
     """Reading needs a viewer and all else an operator, so no route can forget to ask."""
 
     @login_not_required
@@ -33,6 +34,8 @@ def guarded(view: View) -> View:
                 roles.require(request.user, roles.Role.OPERATOR)
             response = view(request, **arguments)
         except Exception as error:
+            if for_people and isinstance(error, NotSignedIn):
+                return redirect_to_login(request.get_full_path())
             response = explain(request, error)
         if response.status_code == 405:
             allowed = response["Allow"]

@@ -37,14 +37,14 @@ def metrics(request: HttpRequest) -> HttpResponse:
 def _sessions() -> Iterator[Metric]:
     sessions = Session.objects.all()
     statuses = Counter(dict.fromkeys(STATUSES, 0))
-    statuses.update(dict(sessions.values_list("state").annotate(Count("*"))))
+    statuses.update(dict(sessions.values_list("state").annotate(count=Count("*"))))
     for state in with_status(sessions, UNRESPONSIVE).values_list("state", flat=True):
         statuses.update({state: -1, UNRESPONSIVE: 1})
     yield _by("sessions", "Stored sessions, subagents included.", "status", statuses)
 
     needy = sessions.filter(needs_person=True).exclude(own_attention="")
     needs = dict.fromkeys(map(str, Attention), 0)
-    needs.update(needy.values_list("own_attention").annotate(Count("*")))
+    needs.update(needy.values_list("own_attention").annotate(count=Count("*")))
     yield _by("attention", "Sessions that themselves need a person.", "need", needs)
 
 
@@ -52,7 +52,7 @@ def _work() -> Iterator[Metric]:
     now = timezone.now()
     waiting = Turn.objects.filter(state=TurnState.WAITING)
     waits = dict.fromkeys(map(str, WaitingFor), 0)
-    waits.update(waiting.values_list("waiting_for").annotate(Count("*")))
+    waits.update(waiting.values_list("waiting_for").annotate(count=Count("*")))
     yield _by("waiting_turns", "Turns that wait and hold no worker.", "waiting_for", waits)
 
     due = Turn.objects.filter(wake_at__lte=now, session__source=Source.NATIVE)
@@ -91,7 +91,7 @@ def _recent_attempts() -> Iterator[Metric]:
 
 def _webhooks() -> Metric:
     states = dict.fromkeys(WebhookMessage.State.values, 0)
-    states.update(WebhookMessage.objects.values_list("state").annotate(Count("*")))
+    states.update(WebhookMessage.objects.values_list("state").annotate(count=Count("*")))
     return _by("webhook_messages", "Webhook messages of the last seven days.", "state", states)
 
 

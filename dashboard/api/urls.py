@@ -4,10 +4,10 @@ from typing import Any, NoReturn
 from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern, include, path, re_path
 from django.utils.datastructures import MultiValueDict
-from ninja import NinjaAPI
 from ninja.errors import HttpError, ValidationError
 from ninja.parser import Parser
 
+from dashboard.api import reference
 from dashboard.api.auth import guarded
 from dashboard.api.metrics import metrics
 from dashboard.api.responses import explain
@@ -34,14 +34,13 @@ def no_such_route(request: HttpRequest) -> HttpResponse:
     raise NotFound("There is no such route or id. /api/v1/docs lists the routes.")
 
 
-api = NinjaAPI(
+api = reference.DocumentedAPI(
     title="Turnwatch API",
     version="1",
     urls_namespace="api",
     docs_url=None,
     parser=StrictParser(),
     default_router=router,
-    openapi_extra={"security": [{"token": []}]},
 )
 for kind in (Exception, HttpError, ValidationError):
     api.add_exception_handler(kind, explain)  # type: ignore[arg-type]
@@ -53,7 +52,8 @@ _routes = [
 ]
 
 urlpatterns = [
-    path("api/v1/", include((_routes, "api"))),
+    path("api/v1/docs", guarded(reference.page, for_people=True), {"api": api}, name="api_docs"),
+    path(reference.PREFIX, include((_routes, "api"))),
     re_path(r"^api/", guarded(no_such_route)),
     path("metrics", guarded(metrics), name="metrics"),
 ]

@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from pathlib import Path
-from uuid import UUID
 
 from sessions_app import audit, workspaces
 from sessions_app.archive import format
@@ -35,18 +34,11 @@ def adopt(export: format.Export, actor: str) -> None:
             session.on_interrupt = entry.on_interrupt
             if not session.is_mirror:
                 _find_workspace(change, session)
-    _require_lawful(root_id)
+    if breaches := audit.breaches(root_id):
+        raise Invalid(f"The export breaks the record's laws. {breaches[0]}")
     with suppress(OSError):
         if change.root.workspace == str(scratch := workspaces.scratch_folder(root_id)):
             scratch.mkdir(parents=True, exist_ok=True)
-
-
-def _require_lawful(root_id: UUID) -> None:
-    for law, sentence, rows in audit.checks():
-        link = "root" if rows.model is Session else "session__root"
-        if pk := rows.filter(**{link: root_id}).values_list("pk", flat=True).first():
-            breach = audit.Breach(law, sentence, rows.model._meta.model_name, pk)
-            raise Invalid(f"The export breaks the record's laws. {breach}")
 
 
 def _settle_open_turns(change: Change) -> None:

@@ -1,0 +1,83 @@
+import asyncio
+import signal
+import sys
+from pathlib import Path
+from typing import Any
+
+from django.core.management.base import CommandError, CommandParser
+
+from dashboard.management.base import RecordCommand
+from dashboard.terminal.following import Follower
+from dashboard.terminal.screen import Screen, harmless
+from sessions_app import actions, catalog, timeline
+from sessions_app.doorbell import doorbell
+from sessions_app.lifecycle.validation import MAX_PROMPT_BYTES
+from sessions_app.models import Session
+from sessions_app.vocabulary import Approvals, OnInterrupt, TurnState
+
+INTERRUPTED_STATUS = 130
+
+
+class Command(RecordCommand):
+    help = "Start a session and follow it in the terminal. Exits 0 only if it completed."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("prompt", metavar="PROMPT", help="or - to read it from standard input")
+        parser.add_argument("--model", metavar="M", help="provider/name; the first one by default")
+        parser.add_argument("--workspace", metavar="DIR", help="a new folder by default")
+        parser.add_argument("--variant", default="")
+        parser.add_argument("--title", default="")
+        parser.add_argument("--approvals", choices=list(map(str, Approvals)), default="ask")
+        parser.add_argument("--on-interrupt", choices=list(map(str, OnInterrupt)), default="ask")
+        parser.add_argument("--budget-usd", type=float, metavar="USD")
+
+    def handle(
+        self, *, prompt: str, model: str | None, workspace: str | None, **given: Any
+    ) -> None:
+        settings = ("variant", "title", "approvals", "on_interrupt", "budget_usd")
+        session = actions.create_session(
+            actor=self.actor,
+            prompt=_read_input() if prompt == "-" else prompt,
+            model=model or _first_model(),
+            workspace=_absolute(workspace) if workspace else "",
+            **{name: given[name] for name in settings},
+        )
+        screen = Screen()
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        try:
+            for warning in timeline.SessionView.of(session).warnings:
+                screen.remark(warning, "yellow")
+            asyncio.run(Follower(session, screen, self.actor).run())
+        except KeyboardInterrupt:
+            actions.stop(session.pk, self.actor)
+            raise CommandError("Stopped.", returncode=INTERRUPTED_STATUS) from None
+        finally:
+            doorbell().flush()
+        _report_end(session, screen)
+
+
+def _read_input() -> str:
+    return sys.stdin.buffer.read(MAX_PROMPT_BYTES + 1).decode(errors="replace")
+
+
+def _absolute(workspace: str) -> str:
+    return workspace if workspace.startswith("~") else str(Path(workspace).absolute())
+
+
+def _first_model() -> str:
+    for model in catalog.offered_models():
+        return model
+    raise CommandError("No model is set up. Set a provider's key, or pass --model provider/name.")
+
+
+def _report_end(session: Session, screen: Screen) -> None:
+    found = timeline.sessions_for_reading().filter(pk=session.pk).first()
+    if found is None:
+        raise CommandError("The session was deleted.")
+    end = timeline.SessionView.of(found)
+    if end.status != TurnState.COMPLETED:
+        cause = f" {end.error.message}" if end.error else ""
+        raise CommandError(harmless(f"{end.status.capitalize()}.{cause}"))
+    drop = ", but a subagent dropped" if "dropped_subagent" in end.attention else ""
+    is_priced = end.cost_usd is not None and not end.unpriced_attempts
+    screen.remark(f"Completed{drop}." + (f" It cost ${end.cost_usd:.4f}." if is_priced else ""))

@@ -1,0 +1,1 @@
+"""Follows a session in a terminal, for `turnwatch run`."""

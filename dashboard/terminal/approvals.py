@@ -1,0 +1,65 @@
+"""Asks about each call in the tree that waits for approval."""
+
+import asyncio
+from functools import partial
+from uuid import UUID
+
+from dashboard.live.shared import read
+from dashboard.terminal.screen import Screen
+from sessions_app import actions, grants
+from sessions_app.models import Part
+from sessions_app.refusals import Refused
+from sessions_app.vocabulary import ToolState
+
+POLL_SECONDS = 0.3
+
+
+async def attend(root_id: UUID, url: str, screen: Screen, actor: str) -> None:
+    waiting = Part.objects.filter(
+        session__root=root_id, ended_at=None, state=ToolState.AWAITING_APPROVAL
+    )
+    shown: set[UUID] = set()
+    while True:
+        unseen = waiting.exclude(pk__in=shown).select_related("session").order_by("created_at")
+        call = await read(unseen.first)
+        if call is None:
+            await asyncio.sleep(POLL_SECONDS)
+            continue
+        shown.add(call.pk)
+        screen.remark(_request(call), "yellow")
+        if screen.can_ask:
+            asking = asyncio.create_task(_ask(call, screen, actor))
+            while not (await asyncio.wait([asking], timeout=POLL_SECONDS))[0]:
+                if not await read(waiting.filter(pk=call.pk).exists) and screen.is_asking:
+                    asking.cancel()
+                    screen.remark("It was answered elsewhere.")
+        if not screen.can_ask:
+            screen.remark(f"Approve or deny it at {url}", "yellow")
+
+
+def _request(call: Part) -> str:
+    """With its whole input: nobody can approve what they were not shown."""
+    who = f"The subagent “{call.session}”" if call.session.parent_id else "The model"
+    lines = "\n".join(f"{name}: {value}" for name, value in (call.input or {}).items())
+    return f"{who} waits for approval to call {call.name}:\n  " + lines.replace("\n", "\n  ")
+
+
+async def _ask(call: Part, screen: Screen, actor: str) -> None:
+    scope = "edits" if call.name != "shell" else grants.suggested_prefix(call)
+    always = f", a = always for {scope}" if scope else ""
+    while (answer := await screen.ask(f"y = yes, n [REASON] = no{always}?")) is not None:
+        word, _, reason = answer.partition(" ")
+        match word.lower():
+            case "y" | "yes":
+                act = partial(actions.approve, call.pk, actor)
+            case "a" | "always" if scope:
+                act = partial(actions.approve, call.pk, actor, always=True)
+            case "n" | "no":
+                act = partial(actions.deny, call.pk, actor, reason)
+            case _:
+                continue
+        try:
+            await read(act)
+        except Refused as refusal:
+            screen.remark(str(refusal), "yellow")
+        return
