@@ -31,7 +31,9 @@ def require_workspace(given: str) -> Path:
         path = Path(given).expanduser()
         if not path.is_absolute() or storable(given) != given:
             raise Invalid(f"The workspace {shown} is not an absolute path.")
+        # Twice, since a loop of links stops the first early and may leave a link unresolved.
         path = path.resolve()
+        path = path.resolve(strict=path.exists())
         if not any(path.is_relative_to(root) for root in roots()):
             allowed = ", ".join(map(str, roots())) or "none is set"
             raise Invalid(f"The workspace {shown} is outside tools.workspace_roots ({allowed}).")
@@ -50,8 +52,8 @@ def system_prompt(workspace: Path) -> str:
 
 def _read_instructions(workspace: Path) -> str:
     try:
-        path = (workspace / "AGENTS.md").resolve()
-        if not (path.is_relative_to(workspace) and path.is_file()):
+        path = workspace / "AGENTS.md"
+        if not (path.is_file() and path.resolve(strict=True).is_relative_to(workspace)):
             return ""
         with path.open("rb") as file:
             data = file.read(MAX_INSTRUCTION_BYTES + 1)

@@ -126,11 +126,8 @@ class Chaos:
             state: {a.split("'")[1] for s, a in calls if s == state and "echo" in a}
             for state in ("completed", "interrupted")
         }
-        stored = Counter(
-            query(
-                "Turn.objects.filter(session__parent=None, trigger='prompt').values_list('prompt', flat=True)"
-            )
-        )
+        prompts = "Turn.objects.filter(session__parent=None, trigger='prompt')"
+        stored = Counter(query(f"{prompts}.values_list('prompt', flat=True)"))
         problems = {
             "ran twice": [mark for mark, times in marks.items() if times > 1],
             "ran, unknown to the record": marks.keys() - told["completed"] - told["interrupted"],

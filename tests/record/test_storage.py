@@ -77,7 +77,8 @@ def test_no_link_leads_a_workspace_or_its_instructions_out_of_the_roots(record, 
     (projects / "app/AGENTS.md").symlink_to(projects.parent / "secret")
     (projects / "out").symlink_to(projects.parent)
     assert "hunter2" not in record.start(workspace=str(projects / "app")).system_prompt
-    for outside in (projects / "out", projects / "app/../.."):
+    (projects / "loop").symlink_to("loop")
+    for outside in (projects / "out", projects / "app/../..", projects / "loop/../out"):
         with pytest.raises(Invalid, match="outside"):
             record.start(workspace=str(outside))
 
