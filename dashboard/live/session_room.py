@@ -88,12 +88,21 @@ class SessionRoom(Room):
         self._since, self._revision = rendering.settled_before, rendering.revision
 
         self._streams = {pk: s for pk, s in self._streams.items() if pk in rendering.growing}
-        restarted = rendering.growing if joining else rendering.growing.keys() - self._streams
+        for part_id in rendering.growing.keys() - self._streams:
+            prose = self._streams[part_id] = Prose() if rendering.growing[part_id] else None
+            self._steps += self._from_the_start(part_id, prose)
+        self._lay_out()
+        if joining:
+            self._welcome(joining, rendering)
+
+    def _welcome(self, joining: dict[Tab, int], rendering: Rendering) -> None:
+        """The same text laid out afresh leaves a newcomer just where the others are."""
+        steps = []
+        for part_id, prose in self._streams.items():
+            steps += self._from_the_start(part_id, prose and Prose())
+        frames = joined(rendering.fragments), encode({"text": steps}) if steps else ""
         for tab, cursor in joining.items():
-            self.admit(tab, rendering.missed.get(cursor, ""), joined(rendering.fragments))
-        for part_id in restarted:
-            self._start(part_id, rendering.growing[part_id])
-        self._send_steps()
+            self.admit(tab, rendering.missed.get(cursor, ""), *frames)
 
     def _render(self, cursors: set[int]) -> Rendering | None:
         session = timeline.sessions_for_reading().filter(pk=self._session_id).first()
@@ -132,15 +141,12 @@ class SessionRoom(Room):
             self._lapsed = pulse.lapsed_in_tree
             self.stale.set()
 
-    def _start(self, part_id: str, is_markdown: bool) -> None:
+    def _from_the_start(self, part_id: str, prose: Prose | None) -> list[Step]:
         text = self._feed.text_of(part_id)
-        prose = self._streams[part_id] = Prose() if is_markdown else None
-        self._steps.append(["clear", part_id])
         if prose is None:
-            self._add(part_id, text)
-        else:
-            prose.add(text)
-            self._steps.append(["lay", part_id, *(prose.lay_out() or ())])
+            return [["clear", part_id], ["add", part_id, _output(text)]]
+        prose.add(text)
+        return [["clear", part_id], ["lay", part_id, *(prose.lay_out() or ())]]
 
     def _hear(self, news: News) -> None:
         for item in news:
@@ -160,10 +166,12 @@ class SessionRoom(Room):
                 loop = asyncio.get_running_loop()
                 self._layout_timer = loop.call_later(LAYOUT_SECONDS, self._lay_out)
         else:
-            text = without_terminal_codes(text[-MAX_OUTPUT_CHARACTERS:])
+            text = _output(text)
         self._steps.append(["add", part_id, text])
 
     def _lay_out(self) -> None:
+        if self._layout_timer:
+            self._layout_timer.cancel()
         self._layout_timer = None
         for part_id, prose in self._streams.items():
             if prose and prose.has_new_lines and (layout := prose.lay_out()):
@@ -178,3 +186,7 @@ class SessionRoom(Room):
             self.broadcast(encode({"text": steps}))
             gather = min(len(self.tabs) * GATHER_SECONDS_PER_TAB, MAX_GATHER_SECONDS)
             self._next_send = time.monotonic() + gather
+
+
+def _output(text: str) -> str:
+    return without_terminal_codes(text[-MAX_OUTPUT_CHARACTERS:])

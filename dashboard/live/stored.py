@@ -8,7 +8,7 @@ from typing import NamedTuple
 from uuid import UUID
 
 from django.db.models import Q
-from django.db.models.functions import Now
+from django.utils import timezone
 
 from sessions_app.models import Chunk, Event, Part, Session, Turn
 from sessions_app.transitions import OPEN_TURN
@@ -83,7 +83,8 @@ def catch_up(session_id: str, after: int, read_up_to: Mapping[str, int]) -> Read
 
 def pulses(session_ids: Collection[str]) -> dict[str, Pulse]:
     lapsed: dict[UUID, set[UUID]] = defaultdict(set)
-    expired = Turn.objects.filter(state__in=OPEN_TURN, lease_expires_at__lt=Now())
+    # By this process's clock, as pages judge it.
+    expired = Turn.objects.filter(state__in=OPEN_TURN, lease_expires_at__lt=timezone.now())
     for root_id, pk in expired.values_list("session__root", "pk"):
         lapsed[root_id].add(pk)
     rows = Session.objects.filter(pk__in=session_ids).values_list(

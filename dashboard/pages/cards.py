@@ -71,7 +71,10 @@ class Card:
         states: dict[str, tuple[Look, str]] = {
             ToolState.PENDING: (Look.QUEUED, "Not started"),
             ToolState.AWAITING_APPROVAL: (Look.APPROVAL, "Waiting for approval"),
-            ToolState.COMPLETED: (Look.COMPLETED, summary or "Done"),
+            ToolState.COMPLETED: (
+                Look.COMPLETED,
+                summary or ("Result delivered" if self.is_task else "Done"),
+            ),
             ToolState.FAILED: (Look.FAILED, f"Failed: {summary}" if summary else "Failed"),
             ToolState.NOT_RUN: (Look.NOT_RUN, f"Not run: {summary}"),
             ToolState.INTERRUPTED: (Look.INTERRUPTED, "Started, outcome unknown"),

@@ -11,7 +11,7 @@ urlpatterns = [
     path("workers/", reading.workers, name="workers"),
     path("signed-in/", reading.signed_in),
     path("favicon.ico", login_not_required(RedirectView.as_view(url=static("console/icon.svg")))),
-    path("demo/", acting.demo, name="demo"),
+    path("demo/", acting.run_demo, name="demo"),
     path("sessions/", reading.sessions, name="sessions"),
     path("sessions/new/", acting.new_session, name="new-session"),
     path("sessions/resume/", recovering.resume, name="resume"),

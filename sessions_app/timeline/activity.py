@@ -21,6 +21,8 @@ from sessions_app.vocabulary import (
     WaitingFor,
 )
 
+_ACTING = (ToolState.RUNNING, ToolState.AWAITING_APPROVAL)
+
 
 class Look(StrEnum):
     """How a state is shown. Each has one icon and one tone, and only `WORKING` moves."""
@@ -64,6 +66,8 @@ class Row:
     turn: Turn | None
     # The call that waits for approval.
     asking: TextView | ToolView | None
+    # Whether a call is running or asking, so that the step it belongs to has had its reply.
+    is_in_call: bool
 
     @property
     def title(self) -> str:
@@ -85,6 +89,10 @@ class Row:
     @property
     def restart(self) -> Turn | None:
         return self.turn if self.turn and self.turn.trigger == Trigger.RESUME else None
+
+    @property
+    def step(self) -> int:
+        return self.steps_done + (not self.is_in_call)
 
     @property
     def steps_done(self) -> int:
@@ -111,6 +119,7 @@ def rows(sessions: Iterable[Session]) -> list[Row]:
                 session.depth,
                 session.current_turn,
                 part_view(part, "") if part and asks else None,
+                is_in_call=part is not None and part.state in _ACTING,
             )
         )
     return found
@@ -119,8 +128,7 @@ def rows(sessions: Iterable[Session]) -> list[Row]:
 def _foremost_parts(turns: list[Turn]) -> dict[UUID, Part]:
     """Per session: the call that runs or asks, else the part that is being written."""
     parts = Part.objects.filter(session__in=[turn.session_id for turn in turns], ended_at=None)
-    acting = (ToolState.RUNNING, ToolState.AWAITING_APPROVAL)
-    ranked = sorted(parts if turns else (), key=lambda part: (part.state in acting, part.index))
+    ranked = sorted(parts if turns else (), key=lambda part: (part.state in _ACTING, part.index))
     return {part.session_id: part for part in ranked}
 
 

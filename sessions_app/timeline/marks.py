@@ -53,8 +53,9 @@ class Bar:
 @dataclass
 class Waterfall:
     lanes: list[tuple[Row, list[Bar]]]
-    start: datetime
-    end: datetime
+    started_at: datetime
+    # None while a bar is still growing.
+    ended_at: datetime | None
     is_partial: bool
     is_to_scale: bool
 
@@ -85,7 +86,8 @@ def waterfall(tree: Tree) -> Waterfall | None:
         (row, [_bar(mark, places) for mark in found[row.session.id] if mark.id in kept])
         for row in shown
     ]
-    return Waterfall(lanes, min(places), max(places), is_partial, is_to_scale)
+    end = max(places) if all(mark.end for mark in marks) else None
+    return Waterfall(lanes, min(places), end, is_partial, is_to_scale)
 
 
 def _time_axis(marks: list[Mark]) -> tuple[dict[datetime, float], bool]:

@@ -92,10 +92,13 @@ def needing_a_person() -> QuerySet[Session]:
 
 
 def causes() -> list[Cause]:
-    """Approvals come first, since work waits on them; then the largest group."""
+    """Approvals come first, since work waits on them; then the largest group.
+
+    Newcomers join the end of their group, so its buttons do not move under the pointer.
+    """
     groups: dict[str, list[Entry]] = defaultdict(list)
     newest = needing_a_person().order_by("-created_at", "-id")[:MAX_ROWS]
-    for entry in entries(newest):
+    for entry in sorted(entries(newest), key=lambda entry: entry.since):
         groups[_heading(entry.row)].append(entry)
     found = [Cause(heading, members) for heading, members in groups.items()]
     return sorted(found, key=lambda cause: (cause.look != Look.APPROVAL, -len(cause.entries)))

@@ -71,13 +71,16 @@ def _once_settled(turn: Turn, here: Row, below: list[Row], dropped: list[Row]) -
     if turn.state == TurnState.CANCELLED:
         return Activity(look, f"Stopped by {turn.stopped_by}." if turn.stopped_by else "Stopped.")
     if turn.state != TurnState.COMPLETED:
-        return Activity(look, f"{word}: {after_colon(turn.error_message)}")
+        remark = " Dismissed." if turn.dismissed_at else ""
+        return Activity(look, f"{word}: {after_colon(turn.error_message)}{remark}")
     if dropped:
         lost = counted(len(dropped), "subagent")
         return Activity(Look.DROPPED, f"Completed, but {lost} dropped.")
     if working := sum(row.is_open for row in below):
         pending = counted(working, "subagent")
         return Activity(Look.SUBAGENT, f"Completed, with {pending} still to report.")
+    if here.session.parent_id and not turn.answered:
+        return Activity(Look.INTERRUPTED, "Completed, but without a final answer.")
     finish = turn.attempts.order_by("position").values_list("finish", flat=True).last()
     if finish in _REMARKS:
         return Activity(Look.INTERRUPTED, f"Completed, but {_REMARKS[finish]}.")

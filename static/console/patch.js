@@ -46,8 +46,10 @@ htmx.registerExtension("patch", {
       return placed;
     });
   },
-  // A count that did not change keeps its text node, and so any selection across it.
   htmx_before_morph_node(element, { oldNode, newNode }) {
+    // A morph may build a new fold from an empty element, and it ignores `open`.
+    if (newNode.open && !oldNode.firstChild && oldNode.tagName === "DETAILS") oldNode.open = true;
+    // A time that did not change keeps its text node, and so any selection across it.
     const isSameTime = oldNode.tagName === "TIME" && oldNode.dateTime === newNode.dateTime;
     return !(isSameTime && oldNode.dataset.style === newNode.dataset.style);
   },

@@ -95,7 +95,7 @@ def prose(part: TextView) -> SafeString:
     """While it is open, its inside belongs to the stream: see `dashboard.live.prose`."""
     html = markup.markdown(part.text) if part.text else ""
     if not part.open:
-        return format_html('<div class="prose" id="stream-{}">{}</div>', part.id, html)
+        return format_html('<div class="prose" id="stream-{}"><div>{}</div></div>', part.id, html)
     inside = format_html('<div>{}</div><div></div><div class="tail"></div>', html)
     return format_html(
         '<div class="prose" id="stream-{}" hx-morph-skip-children>{}</div>', part.id, inside

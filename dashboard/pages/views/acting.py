@@ -10,7 +10,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from dashboard.access.roles import actor_of
 from dashboard.pages import forms
 from dashboard.pages.views.answers import dialog, done, operation, valid
-from sessions_app import actions, catalog, workspaces
+from sessions_app import actions, catalog, demo, workspaces
 from sessions_app.models import Session
 from sessions_app.refusals import Refused
 
@@ -40,9 +40,7 @@ def new_session(request: HttpRequest) -> HttpResponse:
 
 
 @operation()
-def demo(request: HttpRequest) -> HttpResponse:
-    from sessions_app import demo
-
+def run_demo(request: HttpRequest) -> HttpResponse:
     demo.launch(actor_of(request))
     return done(request, "overview", "The demo has started. Its provider is simulated.")
 
