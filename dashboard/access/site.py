@@ -18,6 +18,7 @@ _MODELS = ["Session", "Turn", "Attempt", "Part", "Event"]
 class RoleAdminSite(admin.AdminSite):
     site_header = site_title = "Turnwatch admin"
     index_title = "Admin"
+    enable_nav_sidebar = False  # The record's tables need the width; its links are in the header.
 
     def has_permission(self, request: HttpRequest) -> bool:
         if request.user.is_authenticated:

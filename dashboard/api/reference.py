@@ -74,7 +74,9 @@ def _route(path: str, method: str, operation: Schema, shapes: Schema) -> dict[st
         "short_path": re.sub(r"\{\w+\}", "{id}", path.replace(PREFIX, "")),
         "description": operation["description"],
         "parameters": [
-            _field(f"{given['name']}{':' * (given['in'] == 'header')}", given["schema"], shapes)
+            _field(
+                f"{given['name']}{' header' * (given['in'] == 'header')}", given["schema"], shapes
+            )
             for given in operation["parameters"]
             if given["in"] != "path"
         ],
@@ -87,10 +89,8 @@ def _route(path: str, method: str, operation: Schema, shapes: Schema) -> dict[st
 
 def _fields(shape: Schema, shapes: Schema, is_input: bool) -> list[Field]:
     required = shape.get("required", []) if is_input else []
-    return [
-        _field(name, schema, shapes, name in required)
-        for name, schema in shape["properties"].items()
-    ]
+    names = sorted(shape["properties"], key=lambda name: name not in required)
+    return [_field(name, shape["properties"][name], shapes, name in required) for name in names]
 
 
 def _field(name: str, schema: Schema, shapes: Schema, required: bool = False) -> Field:

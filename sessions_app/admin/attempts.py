@@ -143,7 +143,6 @@ class AttemptAdmin(RecordAdmin):
         is_error_reply = (exchange.status or 0) >= 300
         context = {
             **self.admin_site.each_context(request),
-            "is_nav_sidebar_enabled": False,
             "title": f"{attempt} of “{attempt.session}”",
             "attempt": attempt,
             "exchange": exchange,

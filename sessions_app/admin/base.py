@@ -112,5 +112,5 @@ class RecordAdmin(ModelAdmin):
     def render_change_form(
         self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
     ) -> HttpResponse:
-        context.update(title=str(context["original"]), subtitle=None)
+        context.update(title=capfirst(str(context["original"])), subtitle=None)
         return super().render_change_form(request, context, *args, **kwargs)

@@ -10,6 +10,7 @@ from django.db.models import Model, QuerySet
 from django.urls import reverse
 from django.utils.html import format_html, format_html_join
 
+from sessions_app.models import Turn
 from sessions_app.text import clip, clip_middle, storable
 
 Column = Callable[[Any], object]
@@ -22,9 +23,9 @@ def address(model: type[Model], pk: object) -> str:
     return reverse(f"admin:sessions_app_{model._meta.model_name}_change", args=[pk])
 
 
-def link(row: Model | None) -> str | None:
+def link(row: Model | None) -> str:
     if row is None:
-        return None
+        return "-"
     return format_html('<a href="{}">{}</a>', address(type(row), row.pk), clip(str(row), 70))
 
 
@@ -95,6 +96,10 @@ def events_of(field: str) -> Column:
     )
 
 
+def _unsaid_state(row: Model) -> str:
+    return "" if isinstance(row, Turn) else getattr(row, "state", "")
+
+
 def _items(rows: Iterable[Model]) -> str:
-    items = ((link(row), badge(getattr(row, "state", ""))) for row in rows)
+    items = ((link(row), badge(_unsaid_state(row))) for row in rows)
     return format_html_join("", "<li>{} {}</li>", items)

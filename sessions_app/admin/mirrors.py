@@ -1,9 +1,11 @@
 import json
 import zlib
+from typing import Any
 from uuid import UUID
 
 from django.contrib import admin
 from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.urls import URLPattern, path, reverse
@@ -71,4 +73,8 @@ class OriginalAdmin(RecordAdmin):
 class WatchedServerAdmin(RecordAdmin):
     list_display = ["name", "state", "version", time_of("contact_at"), "holder", "cause"]
     ordering = ["name"]
-    search_fields = ()
+    search_fields = ["name"]
+    id_fields = ["name"]
+
+    def search_words(self, rows: QuerySet[Any], words: str) -> QuerySet[Any]:
+        return rows.filter(name__icontains=words)

@@ -1,6 +1,7 @@
 import io
 import json
 import zipfile
+from itertools import pairwise
 
 import pytest
 from django.contrib.contenttypes.models import ContentType
@@ -103,7 +104,7 @@ def test_rows_link_both_ways(admin_client, record):
     [part], [child] = record.calls(session), record.children(session)
     attempt, event = part.attempt, Event.objects.filter(part=part).first()
     chain = [session, attempt.turn, attempt, part, event]
-    for one, other in [*zip(chain, chain[1:], strict=False), (session, child)]:
+    for one, other in [*pairwise(chain), (session, child)]:
         assert page_of(other) in admin_client.get(page_of(one)).text
         assert page_of(one) in admin_client.get(page_of(other)).text
     assert event in found(admin_client, Event, q=session.pk, part=part.pk)

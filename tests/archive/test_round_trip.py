@@ -37,7 +37,8 @@ def test_the_format_leaves_out_only_what_belongs_to_one_installation():
     left_out = {
         "Session": "root_id depth watch socket_failures state own_attention needs_person revision "
         "idempotency_key request_digest updated_at",
-        "Turn": "session_id wake_at worker_id fence lease_expires_at progress_at stalled stalled_at",
+        "Turn": "session_id wake_at worker_id fence lease_expires_at progress_at stalled "
+        "stalled_at",
         "Attempt": "session_id turn_id",
         "Part": "session_id attempt_id",
         "Capture": "attempt_id",

@@ -1,0 +1,62 @@
+import json
+
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
+
+from tests.support.client import attempts
+from workers.lab import MODEL, call, reply, reset
+
+MARKUP = "<img src=x onerror=alert(1)>"
+SERIOUS = ("serious", "critical")
+# To preload an imported stylesheet, axe adds an inline one, which the CSP reports.
+AXE_OPTIONS = {"resultTypes": ["violations"], "preload": False}
+
+
+def interrupted(stack, marker, provider="anthropic"):
+    cut = reply(f"Building {MARKUP}", call("shell", command="make"), fault=reset("in_tool_input"))
+    stack.lab.script(marker, cut, reply("Done."))
+    return stack.api.run(marker, f"{provider}/{MODEL}", title=f"{marker} {MARKUP}")
+
+
+def test_an_admin_goes_from_a_search_to_the_break_in_the_stream_and_resumes(stack, tabs):
+    session = interrupted(stack, "inspected", "bedrock")
+    page = tabs.open(stack, "/admin/sessions_app/session/")
+    page.get_by_role("textbox", name="Search sessions").fill("inspected")
+    page.keyboard.press("Enter")
+    page.wait_for_url("**q=inspected")
+    for link in (f"inspected {MARKUP}", "prompt turn", "Step 1, attempt 1", "raw frames"):
+        page.locator("#content").get_by_role("link", name=link).first.click()
+        expect(page.locator("img[src=x]")).to_have_count(0)
+    expect(page.get_by_role("region", name="Stored")).to_contain_text(f"Building {MARKUP}")
+    expect(page.get_by_role("region", name="Sent")).to_contain_text('"text": "inspected"')
+    received = page.get_by_role("region", name="Received")
+    expect(received).to_contain_text(":event-type: contentBlockDelta")
+    expect(received).to_contain_text("The stream broke here")
+
+    page.get_by_role("link", name="Session", exact=True).click()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Export").click()
+    assert json.loads(download.value.path().read_text())["sessions"][0]["id"] == session["id"]
+    page.get_by_role("button", name="Resume").click()
+    expect(page.get_by_text("Resumed 1 session.")).to_be_visible()
+    assert stack.api.settled(session)["status"] == "completed"
+
+
+def test_axe_finds_nothing_serious_in_either_theme(stack, tabs):
+    session = interrupted(stack, "accessible-admin")
+    attempt = f"/admin/sessions_app/attempt/{attempts(session)[0]['id']}"
+    page, found = tabs.open(stack, "/admin/"), []
+    for path in (
+        f"/admin/sessions_app/session/?q={session['id']}",
+        f"{attempt}/change/",
+        f"{attempt}/capture/",
+        "/account/",
+        "/api/v1/docs",
+    ):
+        page.goto(path)
+        # Only colours differ between the themes.
+        for theme, rules in (("light", {}), ("dark", {"runOnly": ["cat.color"]})):
+            page.emulate_media(color_scheme=theme)
+            violations = Axe().run(page, options=AXE_OPTIONS | rules).response["violations"]
+            found += [(path, theme, v["id"]) for v in violations if v["impact"] in SERIOUS]
+    assert found == []
