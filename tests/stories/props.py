@@ -48,6 +48,13 @@ def path_of(session):
     return f"/sessions/{session['id']}/"
 
 
+def watch(tabs, stack, path, **options):
+    """A tab that is live, so that whatever it shows next came to it without a reload."""
+    page = tabs.open(stack, path, **options)
+    page.locator('#connection[data-tone="green"]').wait_for()
+    return page
+
+
 def card(page, kind, state):
     return page.locator(f'[data-kind="{kind}"][data-state="{state}"]')
 
@@ -58,7 +65,7 @@ def spinners(page):
 
 def press_resume(page, word="Resume"):
     """Opens the preview and confirms it. Returns what the preview said."""
-    page.get_by_role("button", name=word).or_(page.get_by_role("link", name=word)).first.click()
+    page.locator("#verdict").get_by_role("button", name=word).click()
     dialog = page.get_by_role("dialog")
     confirm = dialog.get_by_role("button", name=word)
     confirm.wait_for()

@@ -16,7 +16,7 @@ from tests.support.waiting import PATIENCE_SECONDS
 NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
 # What Chromium logs by itself while a server is down.
-OUTAGE_ERRORS = r"net::ERR_|WebSocket connection to|Failed to fetch"
+OUTAGE_ERRORS = r"net::ERR_|WebSocket connection to|Failed to fetch|htmx:ws:error"
 
 
 class Tabs:
