@@ -91,7 +91,7 @@ class Change:
         settles = transitions.is_settled(kind, state)
         self.update(row, state=str(state), **fields, **({"ended_at": self.now} if settles else {}))
         name = "settled" if settles else state
-        self.emit(self.session(row.session_id), f"{kind}.{name}", row, **_facts(row))
+        self.emit(self.session(row.session_id), f"{kind}.{name}", row, **facts_of(row))
 
     def update(self, row: Row, **fields: Any) -> None:
         for name, value in fields.items():
@@ -149,7 +149,7 @@ def changing_session(session_id: UUID, actor: str = "") -> Iterator[tuple[Change
         yield change, change.session(session_id)
 
 
-def _facts(row: Row) -> dict[str, Any]:
+def facts_of(row: Row) -> dict[str, Any]:
     if isinstance(row, Part):
         return {"state": row.state, "name": row.name, "reason": row.reason or None}
     error = {"kind": row.error_kind, "message": row.error_message} if row.error_kind else None
