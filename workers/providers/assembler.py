@@ -24,12 +24,13 @@ RAN_OUT = (Ending.LENGTH, Ending.CONTEXT_FULL)
 
 
 class OpenPart:
-    __slots__ = ("closed", "cut", "draft", "half_pair", "pieces")
+    __slots__ = ("altered", "closed", "cut", "draft", "half_pair", "pieces")
 
     def __init__(self, kind: PartType) -> None:
         self.draft = PartDraft(index=-1, type=kind)
         self.pieces: list[str] = []
         self.half_pair = ""
+        self.altered = False
         # What the provider itself said of a call: that it has ended, or that it is incomplete.
         self.closed = False
         self.cut = False
@@ -111,11 +112,14 @@ class Assembler:
                 draft.call_id = draft.call_id or secrets.token_hex(5)[:9]
             else:
                 draft.text = part.content + storable(part.half_pair)
+                if part.altered or part.half_pair:
+                    # It no longer fits the text, and would fail every later request.
+                    draft.replay.pop("signature", None)
         return [part.draft for part in self._announced]
 
     def _open(self, key: Hashable, kind: PartType) -> OpenPart:
         if len(self._parts) >= limits.PARTS:
-            raise limits.exceeded(f"The reply has over {limits.PARTS:,} parts.")
+            raise limits.too_many_parts()
         part = self._parts[key] = OpenPart(kind)
         return part
 
@@ -136,7 +140,9 @@ def _mend(part: OpenPart, text: str) -> str:
     text, part.half_pair = part.half_pair + text, ""
     if "\ud800" <= text[-1] <= "\udbff":
         text, part.half_pair = text[:-1], text[-1]
-    return storable(arguments.mend_surrogates(text))
+    mended = storable(arguments.mend_surrogates(text))
+    part.altered = part.altered or mended.count("\ufffd") != text.count("\ufffd")
+    return mended
 
 
 def _barred(ending: Ending | None, *, refused: bool) -> NotRun | None:

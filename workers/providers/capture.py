@@ -26,6 +26,8 @@ PUBLIC_HEADERS = {
     "x-title",
 }
 PUBLIC_PARAMETERS = {"alt", "api-version"}
+# A library's error may quote a proxy's address.
+_LOGIN_IN_URL = re.compile(r"(?<=://)[^/@\s]+(?=@)")
 _SECRET_NAME = re.compile(r"auth|cookie|credential|key|password|secret|signature|token(?!s)")
 
 
@@ -89,7 +91,7 @@ class Capture:
     def scrub(self, text: str) -> str:
         for secret in self._secrets:
             text = text.replace(secret, HIDDEN)
-        return storable(text)
+        return storable(_LOGIN_IN_URL.sub(HIDDEN, text))
 
     def _mask(self, data: bytes) -> bytes:
         """Keeps the length, so that byte counts and binary frames still add up."""

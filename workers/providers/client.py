@@ -15,7 +15,7 @@ from workers.providers.cloud_auth import CloudAuth
 from workers.providers.encoders.responses import for_websocket
 from workers.providers.errors import ProviderError
 from workers.providers.history import PREFIX, History
-from workers.providers.options import with_options
+from workers.providers.options import body_options, with_options
 from workers.providers.protocols import PROTOCOLS
 from workers.providers.reader import Reader
 from workers.providers.reply import Listener, Reply
@@ -69,6 +69,8 @@ class ProviderClient:
             async with attempt.deadline():
                 await self._transmit(request, encoded, attempt)
             outcome = reader.conclude()
+            if outcome is Ending.STOP and _spent_every_token(request, reader):
+                outcome = Ending.LENGTH
         except ProviderError as error:
             outcome = error.failure
         except Exception as error:
@@ -99,6 +101,12 @@ class ProviderClient:
         else:
             self._session = self._session or http.new_session()
             await http.post(self._session, url, headers, body, attempt)
+
+
+def _spent_every_token(request: Request, reader: Reader) -> bool:
+    """llama.cpp calls a response completed even when the token limit has cut it."""
+    limit = wire_json.count(body_options(request.target), "max_output_tokens")
+    return limit > 0 and reader.decoder.usage().output == limit
 
 
 def _settle(attempt: Attempt, outcome: Ending | Failure, prefix: str) -> Reply:

@@ -17,12 +17,12 @@ from workers.providers import traits, wire_json
 from workers.providers.request import (
     AssistantMessage,
     Called,
+    Message,
     Request,
     Said,
     SystemNote,
     UserMessage,
 )
-from workers.providers.wire_json import Json
 
 GO_ON = "Continue."
 BRIDGE = "I have the results."
@@ -31,6 +31,7 @@ NO_OUTPUT = "(no output)"
 PREFIX = "prefix"
 
 _LEGAL_ID = re.compile(r"[a-zA-Z0-9_-]{1,40}")
+_MISTRAL_ID = re.compile(r"[a-zA-Z0-9]{9}")
 _NOT_IN_A_NAME = re.compile(r"[^a-zA-Z0-9_-]")
 
 
@@ -65,15 +66,13 @@ class History:
         ]
         self.turns: list[Prompt | Answer] = []
         self.fallbacks: list[str] = []
-        # What the last reply left for this request, if nothing has been said since.
-        self.carry: Json = {}
+        messages, self.continuation_token = _before_continuation(request)
         self._prompt = Prompt()
         self._ids: set[str] = set()
         self._native_notes = traits.takes_system_messages(target)
         self._bound = traits.binds_signatures(target)
         self._digest = hashlib.sha256(wire_json.encode([self.system, self.tools]))
-        for message in request.messages:
-            self.carry = {}
+        for message in messages:
             if isinstance(message, AssistantMessage):
                 self._add_answer(message)
             elif message.text.strip():
@@ -115,7 +114,6 @@ class History:
 
     def _add_answer(self, message: AssistantMessage) -> None:
         own = message.origin == self.target.origin
-        self.carry = message.carry if own else {}
         parts = [part if own else replace(part, replay={}) for part in message.parts]
         parts = [part for part in parts if _is_substance(part) or _is_returnable(part)]
         if not any(map(_is_substance, parts)):
@@ -147,7 +145,8 @@ class History:
         return call
 
     def _legal_id(self, given: str, *, own: bool) -> str:
-        chosen = given if own and _LEGAL_ID.fullmatch(given) else ""
+        legal = _MISTRAL_ID if traits.is_mistral(self.target) else _LEGAL_ID
+        chosen = given if own and legal.fullmatch(given) else ""
         salt = len(self._ids)
         while not chosen or chosen in self._ids:
             # Nine letters and digits suit every provider.
@@ -164,6 +163,18 @@ def arguments_text(call: Called) -> str:
 def labelled_result(call: Called) -> str:
     """For protocols whose results have no error flag."""
     return f"Error: {call.result}" if call.is_error else call.result
+
+
+def _before_continuation(request: Request) -> tuple[list[Message], str]:
+    """A token takes a reply up where it paused, so the request is the one that began that reply."""
+    messages, latest = list(request.messages), ""
+    while messages and isinstance(last := messages[-1], AssistantMessage):
+        token = last.carry.get("continuation_token") if last.origin == request.target.origin else ""
+        if not token or any(isinstance(part, Called) for part in last.parts):
+            break
+        latest = latest or token
+        messages.pop()
+    return messages, latest
 
 
 def _is_substance(part: Said | Called) -> bool:

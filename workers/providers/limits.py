@@ -18,3 +18,7 @@ def exceeded(what: str) -> ProviderError:
 
 def frame_too_large() -> ProviderError:
     return exceeded(f"A frame is over {FRAME_BYTES // MIB} MiB.")
+
+
+def too_many_parts() -> ProviderError:
+    return exceeded(f"The reply has over {PARTS:,} parts.")

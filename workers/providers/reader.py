@@ -36,11 +36,8 @@ class Reader:
     def end_of_body(self) -> None:
         if self.decoder.linger is not None:
             return
-        try:
-            for name, payload in self._framer.finish():
-                self.decoder.feed(name, payload)
-        except UnreadableError as error:
-            raise cut_short("The stream ended inside a frame.") from error
+        for name, payload in self._framer.finish():
+            self._decode(name, payload, unterminated=True)
 
     def conclude(self) -> Ending | Failure:
         """What the stream means, now that no more of it will come."""
@@ -68,8 +65,13 @@ class Reader:
         if self._size > limits.REPLY_BYTES:
             raise limits.exceeded(f"The reply is over {limits.REPLY_BYTES // limits.MIB} MiB.")
 
-    def _decode(self, name: str, payload: bytes) -> None:
+    def _decode(self, name: str, payload: bytes, *, unterminated: bool = False) -> None:
         try:
             self.decoder.feed(name, payload)
         except UnreadableError as error:
+            if unterminated:
+                raise cut_short("The stream ended inside a frame.") from error
             raise garbled(f"An event cannot be read: {error}") from error
+        except OSError as error:
+            # It is the listener's, and must not pass for a lost connection.
+            raise RuntimeError(repr(error)) from error

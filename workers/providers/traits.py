@@ -38,13 +38,16 @@ def takes_system_messages(target: Target) -> bool:
     return (claude_version(target) or (0, 0)) >= next(since, (5, 5))
 
 
+def is_mistral(target: Target) -> bool:
+    return _MISTRAL.search(target.model.lower()) is not None
+
+
 def wants_results_alone(target: Target) -> bool:
     """These reject a person's words straight after a tool's result."""
     protocol = target.provider.protocol
-    mistral = _MISTRAL.search(target.model.lower()) is not None
     if protocol == "bedrock":
-        return mistral or is_named(target, "llama")
-    return mistral and protocol == "openai-chat"
+        return is_mistral(target) or is_named(target, "llama")
+    return is_mistral(target) and protocol == "openai-chat"
 
 
 def binds_signatures(target: Target) -> bool:

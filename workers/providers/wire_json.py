@@ -42,7 +42,7 @@ def encode(value: Any) -> bytes:
     try:
         return msgspec.json.encode(value)
     except UnicodeEncodeError:
-        return msgspec.json.encode(storable_json(value))
+        return msgspec.json.encode(storable_json(msgspec.to_builtins(value)))
 
 
 def loose(data: bytes) -> Any:

@@ -136,7 +136,7 @@ class GeminiDecoder(Decoder):
                 self._text(part)
         self.raw_finish = candidate.finish_reason or self.raw_finish
         self.finish_detail = candidate.finish_message or self.finish_detail
-        if candidate.continuation_token:
+        if candidate.continuation_token and candidate.finish_reason == "CONTINUATION":
             self.carry["continuation_token"] = candidate.continuation_token
 
     def _text(self, part: Part) -> None:

@@ -10,6 +10,7 @@ from sessions_app.config.schema import Provider
 from sessions_app.text import storable
 from sessions_app.values import Failure, Usage
 from sessions_app.vocabulary import Ending, ErrorKind, PartType
+from workers.providers import limits
 from workers.providers.assembler import Assembler
 from workers.providers.decoders.base import (
     LINGER_SECONDS,
@@ -71,7 +72,9 @@ class Slots:
         self._latest: dict[str, int] = {}
 
     def streamed(self, kind: str, index: int | None, *ids: str | None, new: bool = False) -> int:
-        slot = self._find(kind, *ids) if index is None else self._known.get((kind, index))
+        slot = None if index is None else self._known.get((kind, index))
+        if slot is None and (index is None or not new):
+            slot = self._find(kind, *ids)
         if slot is None and index is None and not new:
             slot = self._latest.get(kind)
         return self._remember(slot, kind, index, *ids)
@@ -92,6 +95,8 @@ class Slots:
 
     def _remember(self, slot: int | None, kind: str, *names: int | str | None) -> int:
         if slot is None:
+            if len(self._kinds) >= limits.PARTS:
+                raise limits.too_many_parts()
             slot = self._latest[kind] = len(self._kinds)
             self._kinds.append(kind)
         for name in names:

@@ -25,8 +25,8 @@ def encode(history: History) -> Json:
         body["tools"] = [{"functionDeclarations": declarations}]
     if history.system:
         body["systemInstruction"] = {"parts": [{"text": history.system}]}
-    if token := history.carry.get("continuation_token"):
-        body["continuationToken"] = token
+    if history.continuation_token:
+        body["continuationToken"] = history.continuation_token
     body["contents"] = [
         _answer(turn, history.target) if isinstance(turn, Answer) else _prompt(turn)
         for turn in history.turns

@@ -61,10 +61,8 @@ class Sockets:
             await socket.link.send_frame(body, WSMsgType.TEXT)
             await _read_reply(socket.link, attempt)
             outcome = attempt.reader.decoder.outcome()
-            failed = isinstance(outcome, Failure)
-            attempt.socket_failed = isinstance(outcome, Failure) and (
-                outcome.kind is ErrorKind.TRANSPORT
-            )
+            failed = outcome.kind if isinstance(outcome, Failure) else None
+            attempt.socket_failed = failed is ErrorKind.TRANSPORT
             # After an error, more events of that reply may still be on their way.
             if conversation and not failed and self._park(key, socket):
                 socket = None
@@ -112,7 +110,8 @@ class Sockets:
     async def _watch(self, key: Hashable, socket: Socket) -> None:
         """Answer pings. Anything else on an idle socket, a close or a stray event, retires it."""
         with suppress(*LINK_ERRORS):
-            await socket.link.receive(timeout=MAX_IDLE_SECONDS)
+            async with asyncio.timeout(MAX_IDLE_SECONDS):
+                await socket.link.receive()
         self._idle.pop(key, None)
         await _close(socket)
 
