@@ -5,8 +5,7 @@ from typing import Any, TypeVar
 from uuid import UUID
 
 from sessions_app import search
-from sessions_app.lifecycle.change import Change
-from sessions_app.lifecycle.change import facts_of as facts_of
+from sessions_app.lifecycle.change import Change, facts_of
 from sessions_app.mirrors import rows
 from sessions_app.mirrors.plan import AttemptWrite, Plan, Slice, TurnWrite
 from sessions_app.models import Attempt, Chunk, Part, Session, Turn
