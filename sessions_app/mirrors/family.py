@@ -49,12 +49,12 @@ def link_calls(change: Change, parent: Session) -> None:
     """Point `task` calls at their children, and let a child say why it was dropped."""
     tasks = Part.objects.filter(session=parent, name=TASK_TOOL, started_at__isnull=False)
     calls = list(tasks.filter(Q(child=None) | Q(state=ToolState.DROPPED)).select_related("attempt"))
-    children = {child.external_id: child for child in parent.children.all()} if calls else {}
+    children = {c.external_id: change.track(c) for c in parent.children.all()} if calls else {}
     for call in calls:
         child = children.get(call.replay.get("child", "")) or _lost_child(call, children)
         if child is None:
             continue
-        fields = {"child_id": child.pk, **_drop_cause(change, call, change.track(child))}
+        fields = {"child_id": child.pk, **_drop_cause(change, call, child)}
         if any(getattr(call, name) != value for name, value in fields.items()):
             change.update(call, **fields)
             change.emit(parent, "tool.linked", call, child_id=str(child.pk))

@@ -96,7 +96,7 @@ def _judge(reply: Reply, live: Live, streaming: bool, unfinished: Failure) -> At
 def _failure(reply: Reply, live: Live, streaming: bool) -> Failure | None:
     """1.x tells why it retries only while it waits."""
     seen = live.witnessed.retried.get(reply.key)
-    if seen and (reply.failure is None or reply.retry_at):
+    if seen and not reply.finish and (reply.failure is None or reply.retry_at):
         return failure_from("") if seen == ErrorKind.INTERNAL else Failure(seen)
     return reply.failure or (live.retry_failure if streaming else None)
 

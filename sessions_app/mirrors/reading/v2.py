@@ -236,6 +236,6 @@ def _claim(tool: _Tool, metadata: Json) -> Claim:
     if tool.state.status != "error":
         return Claim.OPEN
     if error.type == "permission.rejected":
-        return refusal or Claim.DENIED
+        return Claim.BLOCKED if error.message.startswith("Permission denied: ") else Claim.DENIED
     cut = error.type == "aborted" or error.type.startswith("provider.")
     return refusal or (Claim.CUT if cut else Claim.RAISED)

@@ -1,5 +1,6 @@
 """opencode's HTTP API, with the differences between 1.x and 2.x kept in two classes."""
 
+import asyncio
 import json
 import os
 from abc import ABC, abstractmethod
@@ -19,6 +20,7 @@ from sessions_app.mirrors.watching.http import Declined, Http, Missing, NoContac
 __all__ = ["Client", "Declined", "Missing", "NoContact", "connect"]
 
 PAGE = 200
+GREETING_SECONDS = 8
 
 
 class Client(ABC):
@@ -197,7 +199,11 @@ async def connect(watch: Watch) -> AsyncIterator[Client]:
 
 async def _version(http: Http, path: str) -> str:
     try:
-        answer = await http.get(path)
+        # 1.x never answers a request that it accepted while it was still starting.
+        async with asyncio.timeout(GREETING_SECONDS):
+            answer = await http.get(path)
+    except TimeoutError:
+        raise NoContact(State.UNREACHABLE, f"No answer for {path}") from None
     except (Declined, json.JSONDecodeError, UnicodeDecodeError):
         return ""
     return str(answer.get("version", ""))[:100] if isinstance(answer, dict) else ""

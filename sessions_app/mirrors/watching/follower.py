@@ -71,11 +71,10 @@ class Follower:
         if _may_be_working(transcript, witnessed):
             live = await self._client.live(self.external_id, transcript.directory)
             # The status is newer than the messages, which may have moved on with it.
-            if not live.busy or live.retry_at:
+            if not live.busy:
                 before, transcript = self._messages, await self._read()
                 just_heard = time.monotonic() - self._heard_at < SETTLING_SECONDS
-                is_moving = just_heard or self._messages != before
-                live = live if not is_moving or live.busy else Live(busy=True)
+                live = Live(busy=just_heard or self._messages != before)
         self._asked |= {request: address for address, request in live.approvals.items()}
         self._witness(transcript, live, witnessed)
         return transcript, live
