@@ -29,8 +29,8 @@ test-postgres: .venv/installed-dev
 	$(BIN)/python -m tests.support.postgres $(PYTEST) -m "database and not live" $(ARGS)
 
 test-live: .venv/installed-dev
-	$(if $(URL),,$(error Name the server, as in: make test-live URL=http://127.0.0.1:8080/v1))
-	TURNWATCH_TEST_URL="$(URL)" TURNWATCH_TEST_MODEL="$(MODEL)" $(BIN)/pytest -m live -rP $(ARGS)
+	$(if $(URL)$(TURNWATCH_TEST_OPENCODE_V1)$(TURNWATCH_TEST_OPENCODE_V2),,$(error Name the server, as in: make test-live URL=http://127.0.0.1:8080/v1))
+	TURNWATCH_TEST_URL="$(URL)" TURNWATCH_TEST_MODEL="$(MODEL)" $(BIN)/pytest -m live -rPs $(ARGS)
 
 chaos bench: .venv/installed-dev
 	$(BIN)/python -m tests.$@ $(ARGS)

@@ -16,6 +16,7 @@ COMMANDS = {
     "export": "Write a session and its descendants as JSON.",
     "import": "Read Turnwatch or opencode files.",
     "prune": "Delete old session trees.",
+    "demo": "Play simulated sessions on the running workers.",
     "audit": "Check the stored record against the laws.",
     "check-config": "Check the settings file, and print the settings in force.",
     "prepare": "Migrate the database and create the first admin.",

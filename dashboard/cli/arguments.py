@@ -1,4 +1,4 @@
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
 from typing import NoReturn
 
 from dashboard.cli import COMMANDS
@@ -17,6 +17,10 @@ class Parser(ArgumentParser):
         self.add_argument(
             "--port", type=port, default=DEFAULT_PORT, help="default: %(default)s; 0 picks one"
         )
+
+    def add_from_up(self, name: str, kind: type = int) -> None:
+        """An option that only `up` passes, to its children."""
+        self.add_argument(name, type=kind, help=SUPPRESS)
 
     def add_concurrency(self) -> None:
         self.add_argument(

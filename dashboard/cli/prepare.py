@@ -1,6 +1,5 @@
 import fcntl
 import os
-from argparse import SUPPRESS
 
 from django.conf import settings
 from django.core.management import call_command
@@ -12,9 +11,8 @@ from dashboard.cli.arguments import Parser
 
 def main(arguments: list[str]) -> None:
     parser = Parser("prepare")
-    # These two come from `up`.
-    parser.add_argument("--owner", help=SUPPRESS)
-    parser.add_argument("--link-fd", type=int, help=SUPPRESS)
+    parser.add_from_up("--owner", str)
+    parser.add_from_up("--link-fd")
     options = parser.parse_args(arguments)
     startup.set_up_django()
     admin = prepare()

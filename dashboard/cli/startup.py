@@ -20,6 +20,12 @@ def set_up_django(settings_module: str = "dashboard.settings") -> None:
     django.setup()
 
 
+def wait_until_prepared(gate_fd: int) -> None:
+    """`up` lets its children load while it migrates, and then closes this pipe."""
+    with os.fdopen(gate_fd) as gate:
+        gate.read()
+
+
 def allow_many_connections() -> None:
     """Each stream and each tab is a socket, and the usual limit is 256 or 1,024."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)

@@ -6,7 +6,7 @@ from dashboard.cli.arguments import Parser
 from dashboard.data_folder import DataFolder
 from dashboard.supervisor import listening
 from dashboard.supervisor.up import Plan, Supervisor
-from sessions_app.config.loading import load_config, warnings_about
+from sessions_app.config.loading import warnings_about
 from sessions_app.config.rules import check_url
 from sessions_app.config.vendors import VENDORS
 
@@ -33,9 +33,11 @@ def main(arguments: list[str]) -> None:
         )
 
     folder = DataFolder.open()
-    config = load_config(folder.path, os.environ)
     with folder.held_by_up(), listening.listen(options.host, options.port) as listener:
         folder.address.write_text(listening.address(listener, options.host))
+        # Read here first, so that a wrong setting is told once and not by each child.
+        from dashboard.worker_settings import TURNWATCH as config
+
         notes = warnings_about(config, os.environ)
         if not (config.providers or config.watch or options.demo):
             keys = ", ".join(vendor.key_variable for vendor in VENDORS)

@@ -1,5 +1,4 @@
 import socket
-from argparse import SUPPRESS
 
 from django.conf import settings
 
@@ -11,7 +10,8 @@ from dashboard.supervisor import listening
 def main(arguments: list[str]) -> None:
     parser = Parser("web")
     parser.add_address()
-    parser.add_argument("--fd", type=int, help=SUPPRESS)  # From `up`, which holds the port.
+    parser.add_from_up("--fd")
+    parser.add_from_up("--gate-fd")
     options = parser.parse_args(arguments)
     startup.set_up_django()
     startup.allow_many_connections()
@@ -21,17 +21,20 @@ def main(arguments: list[str]) -> None:
         print(f"Listening on {listening.address(listener, options.host)}", flush=True)
     else:
         listener = socket.socket(fileno=options.fd)
+        listener.set_inheritable(False)
     settings.ALLOWED_HOSTS += listening.host_names(listener, options.host)
-    _serve(listener)
+    _serve(listener, options.gate_fd)
 
 
-def _serve(listener: socket.socket) -> None:
+def _serve(listener: socket.socket, gate_fd: int | None) -> None:
     from daphne.server import Server, reactor
     from django.urls import get_resolver
 
-    from dashboard.asgi import application
-
     get_resolver().url_patterns  # noqa: B018  # Loads the views now, not in the first request.
+    if gate_fd is not None:
+        startup.wait_until_prepared(gate_fd)
+
+    from dashboard.asgi import application
 
     def adopt() -> None:
         listener.setblocking(False)

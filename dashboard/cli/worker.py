@@ -1,6 +1,5 @@
 import os
 import socket
-from argparse import SUPPRESS
 
 from dashboard.cli import startup
 from dashboard.cli.arguments import Parser
@@ -13,23 +12,26 @@ def main(arguments: list[str]) -> None:
     parser.add_argument(
         "--check", action="store_true", help="start none; exit 0 if one is alive on this host"
     )
-    parser.add_argument("--owner", default="", help=SUPPRESS)  # From `up`.
+    parser.add_from_up("--owner", str)
+    parser.add_from_up("--gate-fd")
     options = parser.parse_args(arguments)
     startup.set_up_django("dashboard.worker_settings")
     if options.check:
         _require_a_live_worker()
         return
+
+    from workers.main import run
+
     startup.allow_many_connections()
     if options.owner:
+        startup.wait_until_prepared(options.gate_fd)
         _settle_turns_of_the_last_worker(options.owner)
     else:
         startup.require_migrated_database()
         if not os.environ.get("REDIS_URL"):
             startup.require_redis()
 
-    from workers.main import run
-
-    run(options.concurrency, options.owner)
+    run(options.concurrency, options.owner or "")
 
 
 def _settle_turns_of_the_last_worker(owner: str) -> None:

@@ -47,14 +47,16 @@ class Supervisor:
         database = environment.sqlite_path(plan.folder)
         self._write_lock = FrozenWriterWatch(database) if database else None
 
-        fd = plan.listener.fileno()
-        slots = ["--concurrency", str(plan.concurrency)] if plan.concurrency else []
+        self._gate = os.pipe()
+        port, gate = plan.listener.fileno(), self._gate[0]
+        web = turnwatch("web", f"--host={plan.host}", f"--fd={port}", f"--gate-fd={gate}")
+        worker = turnwatch("worker", f"--owner={self._owner}", f"--gate-fd={gate}")
+        if plan.concurrency:
+            worker.append(f"--concurrency={plan.concurrency}")
         self._redis = Child("embedded Redis", [])
         self._preparation = Child("migration", [])
-        self._web = Child(
-            "web process", turnwatch("web", "--host", plan.host, "--fd", str(fd)), [fd]
-        )
-        self._worker = Child("worker", turnwatch("worker", "--owner", self._owner, *slots))
+        self._web = Child("web process", web, [port, gate])
+        self._worker = Child("worker", worker, [gate])
         self._demo = Child("demo", turnwatch("demo"))
 
     def run(self) -> int:
@@ -86,10 +88,11 @@ class Supervisor:
             self._redis.command = valkey.command(socket_path)
             self._redis.start()
             self._await(lambda: valkey.answers(socket_path))
-        sign_in_path = self._prepare()
         self._web.start()
         if self._plan.worker:
             self._worker.start()
+        sign_in_path = self._prepare()
+        os.close(self._gate[1])
         self._await(lambda: _is_healthy(self._plan.listener))
         for note in self._plan.notes:
             say(note)
@@ -101,7 +104,7 @@ class Supervisor:
     def _prepare(self) -> str:
         reading, writing = os.pipe()
         step = self._preparation
-        step.command = turnwatch("prepare", "--owner", self._owner, "--link-fd", str(writing))
+        step.command = turnwatch("prepare", f"--owner={self._owner}", f"--link-fd={writing}")
         step.pass_fds = [writing]
         with os.fdopen(reading) as link:
             step.start()

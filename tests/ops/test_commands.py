@@ -7,6 +7,7 @@ import pytest
 from django.core.management import get_commands
 
 from dashboard.cli import COMMANDS, STARTERS
+from dashboard.cli.management import OUR_APPS
 from tests.support.stack import REPOSITORY, environment_for
 
 
@@ -15,10 +16,9 @@ def test_help_lists_the_commands_and_touches_no_data_folder(cli):
     assert not cli.folder.exists()
 
 
-def test_every_listed_command_exists():
-    assert {name.replace("-", "_") for name in COMMANDS if name not in STARTERS} <= {
-        *get_commands()
-    }
+def test_the_list_has_exactly_the_commands_that_exist():
+    ours = [name.replace("_", "-") for name, app in get_commands().items() if app in OUR_APPS]
+    assert set(COMMANDS) == {*ours, *STARTERS}
 
 
 def test_a_commands_help_has_its_own_name_and_none_of_djangos_options(cli):

@@ -8,7 +8,10 @@ from playwright.sync_api import expect
 
 from tests.support.client import text_of
 
-pytestmark = pytest.mark.live
+pytestmark = [
+    pytest.mark.live,
+    pytest.mark.skipif(not os.environ.get("TURNWATCH_TEST_URL"), reason="no URL was given"),
+]
 MODEL_PATIENCE_SECONDS = 300
 
 
