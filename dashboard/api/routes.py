@@ -4,7 +4,8 @@ from typing import Any
 from uuid import UUID
 
 from django.http import HttpRequest, HttpResponse
-from ninja import Header, Query, Router
+from ninja import Query, Router
+from ninja.params import functions as param
 
 from dashboard.access.roles import Role, actor_of, require
 from dashboard.api import auth, listing, schemas, stream
@@ -37,7 +38,9 @@ def answers(status: int, shape: object, *errors: int) -> dict[int, Any]:
 def create_session(
     request: HttpRequest,
     body: schemas.NewSession,
-    key: str = Header("", alias="Idempotency-Key", description="A repeat creates nothing new."),
+    key: str = param.Header(
+        "", alias="Idempotency-Key", description="A repeat creates nothing new."
+    ),
 ) -> HttpResponse:
     """Start a session. With a prompt, its first turn is queued at once."""
     fields = body.model_dump(exclude_none=True)
@@ -60,8 +63,12 @@ def list_sessions(request: HttpRequest, filters: Query[listing.Filters]) -> Http
 def get_session(
     request: HttpRequest,
     session_id: UUID,
-    limit: int | None = Query(None, ge=1, le=MAX_POSITION, description="Only the last attempts."),
-    before: int | None = Query(None, ge=1, le=MAX_POSITION, description="An answer's `earlier`."),
+    limit: int | None = param.Query(
+        None, ge=1, le=MAX_POSITION, description="Only the last attempts."
+    ),
+    before: int | None = param.Query(
+        None, ge=1, le=MAX_POSITION, description="An answer's `earlier`."
+    ),
 ) -> HttpResponse:
     """Read a session with its turns, attempts and parts."""
     return _detail(session_id, limit=limit, before=before)
@@ -150,8 +157,10 @@ def deny(request: HttpRequest, part_id: UUID, body: schemas.Denial = _NO_REASON)
 def follow_events(
     request: HttpRequest,
     session_id: UUID,
-    last_seen: str = Header("", alias="Last-Event-ID", description="Resume after this event."),
-    after: str = Query("", description="The same, for clients that cannot set a header."),
+    last_seen: str = param.Header(
+        "", alias="Last-Event-ID", description="Resume after this event."
+    ),
+    after: str = param.Query("", description="The same, for clients that cannot set a header."),
 ) -> HttpResponse:
     """Server-sent events: the stored ones from the start, then new ones and live text."""
     last_seq = find_session(session_id).last_seq

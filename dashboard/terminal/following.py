@@ -14,7 +14,7 @@ from dashboard.terminal import approvals
 from dashboard.terminal.screen import Screen
 from sessions_app import told
 from sessions_app.models import Event, Part, Session, Turn, Worker
-from sessions_app.timeline.preview import describe_call
+from sessions_app.timeline.wording import describe_call
 from sessions_app.vocabulary import Finish, PartType, Purpose, ToolState
 
 WORKER_POLL_SECONDS = 1
@@ -92,13 +92,13 @@ class Follower:
 
 
 def _retry_line(event: Event) -> str:
-    wake_at = Turn.objects.filter(pk=event.turn_id).values_list("wake_at", flat=True).first()
+    wake_at = Turn.objects.filter(pk=str(event.turn_id)).values_list("wake_at", flat=True).first()
     seconds = round((wake_at - timezone.now()).total_seconds()) if wake_at else 0
     return f"Trying again in {seconds} s." if seconds > 0 else "Trying again."
 
 
 def _call_line(event: Event) -> tuple[str, str]:
-    call = Part.objects.filter(pk=event.part_id).get()
+    call = Part.objects.get(pk=str(event.part_id))
     subject = " ".join(describe_call(call).split())
     if event.type == "tool.running":
         return f"> {subject}", "cyan"

@@ -37,7 +37,8 @@ def _seconds(value: float | None) -> str:
 
 
 def _duration(attempt: Attempt) -> str:
-    return _seconds(attempt.ended_at and (attempt.ended_at - attempt.started_at).total_seconds())
+    ended_at = attempt.ended_at
+    return _seconds((ended_at - attempt.started_at).total_seconds() if ended_at else None)
 
 
 def _capture_without_bodies(attempt: Attempt) -> Capture | None:

@@ -18,15 +18,15 @@ from sessions_app import search
 from sessions_app.models import Session
 
 if TYPE_CHECKING:
-    ModelAdmin, Pages = admin.ModelAdmin[Any], Paginator[Any]
+    ModelAdmin = admin.ModelAdmin[Any]
 else:
-    ModelAdmin, Pages = admin.ModelAdmin, Paginator
+    ModelAdmin = admin.ModelAdmin
 
 PAGES_AHEAD = 3
 MAX_PAGE_DIGITS = 6
 
 
-class NearbyPages(Pages):
+class NearbyPages(Paginator):  # type: ignore[type-arg]
     """Counts only a few pages past the one shown, since a full count reads every row."""
 
     def __init__(self, rows: QuerySet[Any], per_page: int, page: int) -> None:

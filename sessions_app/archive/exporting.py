@@ -63,7 +63,7 @@ def _subtree(top_id: UUID) -> list[Row]:
     found: dict[UUID, Row] = {}
     for row in tree.values():
         if row["id"] == top_id or row["parent_id"] in found:
-            found[row["id"]] = row
+            found[row["id"]] = dict(row)
     if not found:
         raise NotFound("There is no such session.")
     if found[top_id]["source"] in IN_TRANSIT:

@@ -13,7 +13,7 @@ from sessions_app import told
 from sessions_app.config.schema import Webhook
 from sessions_app.models import Part, Session, Turn, WebhookMessage
 from sessions_app.timeline import ErrorView
-from sessions_app.timeline.preview import describe_call
+from sessions_app.timeline.wording import describe_call
 from sessions_app.vocabulary import Attention, ToolState
 
 NEEDED = "attention.needed"
