@@ -1,9 +1,8 @@
 """One open page, as the server sees it."""
 
 import asyncio
+import json
 import time
-
-import msgspec
 
 # Daphne buffers whatever a socket does not take, so a tab must show that it keeps up: it echoes
 # each ping's count. One that falls this far behind is closed, and catches up when it reconnects.
@@ -17,8 +16,7 @@ TOO_SLOW = 4013
 RELOAD = 4000
 
 
-def encode(message: object) -> str:
-    return msgspec.json.encode(message).decode()
+encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 class Tab:

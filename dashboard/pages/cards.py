@@ -68,6 +68,7 @@ class Card:
             if not self.live:
                 return Activity(Look.UNRESPONSIVE, "Started, no word since")
             return Activity(Look.WORKING, "Running", since=call.started_at)
+        aside = f" ({summary})" if summary else ""
         states: dict[str, tuple[Look, str]] = {
             ToolState.PENDING: (Look.QUEUED, "Not started"),
             ToolState.AWAITING_APPROVAL: (Look.APPROVAL, "Waiting for approval"),
@@ -77,7 +78,7 @@ class Card:
             ),
             ToolState.FAILED: (Look.FAILED, f"Failed: {summary}" if summary else "Failed"),
             ToolState.NOT_RUN: (Look.NOT_RUN, f"Not run: {summary}"),
-            ToolState.INTERRUPTED: (Look.INTERRUPTED, "Started, outcome unknown"),
+            ToolState.INTERRUPTED: (Look.INTERRUPTED, f"Started, outcome unknown{aside}"),
             ToolState.DROPPED: (Look.DROPPED, f"Subagent dropped: {after_colon(summary)}"),
         }
         return Activity(*states[call.state])
@@ -89,7 +90,7 @@ class Card:
     @cached_property
     def output(self) -> Excerpt | None:
         text = markup.without_terminal_codes(self.call.output or "")
-        if self.is_task or self.call.diff or not text.strip():
+        if self.call.child_id or self.call.diff or not text.strip():
             return None
         return Excerpt.of(text, OUTPUT_LINES, from_end=self.call.name in _COMMAND_TOOLS)
 
@@ -131,7 +132,9 @@ class Card:
 
 def proposed_change(call: ToolView) -> str:
     given = call.input or {}
-    removed, added = given.get("old", ""), given.get("new", given.get("content", ""))
+    # The longer names are opencode's.
+    removed = given.get("old") or given.get("oldString") or ""
+    added = given.get("new") or given.get("newString") or given.get("content") or ""
     lines = [
         *(f"-{line}" for line in str(removed).splitlines()),
         *(f"+{line}" for line in str(added).splitlines()),

@@ -11,7 +11,8 @@ from sessions_app.timeline import fleet, triage
 
 
 def trust_line() -> list[Fragment]:
-    return [Fragment("trust", render("trust.html", None, trust=fleet.trust()))]
+    trust = fleet.trust()
+    return [Fragment(id, render(f"{id}.html", None, trust=trust)) for id in ("trust", "watching")]
 
 
 def overview(role: Role | None) -> list[Fragment]:

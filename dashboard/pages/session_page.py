@@ -6,6 +6,7 @@ from uuid import UUID
 from dashboard.access.roles import Role
 from dashboard.pages.forms import variant_names
 from dashboard.pages.fragments import Fragment, render
+from sessions_app.mirrors import servers
 from sessions_app.models import Part, Session
 from sessions_app.timeline import TextView, Timeline, ToolView, TurnView, sessions_for_reading
 from sessions_app.timeline.activity import Row, rows
@@ -33,7 +34,7 @@ class SessionPage:
         queue = [turn for turn in timeline.turns if turn.position is None]
         is_busy = any(row.is_open for row in (self.tree.here, *self.tree.below))
         contexts: dict[str, dict[str, Any]] = {
-            "verdict": {},
+            "verdict": {"server": servers.status_of(self.session)},
             "waterfall": {"waterfall": waterfall(self.tree)},
             "pending": {"queue": queue, "notes": timeline.waiting_notes},
             "controls": {"can_stop": bool(queue) or is_busy, "variants": variant_names()},

@@ -3,14 +3,13 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.conf import settings
 from django.db.models import Count, Min, QuerySet
 from django.db.models.functions import Now
-from django.utils import timezone
 
 from sessions_app import health
 from sessions_app.lifecycle.recovery import running_turns
-from sessions_app.models import Sweeper, Turn, WatchedServer, Worker
+from sessions_app.mirrors.servers import ServerStatus, statuses
+from sessions_app.models import Sweeper, Turn, Worker
 from sessions_app.timeline.triage import count_up_to_limit, needing_a_person
 from sessions_app.vocabulary import Source
 
@@ -26,6 +25,7 @@ class Trust:
     needs: int
     redis: bool
     sweeper: bool
+    watched: list[ServerStatus]
 
 
 @dataclass
@@ -33,8 +33,7 @@ class Fleet:
     # Each with the number of its slots in use.
     workers: list[tuple[Worker, int]]
     sweepers: list[Sweeper]
-    # Each with whether a process is following it now.
-    watched: list[tuple[WatchedServer, bool]]
+    watched: list[ServerStatus]
     queue: int
     oldest_due: datetime | None
 
@@ -59,6 +58,7 @@ def trust() -> Trust:
         needs=count_up_to_limit(needing_a_person()),
         redis=working["redis"],
         sweeper=working["sweeper"],
+        watched=statuses(),
     )
 
 
@@ -66,12 +66,10 @@ def fleet() -> Fleet:
     busy = dict(running_turns().order_by().values_list("worker").annotate(Count("pk")))
     newest = Worker.objects.order_by("-heartbeat_at")[:MAX_PROCESSES]
     workers = sorted(newest, key=lambda worker: (worker.is_alive, worker.started_at), reverse=True)
-    names, now = [watch.name for watch in settings.TURNWATCH.watch], timezone.now()
-    servers = WatchedServer.objects.filter(name__in=names).order_by("name")
     return Fleet(
         workers=[(worker, busy.get(worker.pk, 0)) for worker in workers],
         sweepers=list(Sweeper.objects.order_by("-ran_at")[:MAX_PROCESSES]),
-        watched=[(s, s.held_until is not None and s.held_until > now) for s in servers],
+        watched=statuses(),
         **_due().aggregate(queue=Count("pk"), oldest_due=Min("wake_at")),
     )
 

@@ -4,9 +4,11 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
+from msgspec.structs import replace
 
 from sessions_app import actions
-from sessions_app.models import Session, Worker
+from sessions_app.config.schema import Watch
+from sessions_app.models import Session, WatchedServer, Worker
 from sessions_app.timeline.insights import insights
 from sessions_app.values import Exchange
 from tests.pages import scene
@@ -139,3 +141,15 @@ def test_workers_are_judged_by_their_heartbeat(record, viewer):
     page = viewer.get("/workers/")
     assert "Silent" in page.text
     assert page.one(id="trust").text.startswith("no worker")
+
+
+def test_a_watched_server_that_refuses_the_password_is_named_on_every_page(viewer, settings):
+    watch = Watch(name="laptop", url="http://127.0.0.1:1", password_env="LAPTOP_PASSWORD")
+    settings.TURNWATCH = replace(settings.TURNWATCH, watch=[watch])
+    WatchedServer.objects.create(name="laptop", state="unauthorized", cause="HTTP 401")
+
+    for path in ("/", "/workers/"):
+        page = viewer.get(path)
+        assert "did not accept the password in LAPTOP_PASSWORD" in page.one(id="watching").text
+        assert "no contact with laptop" in page.one(id="trust").text
+        assert "HTTP 401" not in page.text

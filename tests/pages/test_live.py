@@ -19,7 +19,7 @@ from dashboard.live.stored import Delta
 from sessions_app import actions, doorbell, lifecycle
 from sessions_app.models import Session
 from tests.support.record import call, text
-from tests.support.waiting import PATIENCE_SECONDS
+from tests.support.waiting import PATIENCE_SECONDS, wait_until
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -111,8 +111,7 @@ async def test_text_that_redis_repeats_reorders_or_loses_still_comes_once_and_in
     reply = await do(Reply, record)
     async with following(reply.session) as reader:
         await reader.until(lambda: reader.text == "Hello ")
-        while not await _is_subscribed(reply.session):
-            await asyncio.sleep(0.01)
+        await do(wait_until, partial(is_subscribed, reply.session))
         await reply.ring(3, "lo 🙂 ")
         await reply.ring(0, "Hello ")
         await reply.ring(12, "two ")
@@ -131,7 +130,7 @@ async def test_text_that_redis_repeats_reorders_or_loses_still_comes_once_and_in
     assert "delta" not in reader.seen[reader.seen.index("attempt.settled") :]
 
 
-async def _is_subscribed(session):
+def is_subscribed(session):
     with doorbell.connect() as client:
         [(_, count)] = client.pubsub_numsub(f"asgi__group__{doorbell.session_group(session.pk)}")
     return count

@@ -30,7 +30,8 @@ def resume(request: HttpRequest) -> HttpResponse:
     is_post = request.method == "POST"
     given = request.POST if is_post else request.GET
     sessions = _sessions(given)
-    candidates = [Candidate(s, preview) for s in sessions if (preview := resume_preview(s))]
+    runnable = (session for session in sessions if session.watch or not session.is_mirror)
+    candidates = [Candidate(s, preview) for s in runnable if (preview := resume_preview(s))]
     if is_post:
         shown = _ids(given, "turn")
         candidates = [each for each in candidates if each.preview.turn_id in shown]
@@ -41,6 +42,8 @@ def resume(request: HttpRequest) -> HttpResponse:
     spent = {each.session.root for each in candidates if each.preview.budget_spent}
     if not spent:
         del form.fields["budget_usd"]
+    if any(each.session.is_mirror for each in candidates):
+        del form.fields["model"]  # Its own server chooses that.
     if form.is_valid():
         _check_budget(form, spent)
     if form.is_valid():
@@ -76,7 +79,7 @@ def _resume_all(
     spent: set[Session],
     asked: int,
 ) -> HttpResponse:
-    actor, model = actor_of(request), form.cleaned_data["model"] or None
+    actor, model = actor_of(request), form.cleaned_data.get("model") or None
     for root in spent:
         actions.update_session(root.pk, actor, budget_usd=form.cleaned_data["budget_usd"])
     refusals = []
