@@ -1,0 +1,73 @@
+"""What every scenario stands on: the lab in a process of its own, and fresh installations."""
+
+import re
+import subprocess
+import sys
+from contextlib import ExitStack, asynccontextmanager, closing
+from itertools import count
+
+import aiohttp
+
+from tests.bench.turnwatch import Turnwatch
+from tests.support.postgres import Postgres
+from tests.support.processes import Process
+from tests.support.stack import QUICK_RUNNER, Stack, Template, environment_for
+from workers.lab import MODEL
+
+
+class Rig(ExitStack):
+    def __init__(self, path, on_postgres=False):
+        super().__init__()
+        self._path, self._on_postgres = path, on_postgres
+        self._numbers = count(1)
+
+    def __enter__(self):
+        with ExitStack() as cleanup:
+            self.postgres = self._on_postgres and cleanup.enter_context(closing(Postgres()))
+            self._template = Template.make(self.folder(), self.postgres or None)
+            command, folder = [sys.executable, "-m", "workers.lab"], self.folder()
+            self.lab = Process(command, environment_for(folder), folder / "lab.log", _address)
+            cleanup.callback(self.lab.kill)
+            self.lab_url = f"{_address(self.lab.start())[0]}/v1"
+            self.push(cleanup.pop_all())
+        return self
+
+    def folder(self):
+        path = self._path / str(next(self._numbers))
+        path.mkdir()
+        return path
+
+    @asynccontextmanager
+    async def turnwatch(self, *arguments, seed=()):
+        """`turnwatch up` with default settings. `seed` is arguments for `tests.bench.seeding`."""
+        stack = Stack(self.folder(), self._template, runner=dict.fromkeys(QUICK_RUNNER))
+        provider = {"protocol": "openai-chat", "base_url": self.lab_url, "models": [MODEL]}
+        stack.configure(providers={"openai-chat": provider})
+        with closing(stack):
+            try:
+                if seed:
+                    _seed(stack, seed)
+                async with client() as http:
+                    yield Turnwatch(stack.up(*arguments), http)
+            except Exception:
+                print(stack.logs(), file=sys.stderr)
+                raise
+
+
+def client(**options):
+    """Each request has a new connection, so that none is found closed after a long wait."""
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0, force_close=True),
+        timeout=aiohttp.ClientTimeout(),
+        raise_for_status=True,
+        **options,
+    )
+
+
+def _seed(stack, arguments):
+    command = [sys.executable, "-m", "tests.bench.seeding", *map(str, arguments)]
+    subprocess.run(command, env=stack.env, check=True)
+
+
+def _address(lab):
+    return re.search(r"http://\S+(?=\n)", lab.log)

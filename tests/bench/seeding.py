@@ -1,0 +1,64 @@
+"""Fills a stack's database through the lifecycle, before any worker runs.
+
+python -m tests.bench.seeding sessions 100000
+python -m tests.bench.seeding steps 200 2000
+"""
+
+import sys
+
+from django.conf import settings
+from django.db import transaction
+
+from dashboard.cli.startup import set_up_django
+
+set_up_django("dashboard.worker_settings")
+
+# These load models, which needs Django set up first.
+from sessions_app import lifecycle  # noqa: E402
+from sessions_app.ids import new_id  # noqa: E402
+from sessions_app.values import ToolResult  # noqa: E402
+from sessions_app.vocabulary import AttemptState, Finish  # noqa: E402
+from tests.bench import copying  # noqa: E402
+from tests.support.client import MODEL  # noqa: E402
+from tests.support.record import USAGE, Record, call, text  # noqa: E402
+
+ORIGINALS = 20
+ANSWER = text("The build passes again. The cause was a stale lock file, which I removed.")
+_GO_ON = lifecycle.Verdict(AttemptState.COMPLETED, lifecycle.Verdict.Then.GO_ON, Finish.TOOL_CALLS)
+
+
+def sessions(record, count):
+    """Of two steps each. One in twenty is interrupted, and needs a person."""
+    for number in range(ORIGINALS):
+        session = record.start(f"Find out why the build of service {number} fails.", model=MODEL)
+        record.reply(session, text("I will run it."), call("shell", command="make test"))
+        record.run_tool(session, "2 passed, 1 failed")
+        (record.reply if number else record.drop)(session, ANSWER)
+    copying.multiply(count // ORIGINALS - 1)
+
+
+@transaction.atomic
+def steps(record, *lengths):
+    """One session of each length, in turns as long as a turn may be."""
+    per_turn = settings.TURNWATCH.runner.max_steps
+    for length in lengths:
+        session = record.start(None, model=MODEL)
+        for _ in range(length // per_turn):
+            lifecycle.submit_prompt(session.pk, "Go on.", "admin")
+            lease = record.lease(session)
+            for _ in range(per_turn - 1):
+                _run_a_command(lease)
+            record.reply(session, ANSWER)
+
+
+def _run_a_command(lease):
+    """A step without its request, which would load the whole history each time."""
+    attempt = lifecycle.start_attempt(lease, lifecycle.Asking(origin=""))
+    parts = [(new_id(), call("shell", command="make test"))]
+    lifecycle.end_attempt(lease, attempt.pk, lifecycle.Outcome(parts, USAGE), _GO_ON)
+    running = lifecycle.advance(lease).call
+    lifecycle.finish_tool(lease, running.pk, ToolResult(True, "3 passed"))
+
+
+if __name__ == "__main__":
+    {"sessions": sessions, "steps": steps}[sys.argv[1]](Record(), *map(int, sys.argv[2:]))

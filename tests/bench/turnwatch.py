@@ -1,0 +1,87 @@
+"""Turnwatch as its users reach it: through the API, and through a page's socket."""
+
+import json
+from contextlib import asynccontextmanager
+from functools import partial
+
+from tests.bench.streams import server_events
+from tests.support.client import MODEL
+
+
+class Turnwatch:
+    """Watches through the API's event stream."""
+
+    def __init__(self, stack, http):
+        self.stack, self.http, self.pid = stack, http, stack.supervisor.pid
+        cookie = stack.people["admin"]["cookie"]
+        self.as_browser = {"Cookie": f"{cookie['name']}={cookie['value']}", "Origin": stack.url}
+
+    def through_pages(self):
+        return Pages(self.stack, self.http)
+
+    async def create(self):
+        return (await self._post("", model=MODEL, title="Benchmark"))["id"]
+
+    async def send(self, session, prompt):
+        await self._post(f"/{session}/turns", prompt=prompt)
+
+    @asynccontextmanager
+    async def watch(self, session):
+        async with self._request("GET", f"/{session}/events") as response:
+            events = server_events(response)
+            while "session.created" not in await anext(events):
+                pass
+            yield partial(_follow_events, events)
+
+    async def has_any(self, status):
+        async with self._request("GET", "", params={"status": status, "limit": 1}) as response:
+            return bool((await response.json())["items"])
+
+    async def page(self, path):
+        async with self.http.get(self.stack.url + path, headers=self.as_browser) as response:
+            assert not response.history, f"{path} led to {response.url}"
+            return await response.text()
+
+    async def _post(self, path, **body):
+        async with self._request("POST", path, json=body) as response:
+            return await response.json()
+
+    def _request(self, method, path, **options):
+        url = f"{self.stack.url}/api/v1/sessions{path}"
+        return self.http.request(method, url, headers=self.stack.api.headers, **options)
+
+
+class Pages(Turnwatch):
+    """Watches as a browser's tab does."""
+
+    @asynccontextmanager
+    async def watch(self, session, cursor=0):
+        async with await self.open_tab(session, cursor) as socket:
+            yield partial(_follow_page, socket)
+
+    async def open_tab(self, session, cursor=0):
+        """Returns its socket once it is in step with the session."""
+        url = f"{self.stack.url}/ws/sessions/{session}/"
+        socket = await self.http.ws_connect(url, headers=self.as_browser, max_msg_size=0)
+        await socket.send_json({"cursor": cursor})
+        while 'id="verdict"' not in await socket.receive_str():
+            pass
+        return socket
+
+
+async def _follow_events(events, arrivals):
+    async for text in events:
+        arrivals.note(text)
+        if "event: turn.settled" in text:
+            return
+
+
+async def _follow_page(socket, arrivals):
+    while True:
+        frame = await socket.receive_str()
+        if frame.startswith('{"ping"'):
+            await socket.send_json({"read": json.loads(frame)["ping"]})
+            continue
+        arrivals.note(frame)
+        if 'id="verdict"' in frame and 'data-status="completed"' in frame:
+            return
