@@ -33,7 +33,10 @@ def grant_for(call: Part, prefix: str = "") -> Grant:
 
 def suggested_prefix(call: Part) -> str:
     """The program and its subcommand; empty for a command that no prefix may match."""
-    return shlex.join(_words(_command(call))[:2])
+    words = _words(_command(call))
+    # After an option, as in `sh -c` or `rm -rf`, two words would allow nearly anything.
+    has_subcommand = len(words) > 1 and not words[1].startswith("-")
+    return shlex.join(words[:2] if has_subcommand else words)
 
 
 def covers(grant: Grant, call: Part) -> bool:

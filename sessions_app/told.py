@@ -1,11 +1,14 @@
 """What a model is told about its calls and its subagents. Pages show these same words."""
 
+from itertools import takewhile
+
 from sessions_app import sentences
 from sessions_app.models import Attempt, Part, Session, Turn
 from sessions_app.text import clip_middle
-from sessions_app.vocabulary import Finish, NotRun, PartType, Purpose, ToolState
+from sessions_app.vocabulary import Ending, Finish, NotRun, PartType, Purpose, ToolState
 
 MAX_RESULT_CHARACTERS = 60_000
+_PAUSES = (Ending.CONTINUE, Ending.CONTEXT_FULL)
 _SPOKEN = [PartType.TEXT, PartType.REFUSAL]
 
 
@@ -26,10 +29,16 @@ def why_not_run(call: Part) -> str:
 
 
 def subagent_result(child: Session, turn: Turn) -> str:
-    last = turn.attempts.filter(purpose=Purpose.REPLY).latest("position")
+    last, *earlier = turn.attempts.filter(purpose=Purpose.REPLY, state="completed").order_by(
+        "-position"
+    )
+    # An answer that the provider paused and took up again is spread over several replies.
+    paused = takewhile(
+        lambda reply: reply.ending in _PAUSES and reply.finish != Finish.TOOL_CALLS, earlier
+    )
     remark = {Finish.LENGTH: ", but its answer was cut short", Finish.REFUSAL: " with a refusal"}
     ending = remark.get(Finish(last.finish or Finish.STOP), "")
-    return f'Subagent {child.pk} ("{child.title}") finished{ending}:\n\n{_text_of(last)}'
+    return f'Subagent {child.pk} ("{child.title}") finished{ending}:\n\n{_text_of(last, *paused)}'
 
 
 def subagent_drop(child: Session, cause: str) -> str:
@@ -48,6 +57,7 @@ def drop_cause(turn: Turn) -> str:
     return turn.error_message or "It ended without a final answer."
 
 
-def _text_of(attempt: Attempt) -> str:
-    texts = attempt.parts.filter(type__in=_SPOKEN).order_by("index").values_list("text", flat=True)
+def _text_of(*attempts: Attempt) -> str:
+    parts = Part.objects.filter(attempt__in=attempts, type__in=_SPOKEN)
+    texts = parts.order_by("attempt__position", "index").values_list("text", flat=True)
     return clip_middle("\n".join(texts), MAX_RESULT_CHARACTERS)

@@ -40,6 +40,9 @@ def judge(reply: Reply, situation: Situation, runner: Runner) -> Verdict:
         return _before_output(failure, situation, runner)
     if reply.ending == Ending.SAFETY:
         blocked = Failure(ErrorKind.SAFETY, reply.finish_detail or reply.raw_finish or "")
+        if situation.is_compaction:
+            # A completed compaction would replace the history.
+            return replace(_fail(blocked), finish=Finish.SAFETY)
         return Verdict(
             AttemptState.COMPLETED, Then.END, Finish.SAFETY, blocked, withhold=NotRun.BLOCKED
         )
@@ -66,7 +69,7 @@ def _reply(reply: Reply, situation: Situation) -> Verdict | None:
 
 
 def _summary(reply: Reply) -> Verdict | None:
-    if not _says(reply, PartType.TEXT):
+    if reply.ending == Ending.BAD_GENERATION or not _says(reply, PartType.TEXT):
         return None
     finish = Finish.STOP if reply.ending == Ending.STOP else Finish.LENGTH
     return Verdict(AttemptState.COMPLETED, Then.GO_ON, finish, withhold=NotRun.BLOCKED)

@@ -2,12 +2,21 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import takewhile
 from uuid import UUID
 
 from sessions_app import told
 from sessions_app.models import Attempt, Note, Part, Session, Turn
 from sessions_app.text import clip_middle
-from sessions_app.vocabulary import AttemptState, Ending, PartType, Purpose, ToolState, Trigger
+from sessions_app.vocabulary import (
+    AttemptState,
+    Ending,
+    ErrorKind,
+    PartType,
+    Purpose,
+    ToolState,
+    Trigger,
+)
 from workers.providers.request import (
     AssistantMessage,
     Called,
@@ -45,7 +54,7 @@ class History:
         return messages + [SystemNote(note.text) for note in self.waiting_notes]
 
 
-def load(session: Session) -> History:
+def load(session: Session, model: str) -> History:
     completed = session.attempts.filter(state=AttemptState.COMPLETED).order_by("position")
     compaction = completed.filter(purpose=Purpose.COMPACTION).last()
     since = (compaction.summarizes_before or 0) if compaction else 0
@@ -59,9 +68,13 @@ def load(session: Session) -> History:
     ):
         parts[part.attempt_id].append(part)
 
+    refusals = session.attempts.filter(position__gte=since).values_list("position", flat=True)
+    # A signature covers all that came before it, so compaction voids the earlier ones. So does a
+    # rejected request: the key may now be another account's, and they would fail every request.
+    signed_after = max([compacted_at, *refusals.filter(error_kind=ErrorKind.INVALID_REQUEST)])
     entries = []
     for reply in replies:
-        entries += _reply_entries(reply, parts[reply.pk], signed=reply.position > compacted_at)
+        entries += _reply_entries(reply, parts[reply.pk], signed=reply.position > signed_after)
     notes = list(session.notes.select_related("attempt").order_by("created_at"))
     for note in notes:
         if note.attempt and note.attempt.position > since:
@@ -70,9 +83,13 @@ def load(session: Session) -> History:
         if not turn.was_withdrawn:
             entries.append(Entry(turn.position or 0, UserMessage(turn.prompt)))
 
+    entries = _with_resumes_worded(sorted(entries, key=lambda entry: entry.position))
+    overflow = ErrorKind.CONTEXT_OVERFLOW
+    overflows = refusals.filter(model=model, error_kind=overflow, turn__error_kind=overflow)
+
     return History(
         summary=_summary(session, compaction, since) if compaction else None,
-        entries=_with_resumes_worded(sorted(entries, key=lambda entry: entry.position)),
+        entries=_without_what_overflowed(entries, list(overflows)),
         replies=replies,
         compacted_at=compacted_at,
         waiting_notes=[note for note in notes if note.attempt is None],
@@ -80,7 +97,6 @@ def load(session: Session) -> History:
 
 
 def _reply_entries(reply: Attempt, parts: list[Part], signed: bool) -> list[Entry]:
-    # A signature covers all that came before it, so compaction voids the earlier ones.
     message = AssistantMessage(
         [_part(part) for part in parts], reply.origin if signed else "", reply.carry
     )
@@ -118,6 +134,33 @@ def _with_resumes_worded(entries: list[Entry]) -> list[Entry]:
     return worded
 
 
+def _without_what_overflowed(entries: list[Entry], overflows: list[int]) -> list[Entry]:
+    """Cut down messages that alone were too long for the model, once a new prompt has followed.
+
+    No summary takes in a message that no reply has answered, so it would fail every later turn.
+    """
+    fitted: list[Entry] = []
+    for entry in entries:
+        previous = fitted[-1].position if fitted else 0
+        if isinstance(entry.message, UserMessage) and any(
+            previous < at < entry.position for at in overflows
+        ):
+            unanswered = list(takewhile(_is_unanswered, reversed(fitted)))
+            fitted[len(fitted) - len(unanswered) :] = map(_cut_down, reversed(unanswered))
+        fitted.append(entry)
+    return fitted
+
+
+def _is_unanswered(entry: Entry) -> bool:
+    return not isinstance(entry.message, AssistantMessage)
+
+
+def _cut_down(entry: Entry) -> Entry:
+    assert not isinstance(entry.message, AssistantMessage)
+    text = clip_middle(entry.message.text, MAX_RESTATED_PROMPT_CHARACTERS)
+    return Entry(entry.position, type(entry.message)(text))
+
+
 def _has_calls(message: AssistantMessage) -> bool:
     return any(isinstance(part, Called) for part in message.parts)
 
@@ -129,7 +172,8 @@ def _summary(session: Session, compaction: Attempt, since: int) -> UserMessage:
     text = "The earlier part of this conversation was replaced by this summary:\n\n" + "".join(
         texts
     )
-    prompts = Turn.objects.filter(session=session, trigger=Trigger.PROMPT, started_at__isnull=False)
+    prompts = Turn.objects.filter(session=session, started_at__isnull=False)
+    prompts = prompts.exclude(prompt="").exclude(trigger=Trigger.SUBAGENT_RESULT)
     if last := prompts.filter(position__lt=since).order_by("position").last():
         prompt = clip_middle(last.prompt, MAX_RESTATED_PROMPT_CHARACTERS)
         text += f"\n\nThe last request in it was:\n\n{prompt}"

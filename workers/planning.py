@@ -32,7 +32,7 @@ class Plan:
 
 def plan(session: Session, turn: Turn) -> Plan:
     target = _target(turn)
-    past = history.load(session)
+    past = history.load(session, turn.model)
     tries = list(turn.attempts.filter(step=turn.step).order_by("position"))
     failed = [attempt for attempt in tries if attempt.state == AttemptState.FAILED]
     may_compact = bool(past.replies) and len(failed) == len(tries)

@@ -8,6 +8,7 @@ from typing import Any
 from uuid import UUID
 
 from django.db import transaction
+from django.db.models.functions import Now
 from django.utils import timezone
 from msgspec import to_builtins
 
@@ -18,6 +19,7 @@ from sessions_app.lifecycle.leases import Lease, holding, lock_held
 from sessions_app.lifecycle.settling import error_fields, settle
 from sessions_app.lifecycle.totals import roll_up
 from sessions_app.models import Attempt, Chunk, Note, Part, Turn
+from sessions_app.models.process import lease_length
 from sessions_app.text import clip, clip_middle, storable, storable_json
 from sessions_app.transitions import IllegalTransition
 from sessions_app.values import Exchange, Failure, PartDraft, Usage
@@ -122,7 +124,9 @@ def checkpoint(checkpoints: Sequence[Checkpoint]) -> set[UUID]:
         if point.lease.turn_id in held
         for part_id, offset, text in point.chunks
     )
-    Turn.objects.filter(pk__in=held).update(progress_at=timezone.now())
+    # The heartbeat passes over rows that are locked, as these are now, so they are renewed here.
+    renewed = Now() + lease_length()
+    Turn.objects.filter(pk__in=held).update(progress_at=timezone.now(), lease_expires_at=renewed)
     return held
 
 

@@ -54,6 +54,8 @@ def _start(
 ) -> tuple[Session, str]:
     given = call.input or {}
     prompt = storable(given["prompt"])
+    if not prompt.strip():
+        raise _Blocked("its prompt is blank", "Say what the subagent should do.")
     if given.get("resume"):
         child = _own_child(change, parent, given["resume"], awaited)
         return child, _continue(change, child, call, prompt)
@@ -98,8 +100,8 @@ def _own_child(change: Change, parent: Session, given_id: str, awaited: set[UUID
 def _continue(change: Change, child: Session, call: Part, prompt: str) -> str:
     """Returns what the parent's model should know beside the result."""
     current = change.current_turn(child)
-    if current and current.is_open:
-        return "A person had already restarted this subagent, so your prompt was not sent to it."
+    if current and current.is_open and current.trigger == Trigger.RESUME:
+        return "This subagent had already been restarted, so your prompt was not sent to it."
     if cut := queueing.resumable_turn(child):
         queueing.resume_turn(change, child, cut, prompt=prompt, call=call)
     else:

@@ -51,7 +51,7 @@ def _endless(steps: list[Attempt]) -> Failure | None:
 
 def _looping(calls: list[Part]) -> Failure | None:
     distinct = {(call.name, call.arguments, call.state, call.output) for call in calls}
-    if len(calls) < MAX_REPEATS or len(distinct) > 1:
+    if len(calls) < MAX_REPEATS or len(distinct) > 1 or calls[0].reason in _BAD_INPUT:
         return None
     return _limit(
         f"The model made the same call, with the same result, {MAX_REPEATS} times in a row."

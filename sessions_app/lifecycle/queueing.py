@@ -63,6 +63,7 @@ def resumable_turn(session: Session) -> Turn | None:
     """The last turn that started, once it has settled short of what was asked of it."""
     turns = Turn.objects.filter(session=session, position__isnull=False)
     began = Q(started_at__isnull=False) | Q(trigger=Trigger.RESUME) | Q(call__isnull=False)
+    began |= Q(pk=session.current_turn_id, trigger=Trigger.SUBAGENT_RESULT)
     turn = turns.filter(began | Q(ended_at=None)).order_by("-position").first()
     if turn is None or turn.is_open:
         return None

@@ -48,7 +48,8 @@ def settle(
     session = change.session(turn.session_id)
     fields = {"waiting_for": "", "wake_at": None, "answered": answered, **queueing.RELEASED}
     change.move(turn, state, **fields, **error_fields(failure))
-    if state == TurnState.COMPLETED:
+    # Stop empties the queue, so whatever is in it now was sent afterwards.
+    if state in (TurnState.COMPLETED, TurnState.CANCELLED):
         queueing.promote_next(change, session)
     elif state == TurnState.ABORTED or (
         state == TurnState.INTERRUPTED and failure and failure.transient

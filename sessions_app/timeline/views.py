@@ -1,6 +1,6 @@
 """What a reader sees. These are also the API's shapes: add fields, never rename them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, Self
 from uuid import UUID
@@ -118,7 +118,7 @@ class ToolView:
     input: dict[str, Any] | None
     input_bytes: int
     output: str | None
-    # Exactly what the model was given as this call's result; null while the call is open.
+    # Exactly what the model was given as this call's result; null if it is given none.
     told: str | None
     diff: str | None
     exit_code: int | None
@@ -200,6 +200,9 @@ class AttemptView:
         parts: list[TextView | ToolView],
     ) -> Self:
         unfinished = attempt.state not in (AttemptState.STREAMING, AttemptState.COMPLETED)
+        if unfinished:
+            # The model is never sent this attempt, and so is told nothing of its calls.
+            parts = [replace(p, told=None) if isinstance(p, ToolView) else p for p in parts]
         return cls(
             id=attempt.pk,
             position=attempt.position,

@@ -89,3 +89,12 @@ def test_a_prefix_matches_whole_words_of_a_simple_command(command, covered):
     part = Part(name="shell", arguments=json.dumps({"command": command}))
     assert grants.covers({"kind": "command", "prefix": "git status"}, part) is covered
     assert not grants.covers({"kind": "edits", "prefix": ""}, part)
+
+
+@pytest.mark.parametrize(
+    ("command", "prefix"),
+    [("git status -s", "git status"), ("make", "make"), ("sh -c 'echo hi'", "sh -c 'echo hi'")],
+)
+def test_the_suggested_prefix_never_stops_at_an_option(command, prefix):
+    part = Part(name="shell", arguments=json.dumps({"command": command}))
+    assert grants.suggested_prefix(part) == prefix

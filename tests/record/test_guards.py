@@ -69,3 +69,9 @@ def test_a_model_that_keeps_pausing_gets_three_more_steps(record):
     for _ in range(4):
         record.reply(session, text("Wait."), ending=Ending.CONTINUE)
     assert outcome(record, session) == ("failed", "limit")
+
+
+def test_five_malformed_calls_in_one_step_are_not_a_loop(record):
+    session = record.start()
+    record.reply(session, *[cut_call("shell", reason=NotRun.MALFORMED) for _ in range(5)])
+    assert outcome(record, session) == ("running", "")

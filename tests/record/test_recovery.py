@@ -189,3 +189,28 @@ def test_a_quiet_turn_is_flagged_stalled_until_it_moves_or_is_dismissed(record, 
     assert go_quiet() == ["stalled"]
     lifecycle.dismiss(session.pk, "admin")
     assert go_quiet() == []
+
+
+def test_a_checkpoint_renews_the_leases_that_it_locks(record):
+    session = record.start()
+    record.lapse(session)
+    lifecycle.checkpoint([lifecycle.Checkpoint(record.lease(session), [])])
+    assert record.fresh(session).status == "running"
+
+
+def test_a_call_stays_in_doubt_through_a_resume_that_got_nowhere(record):
+    session = record.start()
+    record.reply(session, call("shell", command="deploy"))
+    record.lose_worker(session)
+    lifecycle.resume(session.pk, "admin")
+    record.drop(session, failure=Failure(ErrorKind.AUTH))
+    assert timeline.resume_preview(record.fresh(session)).in_doubt == ["shell: deploy"]
+
+
+def test_a_prompt_sent_while_stop_waits_for_the_worker_still_runs(record):
+    session = record.start()
+    lease = record.stream(session).lease
+    Turn.objects.update(stop_requested=True)
+    sent = lifecycle.submit_prompt(session.pk, "Instead, this.", "admin")
+    lifecycle.give_up(lease, Failure(ErrorKind.CANCELLED))
+    assert record.turn(session) == sent

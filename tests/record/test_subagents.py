@@ -189,3 +189,51 @@ def test_only_adjacent_task_calls_start_together(record):
     root = record.start()
     record.reply(root, task("A"), call("read", path="a"), task("B"))
     assert [c.state for c in record.calls(root)] == ["running", "pending", "pending"]
+
+
+def test_an_answer_that_was_paused_reaches_the_parent_whole(record):
+    root, child = family(record)
+    record.reply(child, text("Looking."), call("read", path="a"))
+    record.run_tool(child)
+    record.reply(child, text("One to nine,"), ending=Ending.CONTINUE)
+    record.reply(child, text("and ten."))
+    assert record.calls(root)[0].output.endswith(":\n\nOne to nine,\nand ten.")
+
+
+def test_a_blank_prompt_starts_no_child(record):
+    root = record.start()
+    record.reply(root, task("Nothing", " "))
+    assert (record.children(root), record.calls(root)[0].state) == ([], "not_run")
+
+
+def with_a_late_result_waiting(record):
+    root, child = family(record)
+    record.reply(child, task("Grandchild"))
+    (grandchild,) = record.children(child)
+    record.drop(grandchild, text("Half"))
+    record.reply(child, text("Without it."))
+    lifecycle.resume(grandchild.pk, "ada")
+    record.reply(grandchild, text("Late."))
+    return root, child
+
+
+def test_a_prompt_for_a_child_that_is_busy_with_something_else_is_queued(record):
+    root, child = with_a_late_result_waiting(record)
+    record.reply(root, task("More", "Also count them.", resume=str(child.pk)))
+    record.reply(child, text("With it."))
+    record.reply(child, text("Counted."))
+    assert all(words in record.calls(root)[1].output for words in ("With it.", "Counted."))
+
+
+def test_a_child_stopped_before_it_read_a_late_result_can_be_restarted(record):
+    _, child = with_a_late_result_waiting(record)
+    record.stop(child)
+    lifecycle.resume(child.pk, "ada")
+    assert "Late." in record.stream(child).plan.request.messages[-1].text
+
+
+def test_the_preview_says_when_the_parent_will_hold_the_result(record):
+    root, child = family(record)
+    record.drop(child, text("Half"))
+    record.drop(root, failure=UNAUTHORIZED)
+    assert "resumed or dismissed" in timeline.resume_preview(record.fresh(child)).result_goes_to

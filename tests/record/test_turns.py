@@ -223,3 +223,9 @@ def test_a_long_timeline_reads_in_stretches_that_add_up_to_the_whole(record):
                 break
             stretch = timeline.read(session, limit=limit, before=stretch.earlier)
         assert pieces == whole
+
+
+def test_the_timeline_claims_no_words_for_a_call_that_the_model_never_hears_of(record):
+    session = record.start()
+    record.drop(session, call("shell", command="make"))
+    assert timeline.read(session).turns[0].attempts[0].parts[0].told is None

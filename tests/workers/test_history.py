@@ -1,8 +1,10 @@
+import pytest
+
 from sessions_app import lifecycle
 from sessions_app.config.schema import Provider
 from sessions_app.values import Failure, Usage
 from sessions_app.vocabulary import Ending, ErrorKind
-from tests.support.record import RATE_LIMITED, call, cut_call, text
+from tests.support.record import MODEL, OTHER_MODEL, RATE_LIMITED, call, cut_call, task, text
 from workers import history
 from workers.providers.request import AssistantMessage, SystemNote, UserMessage
 
@@ -24,14 +26,14 @@ def test_a_cut_attempt_is_not_sent_again_and_a_bare_resume_adds_nothing(record):
     record.run_tool(session, "built")
     record.drop(session, text("Cut"), cut_call("shell"))
     lifecycle.resume(session.pk, "admin")
-    assert words(history.load(session).messages()) == ["Build.", ["First.", "built"]]
+    assert words(history.load(session, MODEL).messages()) == ["Build.", ["First.", "built"]]
 
 
 def test_a_resume_gives_a_cue_where_the_model_had_the_last_word(record):
     session = record.start()
     record.reply(session, text("Well"), ending=Ending.SAFETY)
     lifecycle.resume(session.pk, "admin")
-    assert isinstance(history.load(session).messages()[-1], UserMessage)
+    assert isinstance(history.load(session, MODEL).messages()[-1], UserMessage)
 
 
 def test_prompts_in_the_queue_or_withdrawn_from_it_are_not_sent(record):
@@ -41,7 +43,7 @@ def test_prompts_in_the_queue_or_withdrawn_from_it_are_not_sent(record):
     record.stop(session)
     lifecycle.submit_prompt(session.pk, "Second.", "admin")
     lifecycle.submit_prompt(session.pk, "Queued.", "admin")
-    assert words(history.load(session).messages()) == ["First.", "Second."]
+    assert words(history.load(session, MODEL).messages()) == ["First.", "Second."]
 
 
 def test_a_note_is_sent_at_the_next_step_and_keeps_its_place(record):
@@ -51,7 +53,7 @@ def test_a_note_is_sent_at_the_next_step_and_keeps_its_place(record):
     record.run_tool(session, "built")
     record.drop(session, failure=RATE_LIMITED)
     record.reply(session, text("Done."))
-    messages = history.load(session).messages()
+    messages = history.load(session, MODEL).messages()
     assert words(messages) == ["Build.", ["built"], "Skip the docs.", ["Done."]]
     assert isinstance(messages[2], SystemNote)
 
@@ -107,3 +109,45 @@ def test_a_summary_request_that_overflows_is_cut_down(record):
         asking.end(failure=OVERFLOW)
     assert len(sizes) == 3
     assert sizes[2] < sizes[1] < sizes[0]
+
+
+@pytest.mark.parametrize("ending", [Ending.SAFETY, Ending.BAD_GENERATION])
+def test_a_blocked_or_bad_summary_replaces_nothing(record, ending):
+    session = record.start()
+    steps(record, session, 2, 3000)
+    record.drop(session, failure=OVERFLOW)
+    assert record.reply(session, text("The us"), ending=ending).state == "failed"
+    assert history.load(session, MODEL).summary is None
+
+
+def test_the_summary_restates_the_latest_instruction_even_from_a_resume(record):
+    root = record.start()
+    record.reply(root, task("Tidy", "Delete the tables."))
+    (child,) = record.children(root)
+    record.drop(child, text("Half"))
+    record.reply(root, task("Tidy", "Only list them.", resume=str(child.pk)))
+    steps(record, child, 2, 3000)
+    record.drop(child, failure=OVERFLOW)
+    record.reply(child, text("The summary."))
+    assert history.load(child, MODEL).summary.text.endswith("Only list them.")
+
+
+def test_a_prompt_too_long_for_the_model_does_not_fail_the_prompts_after_it(record):
+    session = record.start("x" * 200_000)
+    record.drop(session, failure=OVERFLOW)
+    lifecycle.resume(session.pk, "admin")
+    assert len(history.load(session, MODEL).messages()[0].text) == 200_000
+    record.drop(session, failure=OVERFLOW)
+
+    lifecycle.submit_prompt(session.pk, "Never mind.", "admin")
+    cut_down, latest = words(history.load(session, MODEL).messages())
+    assert ("198,000 characters omitted" in cut_down, latest) == (True, "Never mind.")
+    assert len(history.load(session, OTHER_MODEL).messages()[0].text) == 200_000
+
+
+def test_after_a_rejected_request_earlier_signatures_are_not_sent_again(record):
+    session = record.start()
+    steps(record, session, 1, 10)
+    assert history.load(session, MODEL).messages()[1].origin
+    record.drop(session, failure=Failure(ErrorKind.INVALID_REQUEST))
+    assert not history.load(session, MODEL).messages()[1].origin
