@@ -20,6 +20,7 @@ from dashboard.live.shared import Shared, read
 from dashboard.live.stored import Delta, News, Pulse, Reading
 from sessions_app.doorbell import session_group
 from sessions_app.models import Event
+from sessions_app.vocabulary import PartType
 
 POLL_SECONDS = 0.5
 QUIET_SECONDS = 15
@@ -36,6 +37,13 @@ class _Text:
     stored: int = 0
 
 
+def starts_text(event: Event) -> bool:
+    """Whether deltas of the event's part may follow it."""
+    if event.type == "part.started":
+        return bool(event.data["part_type"] != PartType.TOOL)
+    return event.type == "tool.running"
+
+
 class Feed:
     def __init__(self, session_id: str) -> None:
         self.session_id = session_id
@@ -47,6 +55,7 @@ class Feed:
         self._texts: dict[str, _Text] = {}
         self._early: deque[tuple[float, Delta]] = deque(maxlen=MAX_EARLY_DELTAS)
         self._behind = asyncio.Event()
+        self._lacks_text = True
         self._heard_text = False
         self._checked: Pulse | None = None
 
@@ -62,13 +71,13 @@ class Feed:
         async with asyncio.TaskGroup() as tasks:
             # Subscribing is followed by a read, so nothing falls between the two.
             tasks.create_task(rings.listen(group, self._behind.set, self._heard))
-            self.seq = await read(partial(stored.last_seq, self.session_id)) or 0
+            seq = await read(partial(stored.last_seq, self.session_id))
+            self.seq, self.is_gone = seq or 0, seq is None
             while True:
                 self._behind.clear()
                 offsets = {pk: text.stored for pk, text in self._texts.items()}
-                self._apply(
-                    await read(partial(stored.catch_up, self.session_id, self.seq, offsets))
-                )
+                wanted, self._lacks_text = offsets if self._lacks_text else None, False
+                self._apply(await read(partial(stored.catch_up, self.session_id, self.seq, wanted)))
                 self.ready.set()
                 await self._behind.wait()
 
@@ -76,8 +85,12 @@ class Feed:
         """Read the database if it holds what no ring told of, or what fills a gap."""
         has_gap = any(delta.part_id in self._texts for _, delta in self._early)
         unheard = bool(self._texts) and pulse != self._checked and not self._heard_text
-        if pulse is None or pulse.seq > self.seq or has_gap or unheard:
-            self._checked = pulse
+        if has_gap or unheard:
+            self._checked, self._lacks_text = pulse, True
+        if pulse is None:
+            self.is_gone = True
+            self._tell([])
+        elif pulse.seq > self.seq or self._lacks_text:
             self._behind.set()
         self._heard_text = False
         for callback in self.on_pulse:
@@ -105,11 +118,7 @@ class Feed:
             text.length += len(fresh)
         return True
 
-    def _apply(self, reading: Reading | None) -> None:
-        if reading is None:
-            self.is_gone = True
-            self._tell([])
-            return
+    def _apply(self, reading: Reading) -> None:
         news: News = []
         for item in reading.news:
             if isinstance(item, Delta):
@@ -119,12 +128,13 @@ class Feed:
                 continue
             self.seq = item.seq
             news.append(item)
-            if item.type == "tool.settled":
+            if starts_text(item):
+                self._texts.setdefault(str(item.part_id), _Text())
+            elif item.type == "tool.settled":
                 self._close(str(item.part_id), reading)
-        if reading.outdated:
+        if reading.has_more:
+            self._lacks_text = True
             self._behind.set()
-        else:
-            self._texts = {pk: self._texts.get(pk) or _Text() for pk in reading.growing}
         self._refill(reading, news)
         if news:
             self._tell(news)
@@ -191,7 +201,8 @@ async def follow(session_id: UUID | str, after: int = 0) -> AsyncGenerator[News]
         try:
             for start in range(after, joined_at, stored.EVENTS_PER_READ):
                 end = min(start + stored.EVENTS_PER_READ, joined_at)
-                yield await read(partial(stored.news_between, feed.session_id, start, end))
+                backlog = await read(partial(stored.news_between, feed.session_id, start, end))
+                yield [item for item in backlog if isinstance(item, Event) or item.text]
             while not feed.is_gone:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(QUIET_SECONDS):

@@ -3,11 +3,11 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 
 from dashboard.live import rings
-from dashboard.live.shared import read
+from dashboard.live.shared import LIST_PAGES, read
 from dashboard.live.tabs import SERVER_ERROR, Tab
 from dashboard.pages import lists
 from dashboard.pages.fragments import Fragment, joined
@@ -17,16 +17,23 @@ logger = logging.getLogger(__name__)
 # After rendering, a room rests for this many times as long, so a busy one cannot take the process.
 REST_FACTOR = 3
 MAX_REST_SECONDS = 1
+GATHER_SECONDS_PER_ROOM = 0.04
+MAX_GATHER_SECONDS = 1.5
+
+_behind: set["Room"] = set()
 
 
 class Room:
     least_rest = 0.03
     # It renders at least this often, if set.
     period: float | None = None
+    gathers = True
 
     def __init__(self) -> None:
         self.tabs: set[Tab] = set()
         self.stale = asyncio.Event()
+        # A tab, or streaming text, is waiting for the next rendering.
+        self.urgent = asyncio.Event()
         # With the position of the last attempt that each has.
         self._joining: dict[Tab, int] = {}
         self.sent: dict[str, Fragment] = {}
@@ -34,7 +41,7 @@ class Room:
     @contextmanager
     def visit(self, tab: Tab, cursor: int) -> Iterator[None]:
         self._joining[tab] = cursor
-        self.stale.set()
+        self.hurry()
         try:
             yield
         finally:
@@ -52,15 +59,41 @@ class Room:
             with suppress(TimeoutError):
                 async with asyncio.timeout(self.period):
                     await self.stale.wait()
-            self.stale.clear()
-            began = time.monotonic()
-            try:
-                await self.refresh(dict(self._joining))
-            except Exception:
-                logger.exception("A live page could not be rendered.")
-                self.close(SERVER_ERROR)
+            async with self.turn_to_render():
+                self.stale.clear()
+                began = time.monotonic()
+                try:
+                    await self.refresh(dict(self._joining))
+                except Exception:
+                    logger.exception("A live page could not be rendered.")
+                    self.close(SERVER_ERROR)
             rest = min((time.monotonic() - began) * REST_FACTOR, MAX_REST_SECONDS)
-            await asyncio.sleep(max(rest, self.least_rest))
+            await self.pause(max(rest, self.least_rest))
+
+    @asynccontextmanager
+    async def turn_to_render(self) -> AsyncIterator[None]:
+        """The more rooms are behind, the longer each gathers changes into one rendering."""
+        _behind.add(self)
+        try:
+            began = time.monotonic()
+            while self.gathers and not self.urgent.is_set():
+                gather = min((len(_behind) - 1) * GATHER_SECONDS_PER_ROOM, MAX_GATHER_SECONDS)
+                if (left := began + gather - time.monotonic()) <= 0:
+                    break
+                await self.pause(left)
+            self.urgent.clear()
+            yield
+        finally:
+            _behind.remove(self)
+
+    async def pause(self, seconds: float) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self.urgent.wait()
+
+    def hurry(self) -> None:
+        self.urgent.set()
+        self.stale.set()
 
     def publish(self, fragments: list[Fragment]) -> None:
         self.broadcast(joined(f for f in fragments if f != self.sent.get(f.id)))
@@ -86,7 +119,7 @@ class ListRoom(Room):
     """For a page that any session may change. Its period covers lost rings and lapsed leases."""
 
     least_rest = 0.4
-    period = 2
+    period = 1.5
 
     def __init__(self, render: Callable[[], list[Fragment]]) -> None:
         super().__init__()
@@ -97,7 +130,7 @@ class ListRoom(Room):
             await self.keep_fresh()
 
     async def refresh(self, joining: dict[Tab, int]) -> None:
-        fragments = await read(self._render)
+        fragments = await read(self._render, LIST_PAGES)
         self.publish(fragments)
         for tab in joining:
             self.admit(tab, joined(fragments))
@@ -105,6 +138,9 @@ class ListRoom(Room):
 
 class TrustRoom(ListRoom):
     """Every tab is in it. Its pings stop when the database does, and pages then say so."""
+
+    least_rest = period = 1
+    gathers = False
 
     def __init__(self) -> None:
         super().__init__(lists.trust_line)

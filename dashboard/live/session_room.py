@@ -16,10 +16,10 @@ from uuid import UUID
 
 from dashboard.access.roles import Role
 from dashboard.live import rings
-from dashboard.live.feed import Feed, watching
+from dashboard.live.feed import Feed, starts_text, watching
 from dashboard.live.prose import Prose
 from dashboard.live.rooms import Room
-from dashboard.live.shared import read
+from dashboard.live.shared import SESSION_PAGES, read
 from dashboard.live.stored import Delta, News, Pulse
 from dashboard.live.tabs import RELOAD, Tab, encode
 from dashboard.pages.fragments import Fragment, joined
@@ -29,8 +29,8 @@ from sessions_app import timeline
 
 LAYOUT_SECONDS = 0.2
 # Text waits for more the more tabs there are, since a frame costs the same whatever its size.
-GATHER_SECONDS_PER_TAB = 0.0007
-MAX_GATHER_SECONDS = 0.1
+TEXT_WAIT_SECONDS_PER_TAB = 0.0007
+MAX_TEXT_WAIT_SECONDS = 0.1
 MAX_OUTPUT_CHARACTERS = 8000
 
 Step = list[Any]
@@ -78,7 +78,7 @@ class SessionRoom(Room):
                 self._feed.on_pulse.remove(self._check)
 
     async def refresh(self, joining: dict[Tab, int]) -> None:
-        rendering = await read(partial(self._render, set(joining.values())))
+        rendering = await read(partial(self._render, set(joining.values())), SESSION_PAGES)
         if rendering is None:
             self.close(RELOAD)
             return
@@ -150,8 +150,11 @@ class SessionRoom(Room):
 
     def _hear(self, news: News) -> None:
         for item in news:
-            if isinstance(item, Delta) and item.part_id in self._streams:
-                self._add(item.part_id, item.text)
+            if isinstance(item, Delta):
+                if item.part_id in self._streams:
+                    self._add(item.part_id, item.text)
+            elif starts_text(item) and str(item.part_id) not in self._streams:
+                self.hurry()
         if self._steps and self._send_timer is None:
             wait = self._next_send - time.monotonic()
             if wait <= 0:
@@ -184,7 +187,7 @@ class SessionRoom(Room):
         steps, self._steps, self._send_timer = self._steps, [], None
         if steps:
             self.broadcast(encode({"text": steps}))
-            gather = min(len(self.tabs) * GATHER_SECONDS_PER_TAB, MAX_GATHER_SECONDS)
+            gather = min(len(self.tabs) * TEXT_WAIT_SECONDS_PER_TAB, MAX_TEXT_WAIT_SECONDS)
             self._next_send = time.monotonic() + gather
 
 

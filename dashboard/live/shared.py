@@ -5,7 +5,7 @@ import contextvars
 import logging
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Generic, Protocol, TypeVar
 
@@ -14,8 +14,11 @@ from django.db import DatabaseError, InterfaceError, connection
 logger = logging.getLogger(__name__)
 
 RETRY_SECONDS = 0.5
-# However many pages are open, they use this many database connections.
-_readers = ThreadPoolExecutor(2, "live")
+# However many pages are open, they use one database connection per thread here. Each kind of work
+# has its own queue, so that text never waits for a page, nor a session's page for a long list.
+QUICK = ThreadPoolExecutor(1, "live-reads")
+SESSION_PAGES = ThreadPoolExecutor(1, "live-sessions")
+LIST_PAGES = ThreadPoolExecutor(1, "live-lists")
 
 
 class Runnable(Protocol):
@@ -48,14 +51,14 @@ class Shared(Generic[Work]):
                 self._tasks.pop(key).cancel()
 
 
-async def read(query: Callable[[], Result]) -> Result:
+async def read(query: Callable[[], Result], lane: Executor = QUICK) -> Result:
     """Run `query` off the event loop, for as many times as it takes to get an answer.
 
     Pages hear nothing meanwhile, which is how they know that they are no longer live.
     """
     while True:
         try:
-            return await asyncio.get_running_loop().run_in_executor(_readers, _run, query)
+            return await asyncio.get_running_loop().run_in_executor(lane, _run, query)
         except (DatabaseError, InterfaceError) as error:
             logger.warning("Live updates cannot reach the database: %s", error)
             await asyncio.sleep(RETRY_SECONDS)

@@ -33,8 +33,7 @@ class Reading:
     news: News
     # The parts that can still grow, each with the pieces stored since the last reading.
     growing: dict[str, list[Delta]]
-    # Whether the session changed while it was being read.
-    outdated: bool
+    has_more: bool
 
 
 class Pulse(NamedTuple):
@@ -55,30 +54,21 @@ def news_between(session_id: str, after: int, until: int) -> News:
     stretch = Event.objects.filter(session_id=session_id, seq__gt=after, seq__lte=until)
     events = list(stretch.order_by("seq"))
     settled = [event.attempt_id for event in events if event.type == "attempt.settled"]
-    spoken = Part.objects.filter(attempt__in=settled).exclude(text="").order_by("index")
-    texts: dict[UUID | None, list[Delta]] = defaultdict(list)
-    for attempt_id, pk, text in spoken.values_list("attempt", "pk", "text") if settled else ():
-        texts[attempt_id].append(Delta(str(pk), 0, text))
-
+    texts = _texts_of(settled) if settled else {}
     news: News = []
     for event in events:
         if event.type == "attempt.settled":
-            news += texts[event.attempt_id]
+            news += texts.get(event.attempt_id, ())
         news.append(event)
     return news
 
 
-def catch_up(session_id: str, after: int, read_up_to: Mapping[str, int]) -> Reading | None:
-    """None if the session is gone. Parts are read before events, so none precedes its start."""
-    seq = last_seq(session_id)
-    if seq is None:
-        return None
-    if seq > after + EVENTS_PER_READ:
-        return Reading(news_between(session_id, after, after + EVENTS_PER_READ), {}, True)
-    growing = _growing_parts(session_id, read_up_to)
-    news = news_between(session_id, after, seq + EVENTS_PER_READ)
-    events = [item for item in news if isinstance(item, Event)]
-    return Reading(news, growing, outdated=bool(events) and events[-1].seq > seq)
+def catch_up(session_id: str, after: int, read_up_to: Mapping[str, int] | None) -> Reading:
+    """With `read_up_to`, stored text too. It is read first, so that none precedes its start."""
+    growing = {} if read_up_to is None else _growing_parts(session_id, read_up_to)
+    news = news_between(session_id, after, after + EVENTS_PER_READ)
+    has_more = sum(isinstance(item, Event) for item in news) == EVENTS_PER_READ
+    return Reading(news, {} if has_more else growing, has_more)
 
 
 def pulses(session_ids: Collection[str]) -> dict[str, Pulse]:
@@ -94,6 +84,14 @@ def pulses(session_ids: Collection[str]) -> dict[str, Pulse]:
         str(pk): Pulse(seq, progress_at, revision, frozenset(lapsed[root_id]))
         for pk, root_id, seq, progress_at, revision in rows
     }
+
+
+def _texts_of(attempts: list[UUID | None]) -> dict[UUID | None, list[Delta]]:
+    parts = Part.objects.filter(attempt__in=attempts).exclude(type=PartType.TOOL).order_by("index")
+    texts: dict[UUID | None, list[Delta]] = defaultdict(list)
+    for attempt_id, pk, text in parts.values_list("attempt", "pk", "text"):
+        texts[attempt_id].append(Delta(str(pk), 0, text))
+    return texts
 
 
 def _growing_parts(session_id: str, read_up_to: Mapping[str, int]) -> dict[str, list[Delta]]:

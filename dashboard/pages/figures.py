@@ -12,9 +12,9 @@ def dollars(amount: float | None) -> str:
 
 
 def cost(known: float | None, unpriced: int) -> str:
-    """A total to which `unpriced` requests may add more."""
+    """A total to which `unpriced` requests may add more. A dash while nothing has been billed."""
     if not unpriced:
-        return dollars(known or 0)
+        return "\N{EN DASH}" if known is None else dollars(known)
     if not known:
         return UNKNOWN
     return f"≥ ${known:.4f}" if known < 0.005 else f"≥ {dollars(known)}"

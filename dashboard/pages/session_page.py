@@ -26,8 +26,10 @@ class SessionPage:
         self.tree = tree_of(session)
         self.verdict = verdict_on(session, self.tree)
         children = [row.session.id for row in self.tree.rows if row.session.parent_id == session.pk]
-        calls = Part.objects.filter(child__in=children).values_list("pk", "child")
-        self._child_of_call: dict[UUID, UUID] = dict(calls)
+        self._child_of_call: dict[UUID, UUID] = {}
+        if children:
+            calls = Part.objects.filter(child__in=children)
+            self._child_of_call.update(calls.values_list("pk", "child"))
 
     def surroundings(self, timeline: Timeline) -> list[Fragment]:
         """All but the turns."""
@@ -73,8 +75,9 @@ class SessionPage:
             if isinstance(part, ToolView) and part.child_id
         }
         known: dict[UUID, Row] = {row.session.id: row for row in self.tree.rows}
-        unknown = sessions_for_reading().filter(pk__in=set(child_of_call.values()) - set(known))
-        known.update((row.session.id, row) for row in rows(unknown))
+        if unknown := set(child_of_call.values()) - set(known):
+            beyond_the_tree = rows(sessions_for_reading().filter(pk__in=unknown))
+            known.update((row.session.id, row) for row in beyond_the_tree)
         return [
             self._fragment("child", f"child-{call}", f"slot-{call}", call_id=call, row=known[child])
             for call, child in child_of_call.items()

@@ -107,7 +107,7 @@ def rows(sessions: Iterable[Session]) -> list[Row]:
     """Give it sessions from `sessions_for_reading`."""
     sessions = list(sessions)
     turns = [turn for s in sessions if (turn := s.current_turn) and turn.is_open]
-    parts, attempts = _foremost_parts(turns), _last_attempts(turns)
+    parts, attempts = (_foremost_parts(turns), _last_attempts(turns)) if turns else ({}, {})
     found = []
     for session in sessions:
         part = parts.get(session.pk)
@@ -128,13 +128,13 @@ def rows(sessions: Iterable[Session]) -> list[Row]:
 def _foremost_parts(turns: list[Turn]) -> dict[UUID, Part]:
     """Per session: the call that runs or asks, else the part that is being written."""
     parts = Part.objects.filter(session__in=[turn.session_id for turn in turns], ended_at=None)
-    ranked = sorted(parts if turns else (), key=lambda part: (part.state in _ACTING, part.index))
+    ranked = sorted(parts, key=lambda part: (part.state in _ACTING, part.index))
     return {part.session_id: part for part in ranked}
 
 
 def _last_attempts(turns: list[Turn]) -> dict[UUID, Attempt]:
     attempts = Attempt.objects.filter(turn__in=turns, step=F("turn__step")).order_by("position")
-    return {attempt.session_id: attempt for attempt in (attempts if turns else ())}
+    return {attempt.session_id: attempt for attempt in attempts}
 
 
 def _activity(session: Session, attempt: Attempt | None, part: Part | None) -> Activity:

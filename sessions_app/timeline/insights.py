@@ -5,18 +5,32 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from django.db.models import BigIntegerField, Count, Exists, Max, OuterRef, Q, QuerySet, Sum
+from django.db.models import (
+    BigIntegerField,
+    Case,
+    Count,
+    Exists,
+    Max,
+    OuterRef,
+    Q,
+    QuerySet,
+    Sum,
+    TextField,
+    When,
+)
 from django.db.models.fields.json import KT
-from django.db.models.functions import Cast, Trunc
+from django.db.models.functions import Cast, Left
 from django.utils import timezone
 
-from sessions_app.models import Attempt
+from sessions_app.models import Attempt, Turn
+from sessions_app.timeline.spending import UNPRICED
 from sessions_app.vocabulary import AttemptState
 
 TOKEN_KINDS = ("input", "cache_read", "cache_write", "output")
 RETRIED = "retried"
 # Each period: the unit of its buckets, and how many there are.
 PERIODS = {"24h": ("hour", 24), "7d": ("day", 7), "30d": ("day", 30)}
+_BUCKETS = {"hour": "%Y-%m-%d %H", "day": "%Y-%m-%d"}
 
 
 @dataclass
@@ -54,7 +68,7 @@ class Totals:
 
     def add(self, group: dict[str, Any]) -> None:
         state, count, cost = group["state"], group["count"], group["cost"]
-        retried = state == AttemptState.FAILED and group["tried_again"]
+        retried = group["retried"]
         self.outcomes[RETRIED if retried else state] += count
         if retried:
             self.retries[group["error_kind"]] += count
@@ -93,8 +107,9 @@ def insights(period: str, only: str = "") -> Insights:
     for group in _groups(buckets[0], unit):
         names = (group["model"], group["model"].partition("/")[0])
         choices.update(filter(None, names))
-        if group["bucket"] in by_time and (not only or only in names):
-            for totals in (overall, by_time[group["bucket"]], by_model[group["model"]]):
+        bucket = datetime.strptime(group["bucket"], _BUCKETS[unit]).replace(tzinfo=UTC)
+        if bucket in by_time and (not only or only in names):
+            for totals in (overall, by_time[bucket], by_model[group["model"]]):
                 totals.add(group)
     busiest_first = sorted(by_model.items(), key=lambda item: (-item[1].requests, item[0]))
     return Insights(unit, overall, by_time, dict(busiest_first), sorted(choices))
@@ -102,22 +117,27 @@ def insights(period: str, only: str = "") -> Insights:
 
 def _groups(start: datetime, unit: str) -> QuerySet[Attempt, dict[str, Any]]:
     later = Attempt.objects.filter(
-        turn=OuterRef("turn"), step=OuterRef("step"), number__gt=OuterRef("number")
+        session=OuterRef("session"),
+        position__gt=OuterRef("position"),
+        turn=OuterRef("turn"),
     )
-    failed = Q(state=AttemptState.FAILED)
-    unbilled = failed & Q(usage__isnull=True, ending="")
+    goes_on = Turn.objects.filter(pk=OuterRef("turn"), ended_at=None)
     tokens = {f"{k}_tokens": Sum(Cast(KT(f"usage__{k}"), BigIntegerField())) for k in TOKEN_KINDS}
     return (
         Attempt.objects.filter(started_at__gte=start, ended_at__isnull=False)
         .annotate(
-            bucket=Trunc("started_at", unit, tzinfo=UTC),
-            tried_again=failed & (Q(turn__ended_at__isnull=True) | Q(Exists(later))),
+            # Both databases write a time in UTC this way. SQLite's `Trunc` calls Python per row.
+            bucket=Left(Cast("started_at", TextField()), len(f"{start:{_BUCKETS[unit]}}")),
+            retried=Case(
+                When(~Q(state=AttemptState.FAILED), then=False),
+                default=Exists(later) | Exists(goes_on),
+            ),
         )
-        .values("bucket", "model", "state", "error_kind", "tried_again")
+        .values("bucket", "model", "state", "error_kind", "retried")
         .annotate(
             count=Count("pk"),
             cost=Sum("cost_usd"),
-            unpriced=Count("pk", filter=Q(cost_usd=None) & ~unbilled),
+            unpriced=Count("pk", filter=UNPRICED),
             timed=Count("first_output_seconds"),
             first_token_sum=Sum("first_output_seconds"),
             slowest=Max("first_output_seconds"),

@@ -83,7 +83,7 @@ def waterfall(tree: Tree) -> Waterfall | None:
     kept = {mark.id for mark in marks[-MAX_BARS:]}
     places, is_to_scale = _time_axis(marks[-MAX_BARS:])
     lanes = [
-        (row, [_bar(mark, places) for mark in found[row.session.id] if mark.id in kept])
+        (row, [_bar(mark, places) for mark in found.get(row.session.id, ()) if mark.id in kept])
         for row in shown
     ]
     end = max(places) if all(mark.end for mark in marks) else None
@@ -115,6 +115,8 @@ def _marks(
     newest = candidates.filter(session__in=list(by_id)).order_by("-started_at", "-position")
     columns = ["session", "turn", "position", "step", "number", "state", "started_at", "ended_at"]
     attempts = list(newest.values("pk", *columns, "turn__resumed_by")[:limit])[::-1]
+    if not attempts:
+        return {}
     last_in_turn = {attempt["turn"]: attempt["pk"] for attempt in attempts}
 
     calls = defaultdict(list)

@@ -61,9 +61,9 @@ def read(
     )
     # Chunks first: a part that closes in between has its text, where the other order loses it.
     chunks = _streamed(session) if streamed else {}
-    attempts = _attempt_views(session, stretch, set(resumed_by), before, chunks)
+    notes = _notes(session, since)
+    attempts = _attempt_views(session, stretch, set(resumed_by), before, chunks, notes)
     is_holding = not any(turn.is_open and turn.position is not None for turn in turns)
-    notes = session.notes.filter(attempt=None).order_by("created_at") if before is None else []
     return Timeline(
         turns=[
             TurnView.of(
@@ -74,7 +74,7 @@ def read(
             )
             for turn in turns
         ],
-        waiting_notes=[NoteView.of(note) for note in notes],
+        waiting_notes=notes[None] if before is None else [],
         earlier=earlier,
     )
 
@@ -91,12 +91,22 @@ def _turns(session: Session, since: int, before: int | None) -> list[Turn]:
     return list(turns.order_by(F("position").asc(nulls_last=True), "created_at", "pk"))
 
 
+def _notes(session: Session, since: int) -> dict[UUID | None, list[NoteView]]:
+    """By the attempt that first carried them."""
+    notes: dict[UUID | None, list[NoteView]] = defaultdict(list)
+    recent = session.notes.filter(Q(attempt=None) | Q(attempt__position__gte=since))
+    for note in recent.order_by("created_at"):
+        notes[note.attempt_id].append(NoteView.of(note))
+    return notes
+
+
 def _attempt_views(
     session: Session,
     stretch: QuerySet[Attempt],
     resumed: set[UUID],
     before: int | None,
     chunks: dict[UUID, list[str]],
+    notes: dict[UUID | None, list[NoteView]],
 ) -> dict[UUID, list[AttemptView]]:
     attempts = list(stretch.order_by("position"))
     last_in_turn = {attempt.turn_id: attempt.pk for attempt in attempts}
@@ -104,10 +114,7 @@ def _attempt_views(
         later = Attempt.objects.filter(session=session, position__gte=before).order_by("position")
         last_in_turn.update(later.values_list("turn_id", "pk")[:1])
 
-    notes: dict[UUID | None, list[NoteView]] = defaultdict(list)
-    for note in session.notes.filter(attempt__in=stretch).order_by("created_at"):
-        notes[note.attempt_id].append(NoteView.of(note))
-    parts = _part_views(stretch, chunks)
+    parts = _part_views(stretch, chunks) if attempts else {}
 
     views: dict[UUID, list[AttemptView]] = defaultdict(list)
     for attempt in attempts:

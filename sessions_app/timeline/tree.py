@@ -41,8 +41,7 @@ class Tree:
 
 def tree_of(session: Session) -> Tree:
     """A very large tree keeps whatever needs a person, and then its newest and shallowest."""
-    members = sessions_for_reading().filter(root_id=session.root_id).exclude(pk=session.pk)
-    others = list(members.order_by("-needs_person", "depth", "-created_at")[: MAX_SESSIONS + 1])
+    others = _relatives(session) if session.parent_id or session.children.exists() else []
     here, *rest = rows([session, *others[:MAX_SESSIONS]])
 
     known = {row.session.id for row in (here, *rest)}
@@ -56,3 +55,8 @@ def tree_of(session: Session) -> Tree:
         pending += children[ordered[-1].session.id][::-1]
     root = next((member for member in others if member.parent_id is None), session)
     return Tree(ordered, here, len(others) > MAX_SESSIONS, root.revision)
+
+
+def _relatives(session: Session) -> list[Session]:
+    members = sessions_for_reading().filter(root_id=session.root_id).exclude(pk=session.pk)
+    return list(members.order_by("-needs_person", "depth", "-created_at")[: MAX_SESSIONS + 1])

@@ -5,18 +5,19 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from django.db.models import Count, Q, QuerySet, Sum
+from django.db.models import QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from sessions_app.models import Attempt, Session, Turn
+from sessions_app.models import Session, Turn
 from sessions_app.models.process import lease_length
 from sessions_app.timeline.activity import Look, Row, rows
 from sessions_app.timeline.marks import Mark, strips
 from sessions_app.timeline.reading import sessions_for_reading
+from sessions_app.timeline.spending import spent_since
 from sessions_app.timeline.wording import cause_heading
 from sessions_app.transitions import OPEN_TURN
-from sessions_app.vocabulary import AttemptState, TurnState
+from sessions_app.vocabulary import TurnState
 
 # Counts stop here, and read "999+".
 COUNT_LIMIT = 1000
@@ -49,7 +50,8 @@ class Cause:
 
     @property
     def look(self) -> Look:
-        return self.entries[0].row.activity.look
+        looks = (row.activity.look for row in self.rows)
+        return next((look for look in looks if look != Look.DROPPED), Look.DROPPED)
 
     @property
     def first(self) -> datetime:
@@ -120,18 +122,15 @@ def recently_completed() -> list[Entry]:
 
 def tally() -> Tally:
     midnight = timezone.localtime().replace(hour=0, minute=0, second=0, microsecond=0)
-    unpriced = Q(cost_usd=None) & ~Q(state__in=[AttemptState.STREAMING, AttemptState.FAILED])
-    spent = Attempt.objects.filter(started_at__gte=midnight).aggregate(
-        cost=Sum("cost_usd", default=0.0), unpriced=Count("pk", filter=unpriced)
-    )
+    spent = spent_since(midnight)
     turns, waiting = Turn.objects, [TurnState.WAITING, TurnState.QUEUED]
     return Tally(
         running=count_up_to_limit(turns.filter(state="running", lease_expires_at__gte=Now())),
         waiting=count_up_to_limit(Session.objects.filter(state__in=waiting)),
         needs=count_up_to_limit(needing_a_person()),
         done_today=count_up_to_limit(turns.filter(state="completed", ended_at__gte=midnight)),
-        cost_today=spent["cost"],
-        unpriced_today=spent["unpriced"],
+        cost_today=spent.cost,
+        unpriced_today=spent.unpriced,
     )
 
 

@@ -1,5 +1,6 @@
 """A person's work in Chromium, through Daphne, Redis, a worker and the simulated provider."""
 
+import json
 import re
 
 from playwright.sync_api import expect
@@ -227,7 +228,7 @@ def test_markup_from_anyone_stays_text_live_and_on_a_fresh_load(stack, tabs):
             call("shell", command=f"echo '{MARKUP}'; seq 20"),
             call(MARKUP, value=MARKUP),
         ),
-        http_error(400, body={"error": {"message": f"pg-secret {MARKUP}"}}),
+        http_error(400, body=json.dumps({"error": {"message": f"pg-secret {MARKUP}"}})),
     )
     session = stack.api.start(f"pg-markup {MARKUP}", title=MARKUP)
     page = watch(tabs, stack, session)

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from sessions_app import actions
 from sessions_app.config.schema import Watch
 from sessions_app.models import Session, WatchedServer, Worker
+from sessions_app.timeline import spending
 from sessions_app.timeline.insights import insights
 from sessions_app.values import Exchange
 from tests.pages import scene
@@ -153,3 +154,17 @@ def test_a_watched_server_that_refuses_the_password_is_named_on_every_page(viewe
         assert "did not accept the password in LAPTOP_PASSWORD" in page.one(id="watching").text
         assert "no contact with laptop" in page.one(id="trust").text
         assert "HTTP 401" not in page.text
+
+
+def test_a_kept_sum_of_todays_cost_still_counts_what_settles_later(record, monkeypatch):
+    monkeypatch.setattr(spending, "WORTH_KEEPING", 1)
+    monkeypatch.setattr(spending, "COMMIT_LAG", timedelta())
+    start = timezone.now()
+    record.reply(record.start(), text("One."))
+    second = record.stream(record.start(), text("Two."))
+    assert spending.spent_since(start).cost == pytest.approx(0.0045)
+
+    second.end()
+    record.drop(record.start(), text("Thr"))
+
+    assert spending.spent_since(start) == (pytest.approx(0.009), 1, 3)

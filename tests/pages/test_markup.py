@@ -79,7 +79,7 @@ def test_the_work_for_a_line_does_not_grow_with_the_reply(monkeypatch, opening):
 
 @pytest.mark.parametrize(
     ("known", "unpriced", "expected"),
-    [(None, 0, "$0.00"), (None, 2, "unknown"), (1.5, 1, "≥ $1.50"), (0.001, 0, "<$0.01")],
+    [(None, 0, "\N{EN DASH}"), (None, 2, "unknown"), (1.5, 1, "≥ $1.50"), (0.001, 0, "<$0.01")],
 )
 def test_an_unknown_cost_is_never_shown_as_zero(known, unpriced, expected):
     assert figures.cost(known, unpriced) == expected
