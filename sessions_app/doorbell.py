@@ -68,8 +68,9 @@ class Doorbell:
     def delta(self, session_id: str, part_id: str, offset: int, text: str) -> None:
         """A part's deltas must come in order and without gaps."""
         with self._condition:
+            if not self._news:
+                self._condition.notify_all()
             self._news_of(session_id).deltas.setdefault(part_id, (offset, []))[1].append(text)
-            self._condition.notify_all()
 
     def flush(self, timeout: float = 2) -> None:
         """For a process that is about to exit."""

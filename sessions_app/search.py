@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from uuid import UUID
 
 from django.db import connection
-from django.db.models import QuerySet
+from django.db.models import BooleanField, Exists, OuterRef, Q, QuerySet
 from django.db.models.expressions import RawSQL
 
 from sessions_app.models import SearchEntry, Session
@@ -13,6 +13,12 @@ from sessions_app.models import SearchEntry, Session
 # PostgreSQL refuses a text vector over 1 MB, so long texts are indexed in slices.
 _WORDS_PER_ENTRY = 10_000
 _WORD = re.compile(r"[^\W_]{1,100}")
+# A word is common if this many sessions have it: in the newest entries, and in the whole record.
+_RECENT_ENTRIES = 2000
+_COMMON_AMONG_RECENT = 10
+_COMMON_IN_ALL = 250
+# How many matches are read in order to count their sessions, each tried if the last fell short.
+_SAMPLES = (1000, 8000, 64_000)
 
 
 def index(session_id: UUID, texts: Iterable[str]) -> None:
@@ -29,23 +35,47 @@ def index_title(session: Session) -> None:
 
 
 def matching(sessions: QuerySet[Session], query: str) -> QuerySet[Session]:
-    """Keep the sessions that hold every word of `query`, each as the start of a word."""
+    """Keep the sessions that hold every word of `query`, each as the start of a word.
+
+    It suits a page of the newest. The index costs as much as a word has matches, so a common word
+    is instead looked for session by session, which ends as soon as the page is full.
+    """
     words = _words(query)[:12]
     if not words:
         return sessions.none() if query.strip() else sessions
     for word in words:
-        sessions = sessions.filter(pk__in=_sessions_with(word))
+        if _is_common(word):
+            sessions = sessions.filter(Exists(_scanned(word).filter(session=OuterRef("pk"))))
+        else:
+            sessions = sessions.filter(pk__in=_indexed(word).values("session"))
     return sessions
 
 
-def _sessions_with(word: str) -> RawSQL:
-    entries = "SELECT session_id FROM sessions_app_searchentry WHERE"
+def _is_common(word: str) -> bool:
+    """Among the newest, or the page would fill late; and in all, or it might never fill."""
+    newest = SearchEntry.objects.order_by("-pk").values_list("pk", flat=True).first() or 0
+    recent = _scanned(word).filter(pk__gt=newest - _RECENT_ENTRIES).values("session").distinct()
+    if recent[:_COMMON_AMONG_RECENT].count() < _COMMON_AMONG_RECENT:
+        return False
+    for limit in _SAMPLES:
+        sessions = list(_indexed(word, limit).values_list("session", flat=True))
+        if len(set(sessions)) >= _COMMON_IN_ALL:
+            return True
+        if len(sessions) < limit:
+            break
+    return False
+
+
+def _scanned(word: str) -> QuerySet[SearchEntry]:
+    return SearchEntry.objects.filter(Q(text__startswith=word) | Q(text__contains=f" {word}"))
+
+
+def _indexed(word: str, limit: int | None = None) -> QuerySet[SearchEntry]:
     if connection.vendor == "sqlite":
-        found = "SELECT rowid FROM sessions_app_searchindex WHERE sessions_app_searchindex MATCH %s"
-        return RawSQL(f"{entries} id IN ({found})", [f'"{word}"*'])
-    return RawSQL(
-        f"{entries} to_tsvector('simple', text) @@ to_tsquery('simple', %s)", [f"{word}:*"]
-    )
+        found = "SELECT rowid FROM sessions_app_searchindex(%s) LIMIT %s"
+        return SearchEntry.objects.filter(pk__in=RawSQL(found, [f'"{word}"*', limit or -1]))
+    holds = "to_tsvector('simple', text) @@ to_tsquery('simple', %s)"
+    return SearchEntry.objects.filter(RawSQL(holds, [f"{word}:*"], BooleanField()))[:limit]
 
 
 def _words(text: str) -> list[str]:

@@ -29,6 +29,8 @@ logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 CHECKPOINT_SECONDS = 0.5
+# In a burst, the writes of turns that have begun would otherwise queue behind every claim.
+CLAIMS_AT_ONCE = 2
 # How long a worker that is leaving waits for the database to take its last writes.
 LAST_WRITES_SECONDS = 5
 
@@ -43,6 +45,7 @@ class Engine:
         self._carrying: set[asyncio.Task[Any]] = set()
         self._loop = asyncio.new_event_loop()
         self._out_of_grace = asyncio.Event()
+        self._claiming = asyncio.Semaphore(CLAIMS_AT_ONCE)
         self._heartbeat = Heartbeat(
             self.worker.pk, self.database, lambda: list(self._runs), self._notice_end
         )
@@ -96,7 +99,8 @@ class Engine:
             await task
 
     async def _claim_and_run(self, claim: Callable[[], Lease | None]) -> None:
-        lease = await self.database.write(claim)
+        async with self._claiming:
+            lease = None if self.draining else await self.database.write(claim)
         if lease is None:
             return
         self._runs[lease] = TurnRun(self, lease)

@@ -51,6 +51,7 @@ class Attempt(Fallible):
             models.Index(fields=["-started_at"], name="attempt_newest"),
             models.Index(fields=["state", "-started_at"], name="attempt_by_state"),
             models.Index(fields=["provider", "-started_at"], name="attempt_by_provider"),
+            models.Index(fields=["error_kind", "-started_at"], name="attempt_by_error"),
         ]
         constraints = [
             *settling_constraints("attempt", AttemptState, ["streaming"]),

@@ -56,6 +56,8 @@ class Turn(Fallible):
             models.Index(fields=["state", "ended_at"], name="turn_by_state"),
             models.Index(fields=["wake_at"], condition=Q(wake_at__isnull=False), name="turn_due"),
             models.Index(fields=["-created_at"], name="turn_newest"),
+            models.Index(fields=["state", "-created_at"], name="turn_newest_by_state"),
+            models.Index(fields=["error_kind", "-created_at"], name="turn_by_error"),
         ]
         constraints = [
             *settling_constraints("turn", TurnState, OPEN_TURN),

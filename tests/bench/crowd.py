@@ -33,7 +33,7 @@ async def _run(turnwatch):
     with Meter(turnwatch.pid) as meter:
         watched = await measure(crowd, sessions, sessions[:: SESSIONS // WATCHED], CHUNKS, RATE)
         async with asyncio.timeout(PATIENCE_SECONDS):
-            while await crowd.is_busy():
+            while await crowd.is_busy():  # noqa: ASYNC110
                 await asyncio.sleep(0.5)
 
     def ask(expression):
