@@ -137,7 +137,7 @@ class ResumeForm(Form):
 
 class AnswerForm(Form):
     always = forms.BooleanField(required=False)
-    prefix = Text(required=False)
+    begins_with = Text(required=False)
     reason = Text(required=False)
 
 

@@ -17,21 +17,17 @@ def trust_line() -> list[Fragment]:
 
 def overview(role: Role | None) -> list[Fragment]:
     is_empty = not Session.objects.exists()
-    setup = {
-        "is_empty": is_empty,
-        "has_provider": bool(settings.TURNWATCH.providers),
-    }
     tally, causes, active = triage.tally(), triage.causes(), triage.active()
     unlisted = tally.needs - sum(len(cause.entries) for cause in causes)
-    contexts = {
-        "welcome": setup,
+    contexts: dict[str, dict[str, object]] = {
+        "welcome": {"has_provider": bool(settings.TURNWATCH.providers)},
         "tally": {"tally": tally},
         "needs": {"causes": causes, "has_more": unlisted > 0},
         "active": {"entries": active, "has_more": len(active) == triage.MAX_ROWS},
         "recent": {"entries": triage.recently_completed()},
     }
     return [
-        Fragment(name, render(f"overview/{name}.html", role, **{"is_empty": is_empty, **context}))
+        Fragment(name, render(f"overview/{name}.html", role, is_empty=is_empty, **context))
         for name, context in contexts.items()
     ]
 

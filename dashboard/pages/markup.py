@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from django.utils.html import escape, format_html, format_html_join
-from django.utils.safestring import SafeString, mark_safe
+from django.utils.safestring import SafeString
 from markdown_it import MarkdownIt
 from markdown_it.renderer import RendererHTML
 from markdown_it.token import Token
@@ -29,7 +29,7 @@ _formatter = HtmlFormatter(nowrap=True, classprefix="hl-")
 
 
 def markdown(text: str) -> SafeString:
-    return mark_safe(_parser.render(text))
+    return SafeString(_parser.render(text))
 
 
 def diff(text: str) -> SafeString:

@@ -1,6 +1,7 @@
 """How each provider and model has behaved over time, summed in the database."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -13,7 +14,6 @@ from django.db.models import (
     Max,
     OuterRef,
     Q,
-    QuerySet,
     Sum,
     TextField,
     When,
@@ -66,7 +66,7 @@ class Totals:
     def first_token(self) -> float | None:
         return self.first_token_sum / self.timed if self.timed else None
 
-    def add(self, group: dict[str, Any]) -> None:
+    def add(self, group: Mapping[str, Any]) -> None:
         state, count, cost = group["state"], group["count"], group["cost"]
         retried = group["retried"]
         self.outcomes[RETRIED if retried else state] += count
@@ -103,7 +103,7 @@ def insights(period: str, only: str = "") -> Insights:
     buckets = [last - timedelta(**{f"{unit}s": back}) for back in reversed(range(length))]
     overall, by_time = Totals(), {bucket: Totals() for bucket in buckets}
     by_model: dict[str, Totals] = defaultdict(Totals)
-    choices = set()
+    choices: set[str] = set()
     for group in _groups(buckets[0], unit):
         names = (group["model"], group["model"].partition("/")[0])
         choices.update(filter(None, names))
@@ -115,7 +115,7 @@ def insights(period: str, only: str = "") -> Insights:
     return Insights(unit, overall, by_time, dict(busiest_first), sorted(choices))
 
 
-def _groups(start: datetime, unit: str) -> QuerySet[Attempt, dict[str, Any]]:
+def _groups(start: datetime, unit: str) -> Iterable[Mapping[str, Any]]:
     later = Attempt.objects.filter(
         session=OuterRef("session"),
         position__gt=OuterRef("position"),

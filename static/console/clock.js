@@ -1,5 +1,5 @@
 // Writes each <time> in the reader's zone, and keeps ages and countdowns moving.
-const timeOfDay = new Intl.DateTimeFormat([], { hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
+const timeOfDay = new Intl.DateTimeFormat([], { timeStyle: "short", hourCycle: "h23" });
 const dayOfYear = new Intl.DateTimeFormat([], { day: "numeric", month: "short" });
 const inFull = new Intl.DateTimeFormat([], { dateStyle: "medium", timeStyle: "long" });
 let skew = 0;

@@ -6,6 +6,7 @@ let following = false;
 let lastTop = scrollY;
 let frame = 0;
 
+const firstAttempt = () => thread?.querySelector('[data-kind="attempt"]');
 const belowView = () => thread.getBoundingClientRect().bottom - innerHeight;
 
 function catchUp() {
@@ -20,9 +21,15 @@ export function follow() {
   if (thread) catchUp();
 }
 
-// Runs `change`, and then goes on to the end if the reader was there.
+// Runs `change`, and then goes on to the end if the reader was there. If it added earlier steps,
+// what was on show stays where it was.
 export function keepingPlace(change) {
+  const first = firstAttempt();
+  const top = following ? null : first?.getBoundingClientRect().top;
   const result = change();
+  if (!following && first?.isConnected && first !== firstAttempt()) {
+    scrollBy(0, first.getBoundingClientRect().top - top);
+  }
   if (thread) frame ||= requestAnimationFrame(catchUp);
   return result;
 }
@@ -61,7 +68,8 @@ if (thread) {
 
   const linked = document.getElementById(location.hash.slice(1));
   const isNarrow = getComputedStyle(document.querySelector(".summary")).position !== "sticky";
-  const isOpen = document.querySelector("#verdict:is([data-status=running], [data-status=waiting], [data-status=queued])");
+  const { status } = document.getElementById("verdict").dataset;
+  const isOpen = ["queued", "running", "waiting"].includes(status);
   history.scrollRestoration = "manual";
   if (linked) show(linked);
   // Where the verdict scrolls away, a finished session opens on it.

@@ -84,8 +84,8 @@ def test_always_approves_like_calls_and_a_second_answer_is_refused(record, opera
     first, _ = record.calls(session)
     path = f"/tool-calls/{first.pk}/approve/"
 
-    assert "first whole words" in operator.press(path, 422, always="on", prefix="rm").text
-    operator.press(path, always="on", prefix="git")
+    assert "first whole words" in operator.press(path, 422, always="on", begins_with="rm").text
+    operator.press(path, always="on", begins_with="git")
     record.run_tool(session)
 
     assert [part.state for part in record.calls(session)] == ["completed", "running"]

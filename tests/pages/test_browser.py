@@ -5,6 +5,7 @@ import re
 
 from playwright.sync_api import expect
 
+from dashboard.pages.session_page import ATTEMPTS_PER_PAGE
 from tests.pages.browsing import button, shape, watch
 from tests.support.waiting import wait_until
 from workers.lab import call, gate, http_error, reasoning, reply, reset, text
@@ -249,3 +250,21 @@ def test_markup_from_anyone_stays_text_live_and_on_a_fresh_load(stack, tabs):
         expect(page.locator("main")).to_contain_text(MARKUP)
         expect(page.locator("img:not(.brand img)")).to_have_count(0)
         assert "pg-secret" not in page.content()
+
+
+def test_earlier_steps_load_in_order_without_moving_what_is_on_show(stack, tabs):
+    steps = [reply(call("glob", pattern=f"*{n}")) for n in range(ATTEMPTS_PER_PAGE + 4)]
+    stack.lab.steps("pg-long", *steps, reply("Done."))
+    page = watch(tabs, stack, stack.api.run("pg-long"))
+    expect(page.get_by_text("Done.", exact=True)).to_be_in_viewport()
+    page.keyboard.press("Home")
+    wait_until(lambda: page.evaluate("scrollY") == 0, "the top of the page")
+    oldest = page.get_by_text("*5", exact=True)
+    place = oldest.bounding_box()["y"]
+
+    button(page, "Load earlier steps").click()
+
+    expect(page.locator(".step")).to_have_text([str(n + 1) for n in range(len(steps) + 1)])
+    assert abs(oldest.bounding_box()["y"] - place) < 2
+    page.locator("#waterfall rect").last.click()
+    expect(page.get_by_text("Done.", exact=True)).to_be_in_viewport()

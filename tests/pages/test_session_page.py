@@ -165,6 +165,20 @@ def test_prompts_behind_a_cut_turn_are_shown_as_held(record, viewer):
     assert "Held until Resume" in viewer.get(session).one(id="pending").text
 
 
+def test_a_compaction_is_a_labelled_fold_and_not_an_answer(record, viewer):
+    session = record.start()
+    take_steps(record, session, 1)
+    summary = record.stream(session, text("So far: one step."))
+    session.attempts.filter(ended_at=None).update(purpose="compaction", summarizes_before=1)
+    assert sentence(viewer.get(session)).startswith("Compacting")
+    summary.end()
+
+    fold = viewer.get(session).one(id=f"compaction-{summary.attempt.pk}")
+
+    assert fold.one("summary").text.startswith("Compacted: the model now gets a summary")
+    assert "open" not in fold.attributes
+
+
 def test_long_output_is_cut_to_its_end_and_loads_whole_on_request(record, viewer):
     session = record.start()
     record.reply(session, call("shell", command="seq 500"))

@@ -67,7 +67,7 @@ def stop(request: HttpRequest, pk: UUID) -> HttpResponse:
 @operation()
 def approve(request: HttpRequest, pk: UUID) -> HttpResponse:
     given = valid(forms.AnswerForm(request.POST))
-    call = actions.approve(pk, actor_of(request), given["always"], given["prefix"])
+    call = actions.approve(pk, actor_of(request), given["always"], given["begins_with"])
     return _back_to(request, call.session_id)
 
 

@@ -26,7 +26,7 @@ def operation(*methods: str) -> Callable[[View], View]:
 
     def decorate(view: View) -> View:
         @wraps(view)
-        def guarded(request: HttpRequest, **arguments: Any) -> HttpResponse:
+        def guarded(request: HttpRequest, /, **arguments: Any) -> HttpResponse:
             try:
                 return view(request, **arguments)
             except Refused as refusal:
