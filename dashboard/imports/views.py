@@ -22,7 +22,7 @@ class Outcome:
     refusals: list[str] = field(default_factory=list)
     status: int = 200
 
-    def take(self, file: UploadedFile, actor: str) -> None:
+    def take(self, file: "UploadedFile[bytes]", actor: str) -> None:
         try:
             for each in importing.import_stream(file, file.name or "", actor, file.size or 0):
                 self.remarks.setdefault(each.session_id, each.remark)

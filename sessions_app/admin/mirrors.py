@@ -32,7 +32,7 @@ def _preview(row: Original) -> str:
 
 @admin.register(Original)
 class OriginalAdmin(RecordAdmin):
-    list_display = [
+    list_display: Any = [
         "__str__",
         link_to("session"),
         "generation",
@@ -44,7 +44,7 @@ class OriginalAdmin(RecordAdmin):
     ordering = ["-pk"]
     search_fields = ["title"]
     search_help_text = "A session's id, or words from it."
-    fields = [
+    fields: Any = [
         link_to("session"),
         ("file_name", "generation"),
         (time_of("as_of"), time_of("stored_at")),
@@ -71,7 +71,7 @@ class OriginalAdmin(RecordAdmin):
 
 @admin.register(WatchedServer)
 class WatchedServerAdmin(RecordAdmin):
-    list_display = ["name", "state", "version", time_of("contact_at"), "holder", "cause"]
+    list_display: Any = ["name", "state", "version", time_of("contact_at"), "holder", "cause"]
     ordering = ["name"]
     search_fields = ["name"]
     id_fields = ["name"]

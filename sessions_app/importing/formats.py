@@ -31,7 +31,9 @@ def sessions_in(values: list[Any]) -> list[tuple[Transcript, Any]]:
                 place += f", item {index + 1}" if items is value else ""
                 raise Invalid(f"{place}: this is {_describe(item)}, not {_EXPECTED}.")
     try:
-        found = [(_read(each["info"], each["messages"]), each) for each in exports]
+        found: list[tuple[Transcript, Any]] = [
+            (_read(each["info"], each["messages"]), each) for each in exports
+        ]
         found += [(_read(None, _oldest_first(each), name), each) for name, each in loose.items()]
     except Unreadable as error:
         raise Invalid(f"In {error}.") from None
@@ -94,5 +96,5 @@ def _read(info: Any, messages: list[Any], session: str = "") -> Transcript:
 def _describe(value: Any) -> str:
     if isinstance(value, dict) and value:
         return f"an object with the keys {clip(', '.join(map(repr, list(value)[:6])), 120)}"
-    kinds = {dict: "an empty object", list: "a list", str: "a string"}
+    kinds: dict[type, str] = {dict: "an empty object", list: "a list", str: "a string"}
     return kinds.get(type(value), "a bare value")

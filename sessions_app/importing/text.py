@@ -13,9 +13,11 @@ MAX_BANNER_CHARACTERS = 10_000
 
 # Unlike the "[INFO]" or "[2026-01-01]" of a banner.
 _START = re.compile(r'\{\s*["}]|\[\s*[\[\]{"]|[\[{]\s*\Z|\A\s*\{')
-# Joining files leaves their byte order marks between values, and DOS ends one with Ctrl-Z.
-_GAP = re.compile("[\\s\ufeff\x1a]*")
-_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[\]{}]', re.DOTALL)
+# Joined files keep their byte order marks, DOS ends one with Ctrl-Z, and a chat with a fence.
+_GAP = re.compile("[\\s\ufeff\x1a`]*")
+_STRING = r'"(?:[^"\\]++|\\.)*+"?'
+_TOKEN = re.compile(_STRING + r"|[\[\]{}]", re.DOTALL)
+_BAD_NUMBER = re.compile(_STRING + r"|(NaN|-?Infinity|\d{4300})|\d+", re.DOTALL)
 _UNSTORABLE_ESCAPE = re.compile(r"\\u(0000|[dD][89a-fA-F])")
 _CUT_TOKEN = re.compile(r"\s*[\w.+\\-]{0,12}\s*\Z")
 
@@ -106,7 +108,8 @@ def _require_shallow(text: str, start: int) -> None:
 
 def _explain(text: str, start: int, error: Exception) -> Invalid:
     if not isinstance(error, json.JSONDecodeError):
-        return _at(text, start, "the value that begins here holds a number that JSON cannot")
+        numbers = (token.start() for token in _BAD_NUMBER.finditer(text, start) if token[1])
+        return _at(text, next(numbers, start), "this is a number that JSON cannot hold")
     end = len(text.rstrip())
     if error.pos == start:
         return _at(text, start, "there is text after the JSON that is not JSON")

@@ -16,6 +16,7 @@ Row = TypeVar("Row", Turn, Attempt, Part)
 
 # What people did here, which the source knows nothing of.
 _LOCAL = {"id", "dismissed_at", "stopped_by", "created_by", "answered_by"}
+_NO_PART = Part()
 
 
 def clear_the_way(change: Change, session: Session, plan: Plan) -> None:
@@ -67,6 +68,8 @@ class SliceWriter:
         _upsert(Part, parts)
         for turn_id, group in self._attempts.items():
             self._tell_of_turn(change, session, turns.get(turn_id), group)
+        if session.watch:
+            Turn.objects.filter(pk__in=self._attempts, ended_at=None).update(progress_at=change.now)
         search.index(session.pk, self._new_texts(parts))
 
     def _turn(self, change: Change, write: TurnWrite) -> Turn:
@@ -101,6 +104,10 @@ class SliceWriter:
 
     def _tell_of_attempt(self, change: Change, session: Session, attempt: Attempt) -> None:
         old_state = self._old_attempts.get(attempt.pk)
+        if old_state is None and not session.watch:
+            # Nobody follows an import as it happens, and these events would outnumber its rows.
+            change.emit(session, "attempt.settled", attempt, **facts_of(attempt))
+            return
         if old_state is None:
             facts = {
                 name: getattr(attempt, name) for name in ("step", "number", "model", "purpose")
@@ -127,7 +134,7 @@ class SliceWriter:
             if write.was is None or write.was["prompt"] != write.fields["prompt"]:
                 yield write.fields["prompt"]
         for part in parts:
-            old = self._old_parts.get(part.pk) or Part()
+            old = self._old_parts.get(part.pk, _NO_PART)
             if part.type == PartType.TEXT and part.text != old.text:
                 yield part.text
             elif part.name == "shell" and part.arguments != old.arguments:

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from django.db.models import F, Q
+from django.db.models import F, Q, QuerySet
 from msgspec import to_builtins
 
 from sessions_app import told
@@ -21,19 +21,20 @@ def mirror_of(external_id: str) -> Session | None:
     return mirrors.filter(external_id=external_id).first() if external_id else None
 
 
-def adopt_orphans(change: Change, parent: Session) -> bool:
-    """Returns whether there were any."""
+def orphans_of(parent: Session) -> QuerySet[Session]:
     waiting = Session.objects.filter(
         original__parent_external_id=parent.external_id, source=Source.OPENCODE, parent=None
     )
     # A tree's own root is left out, or sessions that name each other would form a ring.
-    orphans = list(waiting.exclude(pk=parent.root_id).select_for_update(no_key=True, of=["self"]))
-    for orphan in orphans:
+    return waiting.exclude(pk=parent.root_id)
+
+
+def adopt_orphans(change: Change, parent: Session) -> None:
+    for orphan in orphans_of(parent).select_for_update(no_key=True, of=["self"]):
         tree = Session.objects.filter(root=orphan)
         tree.update(root=parent.root_id, depth=F("depth") + parent.depth + 1)
         Session.objects.filter(pk=orphan.pk).update(parent=parent)
         change.emit(change.session(orphan.pk), "session.updated", parent_id=str(parent.pk))
-    return bool(orphans)
 
 
 def detach(change: Change, top: Session) -> None:

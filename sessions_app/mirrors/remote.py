@@ -50,7 +50,7 @@ def resume(session: Session, actor: str, model: str | None, turn_id: UUID | None
         change.emit(locked, "turn.resume_requested", cut)
         if locked.parent_id:
             Handover.objects.update_or_create(
-                child=locked, defaults={"after_position": cut.position}
+                child=locked, defaults={"after_position": cut.position or 0}
             )
     try:
         _ask(session, lambda client: client.prompt(session.external_id, prompts.RESUME))

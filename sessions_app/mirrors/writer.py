@@ -83,7 +83,7 @@ def write(mirror: Mirror, actor: str = "") -> UUID:
                 if is_last:
                     session.current_turn_id = plan.current_turn
                     _finish(change, session, facts, original)
-    _join_parent(session_id, original["parent_external_id"], actor)
+    _reunite(session_id, original["parent_external_id"], actor)
     return session_id
 
 
@@ -184,10 +184,11 @@ def _finish(
     family.add_up(change, session)
 
 
-def _join_parent(session_id: UUID, parent_external_id: str, actor: str) -> None:
-    parent = family.mirror_of(parent_external_id)
-    if parent and Session.objects.filter(pk=session_id, parent=None).exists():
-        with changing_session(parent.pk, actor) as (change, locked):
-            if family.adopt_orphans(change, locked):
+def _reunite(session_id: UUID, parent_external_id: str, actor: str) -> None:
+    """A parent and a child that are written at once see each other only after they commit."""
+    for parent in (Session.objects.get(pk=session_id), family.mirror_of(parent_external_id)):
+        if parent and family.orphans_of(parent).exists():
+            with changing_session(parent.pk, actor) as (change, locked):
+                family.adopt_orphans(change, locked)
                 family.link_calls(change, locked)
                 family.add_up(change, locked)

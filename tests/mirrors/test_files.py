@@ -42,6 +42,7 @@ SAVINGS = {
     "UTF-16 with no BOM": lambda text: text.encode("utf-16-be"),
     "blank lines": lambda text: ("\n\n" + text.replace("\n", "\n \n")).encode(),
     "banner": lambda text: f"Exporting session: ses_1\n{text}".encode(),
+    "fence": lambda text: f"```json\n{text}\n```\n".encode(),
     "log lines": lambda text: f"[INFO] {{ready}}\r\n\x1b[0m[2027-01-01] ok\r\n{text}".encode(),
 }
 
@@ -102,7 +103,7 @@ GOOD_LINE = dump(V2.user())
         (f"{GOOD_LINE[9:]}\n{GOOD_LINE}", "Line 1, column 1: the start of the JSON is missing"),
         (f"{GOOD_LINE}\n{{oops}}\n{GOOD_LINE}", "Line 2, column 2: this is not valid JSON"),
         (f"{GOOD_LINE}\nDone", "Line 2, column 1: there is text after the JSON"),
-        ('[{"cost": NaN}]', "holds a number that JSON cannot"),
+        ('[{"cost": NaN}]', "column 11: this is a number that JSON cannot hold"),
         ('{"text": "caf\xe9 au lait"}'.encode("cp1252"), "column 14: this is not UTF-8 text"),
         (
             dump(export(V2.user(), V2.reply({"type": "text", "text": 5}))),

@@ -36,6 +36,7 @@ def after_one_call(v, call):
     [
         (V1, V1.ran(), "completed", None),
         (V1, V1.ran(exit=2), "failed", "error"),
+        (V1, V1.ran(exit=2.0), "failed", "error"),
         (V1, V1.ran(exit=3221225477), "failed", "error"),
         (V1, V1.ran(exit=None, output=KILLED_NOTE), "interrupted", "error"),
         (
@@ -206,6 +207,13 @@ def test_a_stop_cancels_and_so_does_a_denial_that_ended_the_turn():
     )
     session = load(export(*first, denied))
     assert outline(session) == "cancelled: cancelled[interrupted]; cancelled: completed[not_run]"
+
+
+def test_a_stop_also_cancels_the_prompts_that_were_queued():
+    first, queued = V1.user(), [V1.user("Two."), V1.user("Three.")]
+    stopped = V1.reply(V1.text("Hm"), finish=None, error={"name": "MessageAbortedError"})
+    session = load(export(first, stopped, *queued))
+    assert outline(session) == "cancelled: cancelled; cancelled:; cancelled:"
 
 
 def test_a_prompt_that_steers_a_turn_does_not_make_it_look_cut():

@@ -88,6 +88,8 @@ def test_stop_reaches_the_children_and_they_are_not_reported_as_dropped(server):
     server.set("ses_2", V1.user(), V1.open_reply(), busy=True, parent="ses_1")
     parent, _ = shown("ses_1", "waiting: streaming[running]"), shown("ses_2", "running: streaming")
 
+    wait_until(parent.children.exists, "the child to be linked")
+
     def on_post(path, body):
         id = path.split("/")[2]
         server.sessions[id]["messages"][-1]["info"]["error"] = {"name": "MessageAbortedError"}
@@ -110,7 +112,7 @@ def test_a_restarted_subagent_hands_its_result_over_once_even_across_a_gap(
     v = server.v
     server.set("ses_1", v.user(), v.reply(v.text("It failed.")))
     server.set("ses_2", v.user(), v.reply(), parent="ses_1")
-    shown("ses_1", "completed: completed")
+    wait_until(shown("ses_1", "completed: completed").children.exists, "the child to be linked")
     child = shown("ses_2", "failed: failed")
     take_prompts(server)
     assert actions.resume(child.pk, "ann").resumes == child.current_turn

@@ -26,4 +26,4 @@ __all__ = [
 
 def read(generation: int, info: Any, messages: list[Any]) -> Transcript:
     """`generation` is opencode's major version, and `info` is None for a bare list of messages."""
-    return (v1 if generation == 1 else v2).read(info, messages)
+    return (v1.read if generation == 1 else v2.read)(info, messages)

@@ -123,5 +123,7 @@ def string(mapping: Json, *names: str) -> str:
 
 
 def integer(mapping: Json, name: str) -> int | None:
-    value = mapping.get(name)
-    return value if type(value) is int else None
+    try:
+        return checked(mapping.get(name), int)
+    except Unreadable:
+        return None

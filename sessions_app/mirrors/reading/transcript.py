@@ -138,7 +138,7 @@ class Transcript(Struct, kw_only=True):
         return next((entry.key for entry in self.entries if isinstance(entry, Prompt | Reply)), "")
 
 
-class Witnessed(Struct):
+class Witnessed(Struct, omit_defaults=True):
     """What a watcher saw and opencode does not store. It is kept, so add only optional fields."""
 
     # Replies that were open while the server called their session idle.

@@ -114,7 +114,8 @@ def _judge(turn: TurnVerdict, stretch: Stretch, setting: _Setting) -> None:
         _keep_open(turn, live.retry_at or (last.retry_at if last else None))
         return
     turn.state, turn.failure = ending or _implied_ending(turn, stretch, setting)
-    ends = [attempt.ended_at or 0 for attempt in turn.attempts]
+    before = (setting.previous and setting.previous.ended_at) or 0
+    ends = [attempt.ended_at or 0 for attempt in turn.attempts] or [before]
     turn.ended_at = max(turn.created_at, stretch.idle.created if stretch.idle else 0, *ends)
     final = _final(turn)
     if final and turn.state == TurnState.COMPLETED and final.finish != Finish.TOOL_CALLS:
@@ -152,9 +153,8 @@ def _own_ending(turn: TurnVerdict, stretch: Stretch, streaming: bool) -> Ending 
 
 def _implied_ending(turn: TurnVerdict, stretch: Stretch, setting: _Setting) -> Ending:
     final, following, previous = _final(turn), setting.following, setting.previous
-    was_stopped = previous is not None and previous.state == TurnState.CANCELLED
-    if final is None and turn.trigger == Trigger.SUBAGENT_RESULT and was_stopped:
-        return TurnState.CANCELLED, _UNWOKEN
+    if final is None and previous and (failure := _stopped_with(previous, turn)):
+        return TurnState.CANCELLED, failure
     if final and any(part.reason == NotRun.DENIED for part in final.parts):
         return TurnState.CANCELLED, _DENIED
     busy_until = (
@@ -183,6 +183,15 @@ def _implied_ending(turn: TurnVerdict, stretch: Stretch, setting: _Setting) -> E
     return TurnState.ABORTED, setting.unfinished
 
 
+def _stopped_with(previous: TurnVerdict, turn: TurnVerdict) -> Failure | None:
+    """Why a turn with no reply never began, if that was the stop of the turn before it."""
+    if previous.state != TurnState.CANCELLED or previous.failure == _MERGED:
+        return None
+    if turn.trigger == Trigger.SUBAGENT_RESULT:
+        return _UNWOKEN
+    return previous.failure if turn.created_at <= (previous.ended_at or 0) else None
+
+
 def _keep_open(turn: TurnVerdict, retry_at: int | None) -> None:
     parts = turn.attempts[-1].parts if turn.attempts else []
     running = {part.name for part in parts if part.state == ToolState.RUNNING}
@@ -201,8 +210,8 @@ def _place_asides(found: list[Stretch], turns: list[TurnVerdict]) -> None:
     for stretch, turn in zip(found, turns, strict=True):
         for last in turn.attempts:
             last.parts[:0] = [text_part(aside, last) for aside in stretch.asides[last.key]]
-    for aside in found[-1].asides[""] if found else []:
-        if last:
-            last.parts.append(text_part(aside, last))
-        else:
-            turns[-1].prompt += f"\n\n[{aside.name}] {aside.text}"
+    trailing = found[-1].asides[""] if found else []
+    if last:
+        last.parts += [text_part(aside, last) for aside in trailing]
+    elif trailing:
+        turns[-1].prompt += "".join(f"\n\n[{aside.name}] {aside.text}" for aside in trailing)

@@ -84,6 +84,7 @@ class _Compaction(_Request):
 
 class _Text(Struct):
     text: str
+    time: Json | None = None
 
 
 class _ToolTimes(Struct):
@@ -192,9 +193,9 @@ def _items(message_id: str, message: _Assistant) -> Iterator[Text | Call]:
                 yield _call(key, checked(item, _Tool))
             elif type in ("text", "reasoning"):
                 # Text is stored only when it ends.
-                text = checked(item, _Text).text
-                ended = bool(text or message.finish) or "completed" in str(item.get("time"))
-                yield Text(key, PartType(type), text, ended=ended)
+                stored = checked(item, _Text)
+                ended = bool(stored.text or message.finish or (stored.time or {}).get("completed"))
+                yield Text(key, PartType(type), stored.text, ended=ended)
             else:
                 yield shapes.other(key, item)
 

@@ -4,9 +4,10 @@ from dataclasses import dataclass, field
 from uuid import UUID
 
 from django.db import transaction
+from django.utils import timezone
 
 from sessions_app.doorbell import doorbell
-from sessions_app.models import Chunk, Part, Session
+from sessions_app.models import Chunk, Part, Session, Turn
 
 
 @dataclass
@@ -61,4 +62,5 @@ def store(chunks: list[Chunk]) -> None:
     roots = Session.objects.filter(pk__in=parts.values("session__root")).order_by("pk")
     list(roots.select_for_update(no_key=True).values_list("pk"))
     still_open = set(parts.values_list("pk", flat=True))
+    Turn.objects.filter(pk__in=parts.values("attempt__turn")).update(progress_at=timezone.now())
     Chunk.objects.bulk_create([c for c in chunks if c.part_id in still_open], ignore_conflicts=True)
