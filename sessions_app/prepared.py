@@ -9,26 +9,28 @@ every change of state runs the same few. Only such hot queries belong here:
 
     open_turns(session.pk)  # A list.
 
-An argument is a UUID, an int, a str, None, or a list for an `in` lookup. The function is called
-once, with placeholders for all but None, so it can only pass them on to lookups.
+An argument is an id, an int, None, or a list for an `in` lookup. The function is called once, with
+placeholders for all but None, so it can only pass them on to lookups.
 """
+
+from __future__ import annotations
 
 from collections.abc import Callable
 from copy import copy
 from functools import lru_cache, wraps
 from itertools import count, islice
 from typing import Any, ParamSpec, TypeVar
-from uuid import UUID
 
 from django.core.exceptions import EmptyResultSet
 from django.db import DEFAULT_DB_ALIAS, connections
-from django.db.models import Expression, Field, QuerySet
+from django.db.models import Expression, Field, QuerySet, UUIDField
 
 P = ParamSpec("P")
 Row = TypeVar("Row")
 
 # A query is built once for each length of its lists.
 MAX_SHAPES = 32
+_ID: Field[Any, Any] = UUIDField()
 
 
 def prepared(build: Callable[P, QuerySet[Any, Row]]) -> Callable[P, list[Row]]:
@@ -78,8 +80,7 @@ class _Statement:
     def run(self, values: list[Any]) -> list[Any]:
         """Django's own code fetches the rows, through copies that no other thread shares."""
         connection = connections[DEFAULT_DB_ALIAS]
-        if not connection.features.has_native_uuid_field:
-            values = [value.hex if isinstance(value, UUID) else value for value in values]
+        values = [v if isinstance(v, int) else _ID.get_db_prep_value(v, connection) for v in values]
         bound = [values[p] if isinstance(p, _Slot) else p for p in self._parameters]
         compiler: Any = copy(self._compiler)
         compiler.connection, compiler.as_sql = connection, lambda: (self._sql, bound)

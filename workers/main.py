@@ -1,5 +1,6 @@
 """The worker process: a Celery consumer in front of an `Engine`."""
 
+import gc
 import logging
 import os
 import signal
@@ -38,7 +39,7 @@ def run(concurrency: int | None = None, owner: str = "") -> None:
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGQUIT):
         signal.signal(number, on_signal)
     logger.info("Worker %s is ready, with %d slots.", engine.worker, slots)
-    _celery_app(engine).WorkController(
+    controller = _celery_app(engine).WorkController(
         pool_cls="threads",
         concurrency=slots,
         queues=[tasks.QUEUE],
@@ -46,7 +47,9 @@ def run(concurrency: int | None = None, owner: str = "") -> None:
         without_gossip=True,
         without_mingle=True,
         without_heartbeat=True,
-    ).start()
+    )
+    gc.freeze()  # Or each full collection would stop every stream to walk all that is imported.
+    controller.start()
     if not leaving.is_alive():
         logger.error("The Celery consumer stopped by itself.")
         _leave(engine, exit_code=1)

@@ -4,22 +4,23 @@ from sessions_app.models import Session, Turn
 from sessions_app.prepared import prepared
 
 
-def turns_of(session_ids, prompt, since):
+def turns_of(session_ids, turn_id, since):
     turns = Turn.objects.filter(session__in=session_ids, position__gte=since).order_by("pk")
-    return turns.select_related("session") if prompt is None else turns.filter(prompt=prompt)
+    return turns.select_related("session") if turn_id is None else turns.filter(pk=turn_id)
 
 
 def test_a_prepared_query_answers_as_its_queryset_does_for_any_arguments(record):
-    ids = [record.start(prompt).pk for prompt in ("one", "it's 100%s", "one")]
+    ids = [record.start().pk for _ in range(3)]
+    turn_id = Turn.objects.get(session=ids[0]).pk
     query = prepared(turns_of)
     cases = [
-        (some, prompt, since)
+        (some, turn, since)
         for some in (ids, ids[:1], ids[1:2], [])
-        for prompt in (None, "one", "it's 100%s")
+        for turn in (None, turn_id, str(turn_id))
         for since in (0, 99)
     ]
     assert [query(*case) for case in cases] == [list(turns_of(*case)) for case in cases]
-    assert len(query(ids, "one", 0)) == 2
+    assert len(query(ids, None, 0)) == 3
 
 
 def test_it_is_built_once_and_reads_afresh_each_time(record, django_assert_num_queries):
