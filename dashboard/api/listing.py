@@ -37,7 +37,9 @@ def page(filters: Filters) -> SessionPage:
         sessions = with_status(sessions, filters.status)
     if filters.attention is not None:
         sessions = sessions.filter(needs_person=filters.attention)
-    if filters.parent_id:
+    if filters.parent_id == "none":
+        sessions = sessions.filter(depth=0)  # The index on parents would lead to sorting them all.
+    elif filters.parent_id:
         sessions = sessions.filter(parent=_parent(filters.parent_id))
     if filters.cursor:
         created_at, pk = _read_cursor(filters.cursor)
@@ -59,9 +61,9 @@ def with_status(sessions: QuerySet[Session], status: str) -> QuerySet[Session]:
     return sessions.exclude(lapsed) if status in OPEN_TURN else sessions
 
 
-def _parent(given: str) -> UUID | None:
+def _parent(given: str) -> UUID:
     try:
-        return None if given == "none" else UUID(given)
+        return UUID(given)
     except ValueError:
         raise Invalid("parent_id must be a session's id, or `none`.") from None
 

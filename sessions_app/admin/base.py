@@ -24,6 +24,7 @@ else:
 
 PAGES_AHEAD = 3
 MAX_PAGE_DIGITS = 6
+MAX_SESSIONS_SEARCHED = 200
 
 
 class NearbyPages(Paginator):  # type: ignore[type-arg]
@@ -60,7 +61,7 @@ class RecordAdmin(ModelAdmin):
     list_max_show_all = 0
     show_full_result_count = False
     show_facets = admin.ShowFacets.NEVER
-    sortable_by: Sequence[str] = ()
+    sortable_by = ()
     change_form_template = "admin/sessions_app/record.html"
 
     def has_add_permission(self, request: HttpRequest) -> bool:
@@ -106,8 +107,9 @@ class RecordAdmin(ModelAdmin):
         return queryset.filter(anywhere), False
 
     def search_words(self, rows: QuerySet[Any], words: str) -> QuerySet[Any]:
-        sessions = search.matching(Session.objects.all(), words)
-        return rows.filter(session__in=sessions.values("pk"))
+        sessions = search.matching(Session.objects.order_by("-created_at", "-id"), words)
+        newest = sessions.values_list("pk", flat=True)[:MAX_SESSIONS_SEARCHED]
+        return rows.filter(session__in=list(newest))
 
     def render_change_form(
         self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any

@@ -13,7 +13,8 @@ from django.utils.html import format_html, format_html_join
 from sessions_app.models import Turn
 from sessions_app.text import clip, clip_middle, storable
 
-Column = Callable[[Any], object]
+# A callable. Django takes those wherever it takes a field's name, but its stubs do not say so.
+Column = Any
 
 MAX_BLOCK_CHARACTERS = 200_000
 MAX_LINKS = 30
@@ -41,7 +42,7 @@ def block(value: object) -> str | None:
     return format_html('<pre class="stored" tabindex="0">\n{}</pre>', shown)
 
 
-def column(name: str, show: Column) -> Column:
+def column(name: str, show: Callable[[Any], object]) -> Column:
     """For `list_display` and `fields`, which take its label and CSS class from its name."""
     show.__name__ = name
     return admin.display(description=name.replace("_", " "))(show)

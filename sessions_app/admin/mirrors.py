@@ -44,7 +44,7 @@ class OriginalAdmin(RecordAdmin):
     ordering = ["-pk"]
     search_fields = ["title"]
     search_help_text = "A session's id, or words from it."
-    fields: Any = [
+    fields = [
         link_to("session"),
         ("file_name", "generation"),
         (time_of("as_of"), time_of("stored_at")),

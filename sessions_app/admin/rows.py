@@ -10,7 +10,7 @@ from django.db.models.functions import Coalesce, Left, NullIf
 from django.http import HttpRequest
 
 from sessions_app.admin import filters
-from sessions_app.admin.base import RecordAdmin
+from sessions_app.admin.base import MAX_SESSIONS_SEARCHED, RecordAdmin
 from sessions_app.admin.display import (
     badge_of,
     block_of,
@@ -26,8 +26,8 @@ from sessions_app.vocabulary import PartType, ToolState, Trigger, TurnState
 
 EXCERPT = 90
 SUBJECTS = ["session", "turn", "attempt", "part", "tool", "subagent", "note"]
-IN_SESSIONS = "or words from its session's title, prompts, replies and commands."
-ERROR_FIELDS = [("error_kind", "error_message"), block_of("error_cause")]
+IN_SESSIONS = f"or words, for the rows of the newest {MAX_SESSIONS_SEARCHED} sessions with them."
+ERROR_FIELDS: list[Any] = [("error_kind", "error_message"), block_of("error_cause")]
 
 _excerpt = column("excerpt", lambda row: clip(row.excerpt, EXCERPT))
 

@@ -31,7 +31,7 @@ def with_value(path, value):
         ("sessions", [], "$.sessions: "),
         ("sessions.0.title", "x" * 201, "$.sessions[0].title"),
         ("sessions.0.created_at", "2026-01-01T00:00:00", "timezone"),
-        ("sessions.0.created_at", "0001-01-01T00:00:00+10:00", "$.sessions"),
+        ("sessions.0.created_at", "0001-01-01T00:00:00+10:00", "refuses its rows"),
         ("sessions.0.cost_usd", float("nan"), "cost_usd"),
         ("sessions.0.usage", {"tokens": 1}, "usage"),
         ("sessions.0.parent_id", STRANGER, "names no earlier session"),
