@@ -49,6 +49,7 @@ $(BIN)/pip:
 .venv/installed: pyproject.toml $(CONSTRAINTS) | $(BIN)/pip
 	@echo "Installing Turnwatch into .venv"
 	@$(INSTALL) --editable .
+	@$(BIN)/python -m compileall -q dashboard sessions_app workers
 	@touch $@
 
 .venv/installed-dev: pyproject.toml $(CONSTRAINTS) | $(BIN)/pip

@@ -1,6 +1,7 @@
 """Several web processes and workers on one PostgreSQL."""
 
 import shutil
+import signal
 import sqlite3
 import subprocess
 from contextlib import closing
@@ -91,7 +92,7 @@ def test_a_backup_taken_while_turns_run_restores_to_a_true_record(new_stack, dat
     running = stack.api.wait_for(stack.api.start("hang"), text_of)
 
     copy(stack, restored)
-    stack.kill()
+    stack.supervisor.stop(signal.SIGINT)
     restored.up()
 
     assert restored.api.session(finished) == finished

@@ -67,7 +67,8 @@ def new_stack(request, _template, tmp_path_factory):
 
 def _audit_and_close(private):
     with closing(private):
-        # Killed first, since one that a test left frozen may hold a lock.
+        # The auditor loads first, or a turn that is left running could grow overdue meanwhile.
+        private.query("None")
         private.kill()
         if private.postgres:
             private.postgres.start()
