@@ -25,7 +25,7 @@ DEFAULT_CONCURRENCY = 64
 def run(concurrency: int | None = None, owner: str = "") -> None:
     """Blocks until a signal ends the process. Only SIGTERM gives turns their grace."""
     slots = concurrency or DEFAULT_CONCURRENCY
-    engine = Engine(slots, owner or os.environ.get("TURNWATCH_WORKER_OWNER", ""))
+    engine = Engine(slots, owner)
     background.start()
     leaving = threading.Thread(target=_leave, args=[engine], name="leave")
 

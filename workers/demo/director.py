@@ -1,5 +1,6 @@
 """Starts the demo's sessions, and kills the worker of one of them in mid-reply."""
 
+import os
 import subprocess
 import sys
 import time
@@ -36,10 +37,12 @@ def begin(story: fleet.Story, actor: str) -> Turn:
 
 def _lose_a_worker(actor: str) -> None:
     owner = f"demo-{new_id()}"
-    command = [sys.executable, "-m", "workers.demo.casualty", owner, actor]
+    # This very installation: the current folder may hold another package named `workers`.
+    command = [sys.executable, "-P", "-m", "workers.demo.casualty", owner, actor]
+    env = os.environ | {"PYTHONPATH": str(Path(__file__).resolve().parents[2])}
     written = Chunk.objects.filter(part__attempt__turn__worker__owner=owner)
     deadline = time.monotonic() + PATIENCE_SECONDS
-    with subprocess.Popen(command, stdin=subprocess.PIPE) as worker:
+    with subprocess.Popen(command, stdin=subprocess.PIPE, env=env) as worker:
         while time.monotonic() < deadline and written.count() < CHECKPOINTS_BEFORE_THE_KILL:
             time.sleep(0.25)
         worker.kill()
