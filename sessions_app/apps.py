@@ -8,9 +8,10 @@ class RecordConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
-        from sessions_app import triggers
+        from sessions_app import planner, triggers
         from sessions_app.lifecycle.summaries import need_changed
         from sessions_app.webhooks.messages import on_need_changed
 
         post_migrate.connect(triggers.install, sender=self)
+        post_migrate.connect(planner.install, sender=self)
         need_changed.connect(on_need_changed)

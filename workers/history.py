@@ -5,8 +5,11 @@ from dataclasses import dataclass
 from itertools import takewhile
 from uuid import UUID
 
+from django.db.models import QuerySet
+
 from sessions_app import told
 from sessions_app.models import Attempt, Note, Part, Session, Turn
+from sessions_app.prepared import prepared
 from sessions_app.text import clip_middle
 from sessions_app.vocabulary import (
     AttemptState,
@@ -55,41 +58,44 @@ class History:
 
 
 def load(session: Session, model: str) -> History:
-    completed = session.attempts.filter(state=AttemptState.COMPLETED).order_by("position")
-    compaction = completed.filter(purpose=Purpose.COMPACTION).last()
+    compaction = next(iter(_last_compaction(session.pk)), None)
     since = (compaction.summarizes_before or 0) if compaction else 0
     compacted_at = compaction.position if compaction else 0
 
-    recent = completed.filter(purpose=Purpose.REPLY, position__gte=since)
-    replies = list(recent)
+    attempts = _attempts(session.pk, since)
+    replies = [
+        a for a in attempts if (a.state, a.purpose) == (AttemptState.COMPLETED, Purpose.REPLY)
+    ]
     parts: dict[UUID, list[Part]] = defaultdict(list)
-    for part in (
-        Part.objects.filter(attempt__in=recent).defer("diff", "raw_arguments").order_by("index")
-    ):
+    for part in _parts_of_replies(session.pk, since):
         parts[part.attempt_id].append(part)
 
-    refusals = session.attempts.filter(position__gte=since).values_list("position", flat=True)
+    refusals = [a.position for a in attempts if a.error_kind == ErrorKind.INVALID_REQUEST]
     # A signature covers all that came before it, so compaction voids the earlier ones. So does a
     # rejected request: the key may now be another account's, and they would fail every request.
-    signed_after = max([compacted_at, *refusals.filter(error_kind=ErrorKind.INVALID_REQUEST)])
+    signed_after = max([compacted_at, *refusals])
     entries = []
     for reply in replies:
         entries += _reply_entries(reply, parts[reply.pk], signed=reply.position > signed_after)
-    notes = list(session.notes.select_related("attempt").order_by("created_at"))
+    notes = _notes(session.pk)
     for note in notes:
         if note.attempt and note.attempt.position > since:
             entries.append(Entry(note.attempt.position - 0.25, SystemNote(note.text)))
-    for turn in session.turns.filter(position__gte=since):
+    for turn in _turns(session.pk, since):
         if not turn.was_withdrawn:
             entries.append(Entry(turn.position or 0, UserMessage(turn.prompt)))
 
     entries = _with_resumes_worded(sorted(entries, key=lambda entry: entry.position))
     overflow = ErrorKind.CONTEXT_OVERFLOW
-    overflows = refusals.filter(model=model, error_kind=overflow, turn__error_kind=overflow)
+    overflows = [
+        a.position
+        for a in attempts
+        if a.error_kind == overflow and a.model == model and a.turn.error_kind == overflow
+    ]
 
     return History(
         summary=_summary(session, compaction, since) if compaction else None,
-        entries=_without_what_overflowed(entries, list(overflows)),
+        entries=_without_what_overflowed(entries, overflows),
         replies=replies,
         compacted_at=compacted_at,
         waiting_notes=[note for note in notes if note.attempt is None],
@@ -178,3 +184,32 @@ def _summary(session: Session, compaction: Attempt, since: int) -> UserMessage:
         prompt = clip_middle(last.prompt, MAX_RESTATED_PROMPT_CHARACTERS)
         text += f"\n\nThe last request in it was:\n\n{prompt}"
     return UserMessage(text)
+
+
+@prepared
+def _last_compaction(session_id: UUID) -> QuerySet[Attempt]:
+    compactions = Attempt.objects.filter(session=session_id, purpose=Purpose.COMPACTION)
+    return compactions.filter(state=AttemptState.COMPLETED).order_by("-position")[:1]
+
+
+@prepared
+def _attempts(session_id: UUID, since: int) -> QuerySet[Attempt]:
+    return Attempt.objects.filter(session=session_id, position__gte=since).order_by("position")
+
+
+@prepared
+def _parts_of_replies(session_id: UUID, since: int) -> QuerySet[Part]:
+    replies = Attempt.objects.filter(
+        session=session_id, position__gte=since, purpose=Purpose.REPLY, state=AttemptState.COMPLETED
+    )
+    return Part.objects.filter(attempt__in=replies).defer("diff", "raw_arguments").order_by("index")
+
+
+@prepared
+def _notes(session_id: UUID) -> QuerySet[Note]:
+    return Note.objects.filter(session=session_id).select_related("attempt").order_by("created_at")
+
+
+@prepared
+def _turns(session_id: UUID, since: int) -> QuerySet[Turn]:
+    return Turn.objects.filter(session=session_id, position__gte=since)

@@ -1,3 +1,4 @@
+import gc
 import socket
 
 from django.conf import settings
@@ -50,4 +51,5 @@ def _serve(listener: socket.socket, gate_fd: int | None) -> None:
     )
     # Daphne insists on an endpoint, but its own for an open socket takes only IPv4.
     server.endpoints = []
+    gc.freeze()  # Or each full collection would stop every stream to walk all that is imported.
     server.run()

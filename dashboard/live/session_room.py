@@ -14,6 +14,8 @@ from functools import partial
 from typing import Any
 from uuid import UUID
 
+from django.db.models import QuerySet
+
 from dashboard.access.roles import Role
 from dashboard.live import rings
 from dashboard.live.feed import Feed, starts_text, watching
@@ -26,6 +28,8 @@ from dashboard.pages.fragments import Fragment, joined
 from dashboard.pages.markup import without_terminal_codes
 from dashboard.pages.session_page import ATTEMPTS_PER_PAGE, SessionPage, growing_parts
 from sessions_app import timeline
+from sessions_app.models import Session
+from sessions_app.prepared import prepared
 
 LAYOUT_SECONDS = 0.2
 # Text waits for more the more tabs there are, since a frame costs the same whatever its size.
@@ -105,7 +109,7 @@ class SessionRoom(Room):
             self.admit(tab, rendering.missed.get(cursor, ""), *frames)
 
     def _render(self, cursors: set[int]) -> Rendering | None:
-        session = timeline.sessions_for_reading().filter(pk=self._session_id).first()
+        session = next(iter(_session(self._session_id)), None)
         if session is None:
             return None
         page = SessionPage(session, self._role)
@@ -193,3 +197,8 @@ class SessionRoom(Room):
 
 def _output(text: str) -> str:
     return without_terminal_codes(text[-MAX_OUTPUT_CHARACTERS:])
+
+
+@prepared
+def _session(pk: UUID) -> QuerySet[Session]:
+    return timeline.sessions_for_reading().filter(pk=pk)

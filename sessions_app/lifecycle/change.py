@@ -10,12 +10,14 @@ from typing import Any
 from uuid import UUID
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from sessions_app import tasks, transitions
 from sessions_app.doorbell import doorbell
 from sessions_app.lifecycle.summaries import summarize
 from sessions_app.models import Attempt, Event, Part, Session, Turn
+from sessions_app.prepared import prepared
 from sessions_app.refusals import NotFound
 
 Row = Turn | Attempt | Part
@@ -48,7 +50,7 @@ class Change:
         return self._sessions.get(session_id) or self.track(Session.objects.get(pk=session_id))
 
     def turn(self, turn_id: UUID) -> Turn:
-        return self._turns.get(turn_id) or self.track_turn(Turn.objects.get(pk=turn_id))
+        return self._turns.get(turn_id) or self.track_turn(_turn(turn_id)[0])
 
     def current_turn(self, session: Session) -> Turn | None:
         return self.turn(session.current_turn_id) if session.current_turn_id else None
@@ -132,10 +134,9 @@ class Change:
 @contextmanager
 def changing(root_id: UUID, actor: str = "") -> Iterator[Change]:
     with transaction.atomic():
-        root = Session.objects.select_for_update(no_key=True).filter(pk=root_id).order_by().first()
-        if root is None:
+        if not (roots := _locked(root_id)):
             raise NotFound("There is no such session.")
-        change = Change(root, actor)
+        change = Change(roots[0], actor)
         yield change
         change.finish()
 
@@ -161,3 +162,13 @@ def facts_of(row: Row) -> dict[str, Any]:
             "usage": row.usage,
         }
     return {"state": row.state, "error": error, "waiting_for": row.waiting_for or None}
+
+
+@prepared
+def _locked(pk: UUID) -> QuerySet[Session]:
+    return Session.objects.select_for_update(no_key=True).filter(pk=pk)
+
+
+@prepared
+def _turn(pk: UUID) -> QuerySet[Turn]:
+    return Turn.objects.filter(pk=pk)

@@ -4,15 +4,22 @@ from collections import defaultdict
 from collections.abc import Mapping
 from uuid import UUID
 
+from django.db.models import QuerySet
+
 from sessions_app.lifecycle.change import Change
 from sessions_app.models import Chunk, Part, Turn
+from sessions_app.prepared import prepared
 from sessions_app.vocabulary import NotRun, PartType, ToolState
 
 
 def open_parts(turn: Turn) -> list[Part]:
     """They all belong to the turn's last attempt."""
-    parts = Part.objects.filter(session_id=turn.session_id, ended_at=None)
-    return sorted(parts.select_related("attempt"), key=lambda part: part.index)
+    return sorted(_open_in(turn.session_id), key=lambda part: part.index)
+
+
+@prepared
+def _open_in(session_id: UUID) -> QuerySet[Part]:
+    return Part.objects.filter(session=session_id, ended_at=None).select_related("attempt")
 
 
 def _take_checkpointed_text(parts: list[Part]) -> dict[UUID, str]:

@@ -1,10 +1,13 @@
 """Works out a session's state and what it needs from a person. Nothing else sets them."""
 
 from typing import TYPE_CHECKING
+from uuid import UUID
 
+from django.db.models import QuerySet
 from django.dispatch import Signal
 
 from sessions_app.models import Session, Turn
+from sessions_app.prepared import prepared
 from sessions_app.vocabulary import IDLE, Attention, TurnState, WaitingFor
 
 if TYPE_CHECKING:
@@ -28,8 +31,7 @@ def summarize(change: "Change", session: Session) -> None:
     if session.own_attention == Attention.DROPPED_SUBAGENT:
         # That word is for its ancestors. The child itself says how it ended.
         needs = {session.state if session.state in _BAD_ENDS else ""}
-    flagged = Session.objects.filter(parent=session, needs_person=True)
-    for own, below in flagged.values_list("own_attention", "attention"):
+    for own, below in _needs_of_children(session.pk):
         needs.update(need for need in (own, *below) if need in _INHERITED)
 
     attention = [str(need) for need in Attention if need in needs]
@@ -56,3 +58,9 @@ def _own_need(session: Session, turn: Turn) -> str:
     if session.parent_id and is_dropped(turn):
         return Attention.DROPPED_SUBAGENT
     return turn.state if turn.state in _BAD_ENDS else ""
+
+
+@prepared
+def _needs_of_children(pk: UUID) -> QuerySet[Session, tuple[str, list[str]]]:
+    flagged = Session.objects.filter(parent=pk, needs_person=True)
+    return flagged.values_list("own_attention", "attention")

@@ -6,9 +6,10 @@ from datetime import datetime
 from enum import StrEnum
 from uuid import UUID
 
-from django.db.models import F
+from django.db.models import F, QuerySet
 
 from sessions_app.models import Attempt, Part, Session, Turn
+from sessions_app.prepared import prepared
 from sessions_app.timeline.views import SessionView, TextView, ToolView, part_view
 from sessions_app.timeline.wording import cause_label
 from sessions_app.vocabulary import (
@@ -127,14 +128,24 @@ def rows(sessions: Iterable[Session]) -> list[Row]:
 
 def _foremost_parts(turns: list[Turn]) -> dict[UUID, Part]:
     """Per session: the call that runs or asks, else the part that is being written."""
-    parts = Part.objects.filter(session__in=[turn.session_id for turn in turns], ended_at=None)
+    parts = _open_parts([turn.session_id for turn in turns])
     ranked = sorted(parts, key=lambda part: (part.state in _ACTING, part.index))
     return {part.session_id: part for part in ranked}
 
 
 def _last_attempts(turns: list[Turn]) -> dict[UUID, Attempt]:
-    attempts = Attempt.objects.filter(turn__in=turns, step=F("turn__step")).order_by("position")
+    attempts = _attempts_at_current_step([turn.pk for turn in turns])
     return {attempt.session_id: attempt for attempt in attempts}
+
+
+@prepared
+def _open_parts(session_ids: list[UUID]) -> QuerySet[Part]:
+    return Part.objects.filter(session__in=session_ids, ended_at=None)
+
+
+@prepared
+def _attempts_at_current_step(turn_ids: list[UUID]) -> QuerySet[Attempt]:
+    return Attempt.objects.filter(turn__in=turn_ids, step=F("turn__step")).order_by("position")
 
 
 def _activity(session: Session, attempt: Attempt | None, part: Part | None) -> Activity:

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import pairwise
+from typing import Any
 from uuid import UUID
 
 from django.db.models import F, QuerySet
 
 from sessions_app.models import Attempt, Part
+from sessions_app.prepared import prepared
 from sessions_app.timeline.activity import Look, Row
 from sessions_app.timeline.tree import Tree
 from sessions_app.vocabulary import AttemptState, PartType, ToolState
@@ -61,8 +63,11 @@ class Waterfall:
 
 
 def strips(sessions: Sequence[Row]) -> dict[UUID, list[Mark]]:
-    recent = Attempt.objects.filter(position__gt=F("session__last_seq") - STRIP_EVENTS)
-    found = _marks(sessions, recent, STRIP_EVENTS * len(sessions))
+    recent = Attempt.objects.filter(
+        session__in=[row.session.id for row in sessions],
+        position__gt=F("session__last_seq") - STRIP_EVENTS,
+    )
+    found = _marks(sessions, list(_newest(recent)))
     return {session_id: marks[-STRIP_MARKS:] for session_id, marks in found.items()}
 
 
@@ -71,7 +76,7 @@ def waterfall(tree: Tree) -> Waterfall | None:
     below = tree.below
     newest = sorted(below, key=lambda row: row.session.updated_at)[-(MAX_LANES - 1) :]
     shown = [tree.here, *(row for row in below if any(row is kept for kept in newest))]
-    found = _marks(shown, Attempt.objects.all(), MAX_ATTEMPTS)
+    found = _marks(shown, _newest_in([row.session.id for row in shown]))
     marks = sorted((m for lane in found.values() for m in lane), key=lambda mark: mark.start)
     if not marks:
         return None
@@ -108,21 +113,30 @@ def _bar(mark: Mark, places: dict[datetime, float]) -> Bar:
     return Bar(mark, round(min(places[mark.start], 100 - width), 2), round(width, 2))
 
 
-def _marks(
-    sessions: Sequence[Row], candidates: QuerySet[Attempt], limit: int
-) -> dict[UUID, list[Mark]]:
-    by_id = {row.session.id: row for row in sessions}
-    newest = candidates.filter(session__in=list(by_id)).order_by("-started_at", "-position")
+def _newest(attempts: QuerySet[Attempt]) -> QuerySet[Attempt, Any]:
     columns = ["session", "turn", "position", "step", "number", "state", "started_at", "ended_at"]
-    attempts = list(newest.values("pk", *columns, "turn__resumed_by")[:limit])[::-1]
-    if not attempts:
-        return {}
+    return attempts.order_by("-started_at", "-position").values("pk", *columns, "turn__resumed_by")
+
+
+@prepared
+def _newest_in(session_ids: list[UUID]) -> QuerySet[Attempt, Any]:
+    return _newest(Attempt.objects.filter(session__in=session_ids))[:MAX_ATTEMPTS]
+
+
+@prepared
+def _calls_of(attempt_ids: list[UUID]) -> QuerySet[Part, Any]:
+    calls = Part.objects.filter(attempt__in=attempt_ids, type=PartType.TOOL).order_by("index")
+    columns = ["attempt", "name", "state", "child", "created_at", "started_at", "ended_at"]
+    return calls.values("pk", *columns)
+
+
+def _marks(sessions: Sequence[Row], newest_first: list[Any]) -> dict[UUID, list[Mark]]:
+    by_id = {row.session.id: row for row in sessions}
+    attempts = newest_first[::-1]
     last_in_turn = {attempt["turn"]: attempt["pk"] for attempt in attempts}
 
     calls = defaultdict(list)
-    tools = Part.objects.filter(attempt__in=[a["pk"] for a in attempts], type=PartType.TOOL)
-    columns = ["attempt", "name", "state", "child", "created_at", "started_at", "ended_at"]
-    for call in tools.order_by("index").values("pk", *columns):
+    for call in _calls_of([attempt["pk"] for attempt in attempts]):
         calls[call["attempt"]].append(call)
 
     marks: dict[UUID, list[Mark]] = defaultdict(list)

@@ -6,11 +6,13 @@ nothing settled ever holds something open, and every such change has a later eve
 
 from collections import defaultdict
 from dataclasses import dataclass
+from typing import Any
 from uuid import UUID
 
 from django.db.models import F, Q, QuerySet
 
-from sessions_app.models import Attempt, Chunk, Part, Session, Turn
+from sessions_app.models import Attempt, Chunk, Note, Part, Session, Turn
+from sessions_app.prepared import prepared
 from sessions_app.timeline.views import (
     AttemptView,
     NoteView,
@@ -47,22 +49,15 @@ def read(
     """The attempts at positions from `since` up to `before`, or the last `limit` of them, in
     their turns. Without `before`, the queue and the waiting notes come too. Without
     `streamed`, open parts lack their text so far, for a reader who has it from the feed."""
-    stretch = Attempt.objects.filter(session=session, position__gte=since).order_by("-position")
-    if before is not None:
-        stretch = stretch.filter(position__lt=before)
-    edge = list(stretch.values_list("position", flat=True)[limit - 1 : limit + 1]) if limit else []
-    earlier = edge[0] if len(edge) == 2 else None
+    earlier = _start_of_last(_stretch(session.pk, since, before), limit) if limit else None
     since = earlier or since
 
-    turns = _turns(session, since, before)
-    stretch = stretch.filter(position__gte=since)
-    resumed_by = dict(
-        Turn.objects.filter(session=session, resumes__isnull=False).values_list("resumes", "pk")
-    )
+    turns = _turns(session.pk, since or None, before)
+    resumed_by = dict(_resumes(session.pk))
     # Chunks first: a part that closes in between has its text, where the other order loses it.
     chunks = _streamed(session) if streamed else {}
     notes = _notes(session, since)
-    attempts = _attempt_views(session, stretch, set(resumed_by), before, chunks, notes)
+    attempts = _attempt_views(session, since, before, set(resumed_by), chunks, notes)
     is_holding = not any(turn.is_open and turn.position is not None for turn in turns)
     return Timeline(
         turns=[
@@ -79,42 +74,74 @@ def read(
     )
 
 
-def _turns(session: Session, since: int, before: int | None) -> list[Turn]:
-    turns = Turn.objects.filter(session=session)
-    if since:
+def _stretch(session_id: UUID, since: int, before: int | None) -> QuerySet[Attempt]:
+    attempts = Attempt.objects.filter(session=session_id, position__gte=since).order_by("position")
+    return attempts if before is None else attempts.filter(position__lt=before)
+
+
+_attempts = prepared(_stretch)
+
+
+def _start_of_last(stretch: QuerySet[Attempt], limit: int) -> int | None:
+    """None if nothing comes before them."""
+    edge = list(stretch.reverse().values_list("position", flat=True)[limit - 1 : limit + 1])
+    return edge[0] if len(edge) == 2 else None
+
+
+@prepared
+def _turns(session_id: UUID, since: int | None, before: int | None) -> QuerySet[Turn]:
+    turns = Turn.objects.filter(session=session_id)
+    if since is not None:
         # The stretch may begin in the middle of a turn.
-        first = Attempt.objects.filter(session=session, position__gte=since).order_by("position")
+        first = _stretch(session_id, since, None)
         wanted = Q(pk__in=first.values("turn_id")[:1]) | Q(position__gte=since)
-        turns = turns.filter(wanted if before else wanted | Q(ended_at=None))
+        turns = turns.filter(wanted | Q(ended_at=None) if before is None else wanted)
     if before is not None:
         turns = turns.filter(position__lt=before)
-    return list(turns.order_by(F("position").asc(nulls_last=True), "created_at", "pk"))
+    return turns.order_by(F("position").asc(nulls_last=True), "created_at", "pk")
+
+
+@prepared
+def _resumes(session_id: UUID) -> QuerySet[Turn, tuple[Any, UUID]]:
+    turns = Turn.objects.filter(session=session_id, resumes__isnull=False)
+    return turns.values_list("resumes", "pk")
+
+
+@prepared
+def _recent_notes(session_id: UUID, since: int) -> QuerySet[Note]:
+    recent = Q(attempt=None) | Q(attempt__position__gte=since)
+    return Note.objects.filter(recent, session=session_id).order_by("created_at")
+
+
+@prepared
+def _parts(session_id: UUID, since: int, before: int | None) -> QuerySet[Part]:
+    parts = Part.objects.filter(attempt__in=_stretch(session_id, since, before))
+    return parts.defer("replay", "raw_arguments").order_by("index")
 
 
 def _notes(session: Session, since: int) -> dict[UUID | None, list[NoteView]]:
     """By the attempt that first carried them."""
     notes: dict[UUID | None, list[NoteView]] = defaultdict(list)
-    recent = session.notes.filter(Q(attempt=None) | Q(attempt__position__gte=since))
-    for note in recent.order_by("created_at"):
+    for note in _recent_notes(session.pk, since):
         notes[note.attempt_id].append(NoteView.of(note))
     return notes
 
 
 def _attempt_views(
     session: Session,
-    stretch: QuerySet[Attempt],
-    resumed: set[UUID],
+    since: int,
     before: int | None,
+    resumed: set[UUID],
     chunks: dict[UUID, list[str]],
     notes: dict[UUID | None, list[NoteView]],
 ) -> dict[UUID, list[AttemptView]]:
-    attempts = list(stretch.order_by("position"))
+    attempts = _attempts(session.pk, since, before)
     last_in_turn = {attempt.turn_id: attempt.pk for attempt in attempts}
     if before is not None:
-        later = Attempt.objects.filter(session=session, position__gte=before).order_by("position")
+        later = _stretch(session.pk, before, None)
         last_in_turn.update(later.values_list("turn_id", "pk")[:1])
 
-    parts = _part_views(stretch, chunks) if attempts else {}
+    parts = _part_views(_parts(session.pk, since, before), chunks) if attempts else {}
 
     views: dict[UUID, list[AttemptView]] = defaultdict(list)
     for attempt in attempts:
@@ -134,10 +161,9 @@ def _streamed(session: Session) -> dict[UUID, list[str]]:
 
 
 def _part_views(
-    stretch: QuerySet[Attempt], chunks: dict[UUID, list[str]]
+    parts: list[Part], chunks: dict[UUID, list[str]]
 ) -> dict[UUID, list[TextView | ToolView]]:
     views: dict[UUID, list[TextView | ToolView]] = defaultdict(list)
-    parts = Part.objects.filter(attempt__in=stretch).defer("replay", "raw_arguments")
-    for part in parts.order_by("index"):
+    for part in parts:
         views[part.attempt_id].append(part_view(part, "".join(chunks.get(part.pk, ()))))
     return views

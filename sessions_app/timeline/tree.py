@@ -4,7 +4,10 @@ from collections import defaultdict
 from dataclasses import dataclass
 from uuid import UUID
 
+from django.db.models import QuerySet
+
 from sessions_app.models import Session
+from sessions_app.prepared import prepared
 from sessions_app.timeline.activity import Row, rows
 from sessions_app.timeline.reading import sessions_for_reading
 
@@ -41,7 +44,7 @@ class Tree:
 
 def tree_of(session: Session) -> Tree:
     """A very large tree keeps whatever needs a person, and then its newest and shallowest."""
-    others = _relatives(session) if session.parent_id or session.children.exists() else []
+    others = _relatives(session) if session.parent_id or _any_child(session.pk) else []
     here, *rest = rows([session, *others[:MAX_SESSIONS]])
 
     known = {row.session.id for row in (here, *rest)}
@@ -60,3 +63,8 @@ def tree_of(session: Session) -> Tree:
 def _relatives(session: Session) -> list[Session]:
     members = sessions_for_reading().filter(root_id=session.root_id).exclude(pk=session.pk)
     return list(members.order_by("-needs_person", "depth", "-created_at")[: MAX_SESSIONS + 1])
+
+
+@prepared
+def _any_child(pk: UUID) -> QuerySet[Session, UUID]:
+    return Session.objects.filter(parent=pk).values_list("pk", flat=True)[:1]
