@@ -53,13 +53,13 @@ def test_axe_finds_nothing_serious_in_either_theme(stack, tabs):
         "/account/",
         "/api/v1/docs",
     ):
-        page.goto(path)
         # Only colours differ between the themes.
         for theme, rules in (
             ("light", {}),
             ("dark", {"runOnly": ["color-contrast", "link-in-text-block"]}),
         ):
             page.emulate_media(color_scheme=theme)
+            page.goto(path)  # After the switch, or links would still be fading to their colour.
             violations = Axe().run(page, options=AXE_OPTIONS | rules).response["violations"]
             found += [(path, theme, v["id"]) for v in violations if v["impact"] in SERIOUS]
     assert found == []
