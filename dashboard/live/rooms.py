@@ -36,7 +36,7 @@ class Room:
         self.urgent = asyncio.Event()
         # With the position of the last attempt that each has.
         self._joining: dict[Tab, int] = {}
-        self.sent: dict[str, Fragment] = {}
+        self._sent: dict[str, Fragment] = {}
 
     @contextmanager
     def visit(self, tab: Tab, cursor: int) -> Iterator[None]:
@@ -96,8 +96,8 @@ class Room:
         self.stale.set()
 
     def publish(self, fragments: list[Fragment]) -> None:
-        self.broadcast(joined(f for f in fragments if f != self.sent.get(f.id)))
-        self.sent = {fragment.id: fragment for fragment in fragments}
+        self.broadcast(joined(f for f in fragments if f != self._sent.get(f.id)))
+        self._sent = {fragment.id: fragment for fragment in fragments}
 
     def admit(self, tab: Tab, *frames: str) -> None:
         """From these frames on, the tab is in step with the others."""

@@ -87,7 +87,6 @@ class SessionRoom(Room):
             self.close(RELOAD)
             return
         self._send_steps()
-        self._remove_vanished(rendering.fragments)
         self.publish(rendering.fragments)
         self._since, self._revision = rendering.settled_before, rendering.revision
 
@@ -121,7 +120,7 @@ class SessionRoom(Room):
             if cursor < since
         }
         positions = [attempt.position for turn in stretch.turns for attempt in turn.attempts]
-        # A mirror's source may rewrite what it had settled.
+        # A mirror's source may add to what it had settled.
         unsettled = positions[-ATTEMPTS_PER_PAGE // 4 if session.is_mirror else -1 :]
         return Rendering(
             fragments=[*page.turns(stretch), *page.surroundings(stretch)],
@@ -130,13 +129,6 @@ class SessionRoom(Room):
             settled_before=unsettled[0] if unsettled else 0,
             revision=page.tree.revision,
         )
-
-    def _remove_vanished(self, fragments: list[Fragment]) -> None:
-        """Only a mirror loses rows, when its source takes messages back."""
-        since, kept = self._since or 0, {fragment.id for fragment in fragments}
-        placed = (f for f in self.sent.values() if f.position is not None and f.position >= since)
-        gone = [f.id for f in placed if f.id not in kept]
-        self.broadcast("".join(f'<div id="{id}" data-remove></div>' for id in gone))
 
     def _check(self, pulse: Pulse | None) -> None:
         if pulse is None or pulse.tree_revision != self._revision:
@@ -159,6 +151,8 @@ class SessionRoom(Room):
                     self._add(item.part_id, item.text)
             elif starts_text(item) and str(item.part_id) not in self._streams:
                 self.hurry()
+            elif item.type == "session.rewritten":
+                self.close(RELOAD)  # A mirror's source took messages back, from anywhere in it.
         if self._steps and self._send_timer is None:
             wait = self._next_send - time.monotonic()
             if wait <= 0:

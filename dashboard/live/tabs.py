@@ -12,7 +12,7 @@ PING_EVERY_CHARACTERS = 100_000
 # Daphne lets an application close only with codes of its own.
 SERVER_ERROR = 4011
 TOO_SLOW = 4013
-# The page loads again: its login ended, its role changed or its session is gone.
+# The page loads again: its login ended, its role changed, or its session is gone or rewritten.
 RELOAD = 4000
 
 

@@ -24,8 +24,6 @@ class Fragment:
     id: str
     html: str
     into: str = ""
-    # Set for a turn or an attempt.
-    position: int | None = None
 
 
 def render(template: str, role: Role | None, **context: Any) -> str:

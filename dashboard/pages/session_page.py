@@ -58,11 +58,9 @@ class SessionPage:
                 continue
             slot = f"attempts-{turn.id}"
             context = {"turn": turn, "last": turn.attempts[-1] if turn.attempts else None}
-            found.append(
-                self._fragment("turn", f"turn-{turn.id}", "turns", turn.position, **context)
-            )
+            found.append(self._fragment("turn", f"turn-{turn.id}", "turns", **context))
             found += [
-                self._fragment("attempt", f"attempt-{a.id}", slot, a.position, turn=turn, attempt=a)
+                self._fragment("attempt", f"attempt-{a.id}", slot, turn=turn, attempt=a)
                 for a in turn.attempts
             ]
         return found + self._children(timeline.turns)
@@ -84,12 +82,10 @@ class SessionPage:
             if child in known
         ]
 
-    def _fragment(
-        self, name: str, id: str, into: str = "", position: int | None = None, **context: Any
-    ) -> Fragment:
+    def _fragment(self, name: str, id: str, into: str = "", **context: Any) -> Fragment:
         here = self.tree.here
         context.update(here=here, session=here.session, tree=self.tree, verdict=self.verdict)
-        return Fragment(id, render(f"session/{name}.html", self.role, **context), into, position)
+        return Fragment(id, render(f"session/{name}.html", self.role, **context), into)
 
 
 def growing_parts(timeline: Timeline) -> dict[str, bool]:

@@ -19,8 +19,7 @@ function insert(element) {
 
 function place(element) {
   const old = document.getElementById(element.id);
-  if (element.hasAttribute("data-remove")) old?.remove();
-  else if (!old) insert(element);
+  if (!old) insert(element);
   else {
     const wrapper = document.createDocumentFragment();
     wrapper.append(element);

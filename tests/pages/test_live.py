@@ -17,6 +17,7 @@ from dashboard.live.session_room import SessionRoom
 from dashboard.live.shared import read
 from dashboard.live.stored import Delta
 from sessions_app import actions, doorbell, lifecycle
+from sessions_app.lifecycle.change import changing_session
 from sessions_app.models import Session
 from tests.support.record import call, text
 from tests.support.waiting import PATIENCE_SECONDS, wait_until
@@ -184,6 +185,19 @@ async def test_a_tab_that_stops_reading_is_closed_and_the_others_go_on(record, v
             await reading.until(f"#{number}")
             await reading.send_json_to({"read": json.loads(await reading.until("ping"))["ping"]})
         assert await stuck.until("#9") == tabs.TOO_SLOW
+
+
+@on_a_loop
+async def test_a_page_loads_again_when_its_sessions_history_is_rewritten(record, viewer):
+    def rewrite():
+        with changing_session(session.pk) as (change, locked):
+            change.emit(locked, "session.rewritten")
+
+    session = await do(record.start)
+    async with Socket(viewer, f"/ws/sessions/{session.pk}/") as socket:
+        await socket.until("Queued")
+        await do(rewrite)
+        assert await socket.until("nothing more") == tabs.RELOAD
 
 
 @pytest.mark.parametrize(
