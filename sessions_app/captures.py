@@ -16,7 +16,8 @@ MAX_REQUEST_BYTES = 8 * 1024 * 1024
 
 
 def store(attempt: Attempt, exchange: Exchange) -> None:
-    Capture.objects.create(
+    """It replaces an earlier capture of the same attempt."""
+    capture = Capture(
         attempt=attempt,
         transport=exchange.transport,
         url=storable(exchange.url),
@@ -31,6 +32,10 @@ def store(attempt: Attempt, exchange: Exchange) -> None:
         response_bytes=exchange.response_bytes,
         ended_normally=exchange.ended_normally,
         first_byte_seconds=exchange.first_byte_seconds,
+    )
+    fields = [field.name for field in Capture._meta.concrete_fields if not field.primary_key]
+    Capture.objects.bulk_create(
+        [capture], update_conflicts=True, unique_fields=["attempt"], update_fields=fields
     )
 
 

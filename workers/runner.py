@@ -3,11 +3,11 @@
 import asyncio
 import logging
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
-from uuid import UUID
 
 from django.conf import settings
 
@@ -15,16 +15,21 @@ from sessions_app import catalog, lifecycle
 from sessions_app.lifecycle import Ask, Lease, LeaseLost, Outcome, RunTool, StopRequested
 from sessions_app.models import Attempt
 from sessions_app.refusals import Refused
-from sessions_app.values import Failure, PartDraft
+from sessions_app.values import Failure
 from sessions_app.vocabulary import ErrorKind, PartType
 from workers import gate, planning, tools
+from workers.providers.capture import Capture
 from workers.providers.reply import Reply
+from workers.providers.request import Request
 from workers.recorder import Recorder
 
 if TYPE_CHECKING:
     from workers.engine import Engine
 
 logger = logging.getLogger(__name__)
+
+# A request that lasts this long is stored once meanwhile, in case its worker is killed.
+EARLY_CAPTURE_SECONDS = 3
 
 
 class TurnRun:
@@ -97,8 +102,9 @@ class TurnRun:
         """One request. Returns whether this worker still holds the turn."""
         plan = await self._database.read(planning.plan, step.session, step.turn)
         attempt = await self._database.write(lifecycle.start_attempt, self.lease, plan.asking)
-        self.recorder = recorder = Recorder(self.lease, partial(self._store_part, attempt))
-        reply = await self._engine.providers.send(plan.request, recorder)
+        store_part = partial(self._store, lifecycle.start_part, self.lease, attempt)
+        self.recorder = recorder = Recorder(self.lease, store_part)
+        reply = await self._send(plan.request, attempt, recorder)
 
         _reject_unfit_calls(reply)
         verdict = gate.judge(reply, plan.situation_now(), settings.TURNWATCH.runner)
@@ -121,10 +127,25 @@ class TurnRun:
         self.recorder = None
         return held
 
-    def _store_part(self, attempt: Attempt, part_id: UUID, draft: PartDraft) -> None:
+    async def _send(self, request: Request, attempt: Attempt, recorder: Recorder) -> Reply:
+        capture = Capture()
+
+        def store_capture() -> None:
+            if capture.exchange.url:
+                self._store(lifecycle.store_capture, self.lease, attempt, capture.so_far())
+
+        early = asyncio.get_running_loop().call_later(EARLY_CAPTURE_SECONDS, store_capture)
+        try:
+            return await self._engine.providers.send(request, recorder, capture)
+        except asyncio.CancelledError:
+            store_capture()
+            raise
+        finally:
+            early.cancel()
+
+    def _store(self, write: Callable[..., None], *arguments: object) -> None:
         """Not awaited, so that the stream is never held up by the database."""
-        stored = self._database.write(lifecycle.start_part, self.lease, attempt, part_id, draft)
-        stored.add_done_callback(self._check_stored)
+        self._database.write(write, *arguments).add_done_callback(self._check_stored)
 
     def _check_stored(self, stored: asyncio.Future[None]) -> None:
         if error := stored.exception():

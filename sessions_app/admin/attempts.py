@@ -48,7 +48,7 @@ def _capture_without_bodies(attempt: Attempt) -> Capture | None:
 def _exchange(attempt: Attempt) -> str:
     capture = _capture_without_bodies(attempt)
     if capture is None:
-        return "None. A capture is stored when its worker ends the attempt."
+        return "None. A capture is first stored a few seconds into an attempt, or at its end."
     return format_html(
         '<a href="{}">Show the request and the raw frames</a><br>'
         "{}, request id {}, {} bytes sent, {} received",
@@ -141,6 +141,7 @@ class AttemptAdmin(RecordAdmin):
     def capture_view(self, request: HttpRequest, pk: UUID) -> HttpResponse:
         attempt, exchange = _load(pk)
         received = frames.frames_of(exchange)
+        is_partial = attempt.state in ("streaming", "aborted", "cancelled")
         is_error_reply = (exchange.status or 0) >= 300
         context = {
             **self.admin_site.each_context(request),
@@ -160,7 +161,8 @@ class AttemptAdmin(RecordAdmin):
             "request_bytes": attempt.capture.request_bytes,
             "frames": received,
             # Only a valid terminal gives an attempt an ending.
-            "broke": not attempt.ending and not is_error_reply,
+            "broke": not attempt.ending and not is_error_reply and not is_partial,
+            "is_partial": is_partial,
             "ends_in_frame": received and not received[-1].is_whole,
         }
         return TemplateResponse(request, "admin/sessions_app/capture.html", context)

@@ -15,6 +15,7 @@ from sessions_app.lifecycle.attempts import (
     end_attempt,
     start_attempt,
     start_part,
+    store_capture,
 )
 from sessions_app.lifecycle.leases import Lease, LeaseLost, StopRequested, claim, confirm, renew
 from sessions_app.lifecycle.recovery import abort_turns_of, expire, flag_stall, give_up
@@ -53,6 +54,7 @@ __all__ = [
     "start_attempt",
     "start_part",
     "stop",
+    "store_capture",
     "submit_prompt",
     "update_session",
 ]

@@ -114,6 +114,12 @@ def start_part(lease: Lease, attempt: Attempt, part_id: UUID, draft: PartDraft) 
         _create_part(change, attempt, part_id, draft)
 
 
+def store_capture(lease: Lease, attempt: Attempt, exchange: Exchange) -> None:
+    """Keep the traffic so far, for an attempt that may never reach `end_attempt`."""
+    with holding(lease, even_if_stopped=True):
+        captures.store(attempt, exchange)
+
+
 @transaction.atomic
 def checkpoint(checkpoints: Sequence[Checkpoint]) -> set[UUID]:
     """Store what many turns have streamed, and that they made progress. Returns those it took."""

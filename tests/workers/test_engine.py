@@ -7,13 +7,14 @@ import pytest
 from django.db import OperationalError
 from django.db.backends.base.base import BaseDatabaseWrapper
 
-from sessions_app import lifecycle, timeline
-from sessions_app.models import Note
+from sessions_app import captures, lifecycle, timeline
+from sessions_app.models import Chunk, Note
 from tests.stories.props import MARK, marks
-from tests.support.waiting import PATIENCE_SECONDS
-from workers import gate
+from tests.support.waiting import PATIENCE_SECONDS, wait_until
+from workers import gate as the_gate
+from workers import runner
 from workers.engine import Engine
-from workers.lab import Lab, call, http_error, malformed_call, reply, text
+from workers.lab import Lab, call, gate, http_error, malformed_call, reply, stall, text
 from workers.recorder import Recorder
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -56,7 +57,7 @@ def fail_on(monkeypatch, owner, name, call_number):
 
 @pytest.mark.parametrize(
     ("owner", "name", "call_number"),
-    [(Recorder, "text_added", 2), (gate, "judge", 1), (lifecycle, "end_attempt", 1)],
+    [(Recorder, "text_added", 2), (the_gate, "judge", 1), (lifecycle, "end_attempt", 1)],
 )
 def test_an_error_of_ours_after_output_interrupts_and_sends_nothing_again(
     lab, run, monkeypatch, owner, name, call_number
@@ -153,3 +154,18 @@ def test_a_permanent_error_is_not_retried(lab, run):
     script = lab.script("", http_error(401))
     _, turn = run()
     assert (turn.state, turn.error.kind, len(script.requests)) == ("failed", "auth", 1)
+
+
+def test_an_attempt_that_never_ends_by_itself_still_has_a_capture(lab, engine, record, monkeypatch):
+    monkeypatch.setattr(runner, "EARLY_CAPTURE_SECONDS", 0.1)
+    lab.script("", reply("First ", gate("held"), "second", stall()))
+    session = record.start("The prompt.", model="lab/simulated")
+    running = engine.run_turn(record.turn(session).pk)
+    attempt = wait_until(session.attempts.first)
+    assert b"The prompt." in wait_until(lambda: captures.load(attempt)).request_body
+
+    lab.release("held")
+    wait_until(lambda: Chunk.objects.filter(text__contains="second").exists())
+    lifecycle.stop(session.pk, "admin", grace=PATIENCE_SECONDS)
+    running.result(PATIENCE_SECONDS)
+    assert b"second" in captures.load(attempt).response_head

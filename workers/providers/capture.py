@@ -5,6 +5,8 @@ import time
 from collections.abc import Mapping
 from urllib.parse import quote, unquote, urlsplit, urlunsplit
 
+from msgspec.structs import replace
+
 from sessions_app.text import clip, storable
 from sessions_app.values import Exchange
 
@@ -78,15 +80,14 @@ class Capture:
         self._tail += data
         del self._tail[: -self._keep]
 
-    def finish(self) -> Exchange:
+    def so_far(self) -> Exchange:
         exchange = self.exchange
         if exchange.response_bytes == len(self._head) + len(self._tail):
             head = self._mask(bytes(self._head + self._tail))
             tail = head[END_BYTES:]
         else:
             head, tail = self._mask(bytes(self._head)), self._mask(bytes(self._tail))
-        exchange.response_head, exchange.response_tail = head[:END_BYTES], tail[-END_BYTES:]
-        return exchange
+        return replace(exchange, response_head=head[:END_BYTES], response_tail=tail[-END_BYTES:])
 
     def scrub(self, text: str) -> str:
         for secret in self._secrets:

@@ -11,6 +11,7 @@ from sessions_app.text import clip
 from sessions_app.values import Failure
 from sessions_app.vocabulary import Ending, ErrorKind, PartType
 from workers.providers import endpoints, wire_json
+from workers.providers.capture import Capture
 from workers.providers.cloud_auth import CloudAuth
 from workers.providers.encoders.responses import for_websocket
 from workers.providers.errors import ProviderError
@@ -57,10 +58,15 @@ class ProviderClient:
         self._session: aiohttp.ClientSession | None = None
         self._sockets: Sockets | None = None
 
-    async def send(self, request: Request, listener: Listener) -> Reply:
-        """Raises nothing but CancelledError, which closes the connection."""
+    async def send(
+        self, request: Request, listener: Listener, capture: Capture | None = None
+    ) -> Reply:
+        """Raises nothing but CancelledError, which closes the connection.
+
+        Pass a `capture` in order to see the traffic before the reply has ended.
+        """
         reader = Reader(request.target.provider, listener)
-        attempt = Attempt(reader, request.idle_timeout_seconds)
+        attempt = Attempt(reader, capture or Capture(), request.idle_timeout_seconds)
         prefix = ""
         outcome: Ending | Failure
         try:
@@ -116,7 +122,7 @@ def _settle(attempt: Attempt, outcome: Ending | Failure, prefix: str) -> Reply:
     reply = reader.reply(outcome)
     reply.finish_detail = capture.scrub(reply.finish_detail)
     reply.socket_failed = attempt.socket_failed
-    reply.exchange = capture.finish()
+    reply.exchange = capture.so_far()
     if (first_output := reader.assembler.first_output_at) is not None:
         reply.exchange.first_output_seconds = first_output - capture.started
     for part in reply.parts:

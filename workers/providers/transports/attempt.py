@@ -20,9 +20,9 @@ LINK_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
 
 
 class Attempt:
-    def __init__(self, reader: Reader, idle_seconds: float) -> None:
+    def __init__(self, reader: Reader, capture: Capture, idle_seconds: float) -> None:
         self.reader = reader
-        self.capture = Capture()
+        self.capture = capture
         self.socket_failed = False
         self._idle_seconds = idle_seconds
         self._loop = asyncio.get_running_loop()
