@@ -84,7 +84,7 @@ def test_a_secret_across_the_edge_of_a_capture_is_hidden(before, after):
     capture = Capture()
     capture.request("http://127.0.0.1/", {"authorization": f"Bearer {KEY}"}, b"")
     capture.received(b"." * before + KEY.encode() + b"." * after)
-    exchange = capture.finish()
+    exchange = capture.so_far()
     assert set(exchange.response_head + exchange.response_tail) <= set(b".*")
 
 
