@@ -88,7 +88,9 @@ def pulses(session_ids: Collection[str]) -> dict[str, Pulse]:
 
 @prepared
 def _events(session_id: str, after: int, until: int) -> QuerySet[Event]:
-    return Event.objects.filter(session=session_id, seq__gt=after, seq__lte=until).order_by("seq")
+    return Event.objects.filter(session_id=session_id, seq__gt=after, seq__lte=until).order_by(
+        "seq"
+    )
 
 
 def _texts_of(attempts: list[UUID | None]) -> dict[UUID | None, list[Delta]]:

@@ -115,7 +115,8 @@ def _bar(mark: Mark, places: dict[datetime, float]) -> Bar:
 
 def _newest(attempts: QuerySet[Attempt]) -> QuerySet[Attempt, Any]:
     columns = ["session", "turn", "position", "step", "number", "state", "started_at", "ended_at"]
-    return attempts.order_by("-started_at", "-position").values("pk", *columns, "turn__resumed_by")
+    newest: QuerySet[Attempt, Any] = attempts.values("pk", *columns, "turn__resumed_by")
+    return newest.order_by("-started_at", "-position")
 
 
 @prepared
@@ -125,9 +126,9 @@ def _newest_in(session_ids: list[UUID]) -> QuerySet[Attempt, Any]:
 
 @prepared
 def _calls_of(attempt_ids: list[UUID]) -> QuerySet[Part, Any]:
-    calls = Part.objects.filter(attempt__in=attempt_ids, type=PartType.TOOL).order_by("index")
     columns = ["attempt", "name", "state", "child", "created_at", "started_at", "ended_at"]
-    return calls.values("pk", *columns)
+    parts: QuerySet[Part, Any] = Part.objects.values("pk", *columns)
+    return parts.filter(attempt__in=attempt_ids, type=PartType.TOOL).order_by("index")
 
 
 def _marks(sessions: Sequence[Row], newest_first: list[Any]) -> dict[UUID, list[Mark]]:

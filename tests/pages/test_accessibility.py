@@ -46,6 +46,7 @@ def test_every_page_passes_axe_in_both_themes_and_fits_a_phone(still_stack, tabs
 
     for path in (
         *("/", "/sessions/", "/sessions/new/", "/insights/", "/workers/", "/no-such-page/"),
+        *("/account/", "/import/"),
         *(f"/sessions/{ids[name]}/" for name in shown),
     ):
         page.goto(path)
@@ -57,5 +58,6 @@ def test_every_page_passes_axe_in_both_themes_and_fits_a_phone(still_stack, tabs
         expect(page.get_by_role("dialog")).to_be_visible()
         found += faults(page)
         page.keyboard.press("Escape")
+    found += faults(tabs.open(still_stack, "/login/", role=None))
 
     assert found == []
