@@ -127,7 +127,7 @@ class SessionRoom(Room):
             missed=missed,
             growing=growing_parts(stretch),
             settled_before=unsettled[0] if unsettled else 0,
-            revision=page.tree.revision,
+            revision=page.tree.root.revision,
         )
 
     def _check(self, pulse: Pulse | None) -> None:

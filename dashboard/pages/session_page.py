@@ -40,7 +40,7 @@ class SessionPage:
             "waterfall": {"waterfall": waterfall(self.tree)},
             "pending": {"queue": queue, "notes": timeline.waiting_notes},
             "controls": {"can_stop": bool(queue) or is_busy, "variants": variant_names()},
-            "side": {"grants": self.session.grants},
+            "side": {"grants": self.tree.root.grants},
         }
         return [self._fragment(name, name, **context) for name, context in contexts.items()]
 

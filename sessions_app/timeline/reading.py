@@ -145,9 +145,11 @@ def _attempt_views(
 
     views: dict[UUID, list[AttemptView]] = defaultdict(list)
     for attempt in attempts:
-        followed = attempt.turn_id in resumed or last_in_turn[attempt.turn_id] != attempt.pk
+        followed = last_in_turn[attempt.turn_id] != attempt.pk
         views[attempt.turn_id].append(
-            AttemptView.of(attempt, followed, notes[attempt.pk], parts[attempt.pk])
+            AttemptView.of(
+                attempt, followed, attempt.turn_id in resumed, notes[attempt.pk], parts[attempt.pk]
+            )
         )
     return views
 

@@ -7,6 +7,7 @@ from django.core.cache import cache
 from django.db.models import Count, Q, Sum
 from django.utils import timezone
 
+from sessions_app.catalog import DEMO_PROVIDER
 from sessions_app.models import Attempt
 from sessions_app.vocabulary import AttemptState
 
@@ -30,6 +31,7 @@ class Spent(NamedTuple):
 
 
 def spent_since(start: datetime) -> Spent:
+    """The demo is left out: its prices are invented."""
     key = f"spent-since-{start.timestamp()}"
     if kept := cache.get(key):
         edge, settled = kept
@@ -49,7 +51,9 @@ def _all_settled_before() -> datetime:
 
 def _spent(**period: datetime) -> Spent:
     return Spent(
-        **Attempt.objects.filter(**period).aggregate(
+        **Attempt.objects.filter(**period)
+        .exclude(provider=DEMO_PROVIDER)
+        .aggregate(
             cost=Sum("cost_usd", default=0.0),
             unpriced=Count("pk", filter=UNPRICED),
             attempts=Count("*"),

@@ -20,8 +20,8 @@ class Tree:
     rows: list[Row]
     here: Row
     is_partial: bool
-    # Of the root, which counts every change in the tree.
-    revision: int
+    # Its row counts every change in the tree, and holds the standing approvals.
+    root: Session
 
     @property
     def below(self) -> list[Row]:
@@ -57,7 +57,7 @@ def tree_of(session: Session) -> Tree:
         ordered.append(pending.pop())
         pending += children[ordered[-1].session.id][::-1]
     root = next((member for member in others if member.parent_id is None), session)
-    return Tree(ordered, here, len(others) > MAX_SESSIONS, root.revision)
+    return Tree(ordered, here, len(others) > MAX_SESSIONS, root)
 
 
 def _relatives(session: Session) -> list[Session]:

@@ -177,6 +177,8 @@ class AttemptView:
     state: str
     # It did not complete, and a later attempt or a resume took its place.
     superseded: bool
+    # It was superseded within its own turn.
+    retried: bool
     finish: str | None
     raw_finish: str | None
     finish_detail: str | None
@@ -196,6 +198,7 @@ class AttemptView:
         cls,
         attempt: Attempt,
         followed: bool,
+        resumed: bool,
         notes: list[NoteView],
         parts: list[TextView | ToolView],
     ) -> Self:
@@ -211,7 +214,8 @@ class AttemptView:
             purpose=attempt.purpose,
             model=attempt.model,
             state=attempt.state,
-            superseded=unfinished and followed,
+            superseded=unfinished and (followed or resumed),
+            retried=unfinished and followed,
             finish=attempt.finish or None,
             raw_finish=attempt.raw_finish or None,
             finish_detail=attempt.finish_detail or None,

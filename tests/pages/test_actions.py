@@ -3,9 +3,10 @@ from uuid import uuid4
 import pytest
 from django.test import Client
 
+from sessions_app import actions
 from sessions_app.models import Event, Session, Turn
 from tests.pages import scene
-from tests.support.record import MODEL, OTHER_MODEL, call, text
+from tests.support.record import MODEL, OTHER_MODEL, call, task, text
 
 NEW = {
     "prompt": "Fix it.\r\nPlease.",
@@ -103,17 +104,40 @@ def test_the_model_gets_the_reason_for_a_denial(record, operator):
     assert "Denied by operator" in operator.get(session).text
 
 
-def test_settings_change_what_was_edited_and_keep_bad_input(record, operator):
+def settings_form(visitor, path):
+    """What the form would send if nothing were edited."""
+    hidden = [i.attributes for i in visitor.get(path).all("input", type="hidden")]
+    shown = {a["name"]: a.get("value", "") for a in hidden if a["name"].startswith("initial-")}
+    return shown | {name.removeprefix("initial-"): value for name, value in shown.items()}
+
+
+def test_settings_keep_bad_input_and_another_persons_change(record, operator):
     session = record.start(title="Old")
     path = f"/sessions/{session.pk}/settings/"
+    form = settings_form(operator, path) | {"title": "New"}
+    actions.update_session(session.pk, "ada", approvals="ask")
 
-    refused = operator.press(path, 422, **NEW, title="New", budget_usd="0")
-    assert refused.one("dialog").one(name="title").attributes["value"] == "New"
+    refused = operator.press(path, 422, **form | {"budget_usd": "0"}).one("dialog")
+    assert refused.one(name="title").attributes["value"] == "New"
+    assert refused.one(name="initial-title").attributes["value"] == "Old"
     assert record.fresh(session).title == "Old"
 
-    operator.press(path, **NEW, title="New", budget_usd="3")
+    operator.press(path, **form | {"budget_usd": "3"})
     changed = record.fresh(session)
     assert (changed.title, changed.budget_usd, changed.approvals) == ("New", 3, "ask")
+
+
+def test_a_trees_standing_approvals_are_shown_and_withdrawn_on_a_childs_page(record, operator):
+    root = record.start(approvals="ask")
+    record.reply(root, task("Child"))
+    [child] = record.children(root)
+    record.reply(child, call("shell", command="git status"))
+    actions.approve(record.calls(child)[0].pk, "ada", always=True)
+    assert "git status Withdraw" in operator.get(child).one(id="side").text
+
+    operator.press(f"/sessions/{child.pk}/withdraw-grants/")
+
+    assert record.fresh(root).grants == []
 
 
 def test_a_preview_names_what_is_in_doubt_and_changes_nothing(record, operator):
@@ -146,7 +170,10 @@ def test_a_spent_budget_must_be_raised_to_resume(record, operator):
     _, form = preview(operator, session)
 
     assert "already spent" in operator.press("/sessions/resume/", 422, **form).text
-    operator.press("/sessions/resume/", **form, budget_usd="1")
+    Session.objects.update(model="gone/model")
+    operator.press("/sessions/resume/", 422, **form, budget_usd="1")
+    assert record.fresh(session).budget_usd == 0.001, "a refusal changes nothing"
+    operator.press("/sessions/resume/", **form, budget_usd="1", model=MODEL)
 
     assert (record.fresh(session).budget_usd, record.turn(session).state) == (1, "queued")
 
@@ -166,6 +193,7 @@ def test_a_bulk_dismissal_takes_only_those_named_off_the_list(record, operator):
     *named, other = (cut_session(record) for _ in range(3))
     operator.press("/sessions/dismiss/", session=[session.pk for session in named])
     assert list(Session.objects.filter(needs_person=True)) == [other]
+    assert "nothing to dismiss" in operator.press("/sessions/dismiss/", session=named[0].pk).text
 
 
 @pytest.mark.parametrize(("given", "status"), [("x", 422), ([], 422), (uuid4(), 404)], ids=type)
@@ -182,7 +210,10 @@ def test_a_viewer_sees_no_control_and_may_use_none(record, viewer):
         assert set(viewer.get(place).one("main").buttons) <= {"Search", "Latest"}
     for path in (
         *("/demo/", "/sessions/new/", "/sessions/resume/", "/sessions/dismiss/"),
-        *(f"/sessions/{ids['working']}/{action}/" for action in ("send", "stop", "settings")),
+        *(
+            f"/sessions/{ids['working']}/{action}/"
+            for action in ("send", "stop", "settings", "withdraw-grants")
+        ),
         *(f"/tool-calls/{asking}/{answer}/" for answer in ("approve", "deny")),
     ):
         answer = viewer.press(path, 403, **NEW, session=ids["cut_off"])

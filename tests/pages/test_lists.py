@@ -166,5 +166,6 @@ def test_a_kept_sum_of_todays_cost_still_counts_what_settles_later(record, monke
 
     second.end()
     record.drop(record.start(), text("Thr"))
+    record.reply(record.start(model="demo/simulated"), text("At an invented price."))
 
     assert spending.spent_since(start) == (pytest.approx(0.009), 1, 3)

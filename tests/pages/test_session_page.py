@@ -82,6 +82,25 @@ def test_the_verdict_says_how_the_turn_ended(record, viewer, parts, how, expecte
     assert sentence(viewer.get(session)).startswith(expected)
 
 
+def test_a_failure_that_a_person_resumed_is_not_called_a_retry(record, viewer):
+    session = record.start()
+    record.drop(session, failure=UNAUTHORIZED)
+    actions.resume(session.pk, "ada")
+    assert "Attempt 1 failed and was resumed · credentials refused" in viewer.get(session).text
+
+
+def test_a_long_prompt_and_a_long_note_load_whole_on_request(record, viewer):
+    words = f"{'word ' * 1000}<end>"
+    session = record.start(words)
+    actions.add_note(session.pk, words, "ada")
+
+    page = viewer.get(session)
+
+    assert "<end>" not in page.text
+    links = [fold.attributes["hx-get"] for fold in page.all("details", hx_swap="innerHTML")]
+    assert [viewer.get(link).text for link in links] == [words, words]
+
+
 def test_a_lapsed_lease_stops_every_spinner_before_any_sweeper_comes(record, viewer):
     session = record.start()
     record.reply(session, call("shell", command="make"))

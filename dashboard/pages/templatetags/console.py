@@ -81,7 +81,8 @@ def why_superseded(attempt: AttemptView) -> str:
     name = "A compaction" if attempt.purpose == Purpose.COMPACTION else f"Attempt {attempt.number}"
     if attempt.state == AttemptState.FAILED:
         cause = wording.cause_label(attempt.error.kind if attempt.error else "")
-        line = f"{name} was retried · {cause.lower()}"
+        fate = "was retried" if attempt.retried else "failed and was resumed"
+        line = f"{name} {fate} · {cause.lower()}"
     else:
         ending = "stopped" if attempt.state == AttemptState.CANCELLED else attempt.state
         line = f"{name} was {ending} and resumed"

@@ -60,8 +60,8 @@ def send(request: HttpRequest, pk: UUID) -> HttpResponse:
 
 @operation()
 def stop(request: HttpRequest, pk: UUID) -> HttpResponse:
-    actions.stop(pk, actor_of(request))
-    return _back_to(request, pk)
+    stopped = actions.stop(pk, actor_of(request))
+    return _back_to(request, pk, "" if stopped else "There was nothing left to stop.")
 
 
 @operation()
@@ -77,12 +77,21 @@ def deny(request: HttpRequest, pk: UUID) -> HttpResponse:
     return _back_to(request, call.session_id)
 
 
+@operation()
+def withdraw_grants(request: HttpRequest, pk: UUID) -> HttpResponse:
+    actions.withdraw_grants(pk, actor_of(request))
+    return _back_to(request, pk, "Nothing in this tree is approved in advance any more.")
+
+
 @operation("GET", "POST")
 def session_settings(request: HttpRequest, pk: UUID) -> HttpResponse:
     session = get_object_or_404(Session, pk=pk)
     kind = forms.TitleForm if session.is_mirror else forms.SettingsForm
     current = {name: getattr(session, name) for name in kind.base_fields}
     form = kind(request.POST if request.method == "POST" else None, initial=current)
+    for field in form.fields.values():
+        # Only what this person edited is saved, so another's change in the meantime stays.
+        field.show_hidden_initial = True
     if form.is_valid():
         changes = {name: form.cleaned_data[name] for name in form.changed_data}
         actions.update_session(pk, actor_of(request), **changes)

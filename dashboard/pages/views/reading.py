@@ -17,7 +17,7 @@ from dashboard.pages.filters import InsightsFilter, SessionFilter
 from dashboard.pages.fragments import assemble, joined
 from dashboard.pages.session_page import ATTEMPTS_PER_PAGE, SessionPage
 from sessions_app import catalog, timeline
-from sessions_app.models import Part, Turn
+from sessions_app.models import Note, Part, Turn
 from sessions_app.text import storable
 from sessions_app.timeline import ToolView
 from sessions_app.timeline.insights import PERIODS
@@ -84,6 +84,11 @@ def earlier(request: HttpRequest, pk: UUID) -> HttpResponse:
 @require_safe
 def whole_prompt(request: HttpRequest, pk: UUID) -> HttpResponse:
     return HttpResponse(escape(get_object_or_404(Turn, pk=pk).prompt))
+
+
+@require_safe
+def whole_note(request: HttpRequest, pk: UUID) -> HttpResponse:
+    return HttpResponse(escape(get_object_or_404(Note, pk=pk).text))
 
 
 @require_safe

@@ -1,8 +1,10 @@
 """Resume, Restart and Dismiss, for one session or for many at once."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from uuid import UUID
 
+from django.db import transaction
 from django.http import HttpRequest, HttpResponse, QueryDict
 
 from dashboard.access.roles import actor_of
@@ -42,6 +44,10 @@ def resume(request: HttpRequest) -> HttpResponse:
     spent = {each.session.root for each in candidates if each.preview.budget_spent}
     if not spent:
         del form.fields["budget_usd"]
+    elif len(candidates) > 1:
+        form.fields[
+            "budget_usd"
+        ].label = "Budget in US dollars, for each tree that has spent its own"
     if any(each.session.is_mirror for each in candidates):
         del form.fields["model"]  # Its own server chooses that.
     if form.is_valid():
@@ -61,9 +67,11 @@ def resume(request: HttpRequest) -> HttpResponse:
 @operation()
 def dismiss(request: HttpRequest) -> HttpResponse:
     sessions = _sessions(request.POST)
-    for session in sessions:
-        actions.dismiss(session.pk, actor_of(request))
-    return done(request, "overview", f"Dismissed {counted(len(sessions), 'session')}.")
+    changed = sum(actions.dismiss(session.pk, actor_of(request)) for session in sessions)
+    news = (
+        f"Dismissed {counted(changed, 'session')}." if changed else "There was nothing to dismiss."
+    )
+    return done(request, "overview", news)
 
 
 def _check_budget(form: ResumeForm, spent: set[Session]) -> None:
@@ -80,12 +88,18 @@ def _resume_all(
     asked: int,
 ) -> HttpResponse:
     actor, model = actor_of(request), form.cleaned_data.get("model") or None
-    for root in spent:
-        actions.update_session(root.pk, actor, budget_usd=form.cleaned_data["budget_usd"])
     refusals = []
     for each in candidates:
+        session = each.session
         try:
-            actions.resume(each.session.pk, actor, model, each.preview.turn_id)
+            # A refused resume must not leave its budget raised.
+            with transaction.atomic() if session.root in spent else nullcontext():
+                if session.root in spent:
+                    actions.update_session(
+                        session.pk, actor, budget_usd=form.cleaned_data["budget_usd"]
+                    )
+                actions.resume(session.pk, actor, model, each.preview.turn_id)
+            spent.discard(session.root)
         except Refused as refusal:
             refusals.append(refusal)
     resumed = len(candidates) - len(refusals)
