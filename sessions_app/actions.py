@@ -7,7 +7,13 @@ What is done to a watched session goes to its server. An imported one is read-on
 from uuid import UUID
 
 from sessions_app import lifecycle
-from sessions_app.lifecycle import add_note, create_session, dismiss, update_session
+from sessions_app.lifecycle import (
+    add_note,
+    create_session,
+    dismiss,
+    update_session,
+    withdraw_grants,
+)
 from sessions_app.mirrors import remote
 from sessions_app.models import Part, Session, Turn
 
@@ -21,6 +27,7 @@ __all__ = [
     "stop",
     "submit_prompt",
     "update_session",
+    "withdraw_grants",
 ]
 
 
@@ -41,11 +48,11 @@ def resume(
     return lifecycle.resume(session_id, actor, model, turn_id)
 
 
-def stop(session_id: UUID, actor: str) -> None:
+def stop(session_id: UUID, actor: str) -> bool:
+    """Returns whether anything was open."""
     if session := _watched(pk=session_id):
-        remote.stop(session, actor)
-    else:
-        lifecycle.stop(session_id, actor)
+        return remote.stop(session, actor)
+    return lifecycle.stop(session_id, actor)
 
 
 def approve(part_id: UUID, actor: str, always: bool = False, prefix: str = "") -> Part:

@@ -133,6 +133,19 @@ def dismiss(request: HttpRequest, session_id: UUID) -> HttpResponse:
     return _detail(session_id)
 
 
+@router.get(f"{SESSION}/grants", response=answers(200, list[schemas.Grant], 404))
+def grants(request: HttpRequest, session_id: UUID) -> HttpResponse:
+    """The standing approvals in the session's tree."""
+    return json_response(find_session(session_id).root.grants)
+
+
+@router.delete(f"{SESSION}/grants", response=answers(200, list[schemas.Grant], 403, 404, 409))
+def withdraw_grants(request: HttpRequest, session_id: UUID) -> HttpResponse:
+    """End them all, so that such calls wait for approval again."""
+    actions.withdraw_grants(session_id, actor_of(request))
+    return json_response([])
+
+
 @router.post(f"{CALL}/approve", response=answers(200, ToolView, 403, 404, 409, 422))
 def approve(request: HttpRequest, part_id: UUID, body: schemas.Approval = _ONCE) -> HttpResponse:
     """Let a call that waits for approval run."""

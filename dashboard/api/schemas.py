@@ -97,3 +97,11 @@ class SessionPage:
 @dataclass
 class Error:
     detail: str
+
+
+@dataclass
+class Grant:
+    """A standing approval: of all edits, or of the commands that begin with `prefix`."""
+
+    kind: str
+    prefix: str

@@ -8,7 +8,7 @@ from uuid import UUID
 from django.contrib import admin
 from django.contrib.admin.utils import flatten_fieldsets
 from django.contrib.admin.views.main import PAGE_VAR, ChangeList
-from django.core.exceptions import BadRequest
+from django.core.exceptions import BadRequest, ValidationError
 from django.core.paginator import Paginator
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
@@ -92,12 +92,19 @@ class RecordAdmin(ModelAdmin):
         if any("\0" in value for _, values in request.GET.lists() for value in values):
             raise BadRequest("A filter cannot hold a NUL character.")
         title = {"title": capfirst(self.opts.verbose_name_plural)}
-        return super().changelist_view(request, title | (extra_context or {}))
+        try:
+            return super().changelist_view(request, title | (extra_context or {}))
+        except (OverflowError, ValidationError) as error:
+            raise BadRequest("A date or an id in the request is not valid.") from error
+
+    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
+        """No link makes a pattern, and a bad one is an error of the database's."""
+        return not lookup.endswith("regex") and super().lookup_allowed(lookup, value, request)
 
     def get_search_results(
         self, request: HttpRequest, queryset: QuerySet[Any], search_term: str
     ) -> tuple[QuerySet[Any], bool]:
-        if not (term := search_term.strip()):
+        if not (self.search_fields and (term := search_term.strip())):
             return queryset, False
         try:
             wanted = UUID(term)

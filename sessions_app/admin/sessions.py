@@ -125,8 +125,10 @@ def _act_on_each(
     count = 0
     for session in sessions:
         try:
-            act(session.pk, request.user.get_username())
-            count += 1
+            if act(session.pk, request.user.get_username()):
+                count += 1
+            else:
+                messages.info(request, f"“{session}” had nothing open.")
         except Refused as refusal:
             messages.warning(request, f"“{session}”: {refusal}")
     if count:

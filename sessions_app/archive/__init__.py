@@ -3,6 +3,6 @@
 from sessions_app.archive.exporting import export, file_name
 from sessions_app.archive.parsing import recognizes
 from sessions_app.archive.pruning import prunable, prune
-from sessions_app.archive.restoring import restore
+from sessions_app.archive.restoring import is_here, restore
 
-__all__ = ["export", "file_name", "prunable", "prune", "recognizes", "restore"]
+__all__ = ["export", "file_name", "is_here", "prunable", "prune", "recognizes", "restore"]

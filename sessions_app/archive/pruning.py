@@ -7,6 +7,7 @@ from django.db.models import Q, QuerySet
 
 from sessions_app.archive.batches import PRUNING, batch, erase
 from sessions_app.doorbell import doorbell
+from sessions_app.lifecycle.summaries import need_changed
 from sessions_app.models import Session, Turn
 from sessions_app.transitions import OPEN_TURN
 
@@ -36,5 +37,8 @@ def _condemn(root_ids: list[UUID], before: datetime) -> list[UUID]:
         roots = Session.objects.filter(pk__in=root_ids).order_by("pk")
         locked = list(roots.select_for_update(no_key=True).values_list("pk", flat=True))
         doomed = list(prunable(before).filter(pk__in=locked).values_list("pk", flat=True))
+        for session in Session.objects.filter(root__in=doomed).exclude(own_attention=""):
+            need, session.own_attention = session.own_attention, ""
+            need_changed.send(Session, session=session, turn=None, previous=need)
         Session.objects.filter(root__in=doomed).update(source=PRUNING, external_id="")
     return doomed

@@ -41,6 +41,11 @@ def restore(document: object, actor: str) -> list[UUID]:
     return [session.id for session in export.sessions]
 
 
+def is_here(document: object) -> bool:
+    """Whether `restore` would leave the record as it is."""
+    return bool(_already_here(parse(document)))
+
+
 def _already_here(export: format.Export) -> list[UUID]:
     top, *below = (_stored_as(entry) for entry in export.sessions)
     if top is None and any(below):

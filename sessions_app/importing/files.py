@@ -75,7 +75,10 @@ def import_stream(stream: IO[bytes], name: str, actor: str, size: int = 0) -> li
 def _import(content: bytes, name: str, actor: str) -> list[Imported]:
     values, suspect = text.json_values(content)
     if len(values) == 1 and archive.recognizes(values[0]):
-        return [Imported(pk) for pk in archive.restore(values[0], actor)]
+        is_here = archive.is_here(values[0])
+        remark = "This tree is already here, and was left as it is." if is_here else ""
+        top, *below = archive.restore(values[0], actor)
+        return [Imported(top, remark), *map(Imported, below)]
     found = formats.sessions_in(text.storable_values(values, suspect))
     # Where sessions share a file, a copy of it for each would cost their number times its size.
     pieces = [content] if len(found) == 1 else [json.dumps(each).encode() for _, each in found]

@@ -5,7 +5,7 @@ Each function is one short transaction that holds its tree's lock, checks every 
 `sessions_app.actions`; workers pass the `Lease` that `claim` gave them.
 """
 
-from sessions_app.lifecycle.approvals import approve, deny
+from sessions_app.lifecycle.approvals import approve, deny, withdraw_grants
 from sessions_app.lifecycle.attempts import (
     Asking,
     Checkpoint,
@@ -57,4 +57,5 @@ __all__ = [
     "store_capture",
     "submit_prompt",
     "update_session",
+    "withdraw_grants",
 ]

@@ -62,6 +62,16 @@ def deny(part_id: UUID, actor: str, reason: str = "") -> Part:
     return call
 
 
+def withdraw_grants(session_id: UUID, actor: str) -> None:
+    """End every standing approval in the session's tree."""
+    with changing_session(session_id, actor) as (change, session):
+        validation.require_native(session)
+        if change.root.grants:
+            change.root.grants = []
+            for each in change.subtree(change.root):
+                change.emit(each, "session.updated", grants=[])
+
+
 def release_permitted(change: Change, session: Session) -> None:
     """Let a waiting call go on if a new grant or policy no longer asks for approval."""
     turn = change.current_turn(session)

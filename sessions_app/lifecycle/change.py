@@ -36,6 +36,10 @@ class Change:
         self._to_ring: list[tuple[UUID, float]] = []
         self.track(root)
 
+    @property
+    def changed_anything(self) -> bool:
+        return bool(self._events)
+
     def track(self, session: Session) -> Session:
         """Whatever is then assigned to the returned session is saved when the change ends."""
         if session.pk not in self._sessions:

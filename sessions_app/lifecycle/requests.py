@@ -54,8 +54,8 @@ def resume(
     return turn
 
 
-def dismiss(session_id: UUID, actor: str) -> None:
-    """Take the session, and its dropped descendants, off the attention list."""
+def dismiss(session_id: UUID, actor: str) -> bool:
+    """Take the session and its dropped descendants off the attention list, if any is on it."""
     with changing_session(session_id, actor) as (change, top):
         sessions = change.subtree(top)
         for session in sessions:
@@ -64,6 +64,7 @@ def dismiss(session_id: UUID, actor: str) -> None:
         if not top.is_mirror:
             for parent_id in {session.parent_id for session in sessions if session.parent_id}:
                 delivery.review_calls(change, change.session(parent_id))
+    return change.changed_anything
 
 
 def _dismiss_one(change: Change, session: Session) -> None:

@@ -16,8 +16,8 @@ WORKER_GRACE_SECONDS = 0.7
 _CANCELLED = Failure(ErrorKind.CANCELLED)
 
 
-def stop(session_id: UUID, actor: str, grace: float = WORKER_GRACE_SECONDS) -> None:
-    """Everything is settled on return. From its first commit on, nothing new can begin."""
+def stop(session_id: UUID, actor: str, grace: float = WORKER_GRACE_SECONDS) -> bool:
+    """Returns whether anything was open. All of it is settled by then."""
     with changing_session(session_id, actor) as (change, top):
         require_native(top)
         running = [pk for session in change.subtree(top) if (pk := _stop_one(change, session, top))]
@@ -25,11 +25,12 @@ def stop(session_id: UUID, actor: str, grace: float = WORKER_GRACE_SECONDS) -> N
     deadline = time.monotonic() + grace
     while unsettled.exists():
         if time.monotonic() >= deadline:
-            with changing(top.root_id, actor) as change:
+            with changing(top.root_id, actor) as forced:
                 for turn in unsettled.order_by("session__depth"):
-                    cut(change, change.track_turn(turn), _CANCELLED)
-            return
+                    cut(forced, forced.track_turn(turn), _CANCELLED)
+            break
         time.sleep(0.02)
+    return change.changed_anything
 
 
 def _stop_one(change: Change, session: Session, top: Session) -> UUID | None:

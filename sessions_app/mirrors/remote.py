@@ -61,7 +61,7 @@ def resume(session: Session, actor: str, model: str | None, turn_id: UUID | None
     return _new_turn(session, earlier, prompts.RESUME, actor)
 
 
-def stop(session: Session, actor: str) -> None:
+def stop(session: Session, actor: str) -> bool:
     with changing_session(session.pk) as (change, top):
         subtree = change.subtree(top)
     running = Turn.objects.filter(session__in=subtree, ended_at=None).exclude(position=None)
@@ -80,6 +80,7 @@ def stop(session: Session, actor: str) -> None:
             dismissed_at = None if turn.session_id == top.pk else change.now
             change.update(change.track_turn(turn), stopped_by=actor, dismissed_at=dismissed_at)
             change.emit(change.session(turn.session_id), "turn.stop_requested", turn)
+    return bool(turns)
 
 
 def approve(session: Session, part_id: UUID, actor: str, always: bool, prefix: str) -> Part:

@@ -9,7 +9,7 @@ import msgspec
 from django.conf import settings
 from django.utils import timezone
 
-from sessions_app import told
+from sessions_app import catalog, told
 from sessions_app.config.schema import Webhook
 from sessions_app.models import Part, Session, Turn, WebhookMessage
 from sessions_app.timeline import ErrorView
@@ -62,6 +62,8 @@ def _store(
 ) -> None:
     url = settings.PUBLIC_URL + session.get_absolute_url()
     name = f"“{session}” in “{session.root}”" if session.parent_id else f"“{session}”"
+    if session.model == catalog.DEMO_MODEL:
+        name = f"(Simulated) {name}"
     message = {
         "type": type,
         "timestamp": timezone.now(),

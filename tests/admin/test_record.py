@@ -92,7 +92,18 @@ def test_each_list_has_search_and_the_filters(admin_client, record, model):
     assert not found(admin_client, model, **{f"{date}__lt": "2020-01-01T00:00:00Z"})
 
 
-@pytest.mark.parametrize("query", ["q=%00", "state=%00", "p=" + "9" * 30, "p=-1", "parent=7"])
+@pytest.mark.parametrize(
+    "query",
+    [
+        "q=%00",
+        "state=%00",
+        "p=" + "9" * 30,
+        "p=-1",
+        "parent=7",
+        "id__regex=(",
+        "created_at__gte=0001-01-01T00:00:00%2B23:00",
+    ],
+)
 def test_a_bad_query_is_no_server_error(admin_client, record, query):
     record.start()
     assert admin_client.get(f"{listing(Session)}?{query}").status_code in (200, 302, 400)
@@ -148,3 +159,10 @@ def test_markup_stays_text_on_every_page(admin_client, record):
     for path in [*map(listing, MODELS), *pages, f"{listing(Attempt)}{failed.pk}/capture/"]:
         page = admin_client.get(path).text
         assert (MARKUP in page, "&lt;img src=x" in page) == (False, True), path
+
+
+def test_a_bad_selection_or_a_search_where_there_is_none_is_no_server_error(admin_client, record):
+    record.start()
+    chosen = {"action": "stop", "_selected_action": "x"}
+    assert admin_client.post(listing(Session), chosen).status_code == 400
+    assert admin_client.get("/admin/sessions_app/webhookmessage/?q=word").status_code == 200

@@ -34,6 +34,7 @@ def with_value(path, value):
         ("sessions.0.created_at", "0001-01-01T00:00:00+10:00", "refuses its rows"),
         ("sessions.0.cost_usd", float("nan"), "cost_usd"),
         ("sessions.0.usage", {"tokens": 1}, "usage"),
+        ("sessions.0.usage", {"input": 1}, "usage"),
         ("sessions.0.parent_id", STRANGER, "names no earlier session"),
         ("sessions.1.parent_id", None, "$.sessions[1].parent_id"),
         ("sessions.0.current_turn_id", STRANGER, "current_turn_id"),

@@ -7,6 +7,7 @@ from django.core.management import CommandError, call_command
 from dashboard.access.roles import Role
 from sessions_app import actions, archive, captures, models, search, workspaces
 from sessions_app.archive import batches, format, restoring
+from sessions_app.importing import import_file
 from sessions_app.models import Attempt, Event, Session, Turn
 from sessions_app.refusals import Conflict
 from tests.api.caller import Caller
@@ -142,3 +143,8 @@ def test_the_command_and_the_route_give_the_same_export(record, capsysbinary):
     for wrong in ("7", "0" * 32):
         with pytest.raises(CommandError, match="session"):
             call_command("export", wrong)
+
+
+def test_importing_a_tree_that_is_here_says_that_it_changed_nothing(record):
+    assert import_file(VERSION_1, "admin")[0].remark == ""
+    assert "already here" in import_file(VERSION_1, "admin")[0].remark

@@ -229,3 +229,12 @@ def test_the_timeline_claims_no_words_for_a_call_that_the_model_never_hears_of(r
     session = record.start()
     record.drop(session, call("shell", command="make"))
     assert timeline.read(session).turns[0].attempts[0].parts[0].told is None
+
+
+def test_stop_and_dismiss_say_whether_they_changed_anything(record):
+    session = record.start()
+    assert not lifecycle.dismiss(session.pk, "admin")
+    assert [lifecycle.stop(session.pk, "admin") for _ in range(2)] == [True, False]
+    lifecycle.submit_prompt(session.pk, "Again.", "admin")
+    record.drop(session, text("Half"))
+    assert [lifecycle.dismiss(session.pk, "admin") for _ in range(2)] == [True, False]

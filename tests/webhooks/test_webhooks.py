@@ -7,7 +7,7 @@ from django.db import connection, transaction
 from django.utils import timezone
 from msgspec.structs import replace
 
-from sessions_app import actions
+from sessions_app import actions, archive, catalog
 from sessions_app.config.schema import Webhook
 from sessions_app.models import WebhookMessage
 from sessions_app.webhooks import sending
@@ -151,3 +151,18 @@ def test_stored_messages_wait_for_real_processes_that_can_sign_them(new_stack, r
         *[("attention.needed", "failed")] * 2,
         ("attention.cleared", "failed"),
     ]
+
+
+def test_pruning_a_session_clears_its_need(record, hook, receiver):
+    session = record.start()
+    record.drop(session, text("Half"))
+    archive.prune([session.pk], timezone.now())
+    send_all(hook)
+    assert [m["type"] for m in receiver.messages] == ["attention.needed", "attention.cleared"]
+
+
+def test_the_demo_is_labelled_as_simulated(record, hook, receiver):
+    session = record.start(model=catalog.DEMO_MODEL)
+    record.lose_worker(session)
+    send_all(hook)
+    assert receiver.messages[0]["text"].startswith("(Simulated)")
