@@ -64,10 +64,10 @@ class _Placeholder(Expression):
         super().__init__(output_field=Field())
         self.slots = slots
 
-    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, list[Any]]:
+    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, tuple[int, ...]]:
         if not self.slots:
             raise EmptyResultSet
-        return ", ".join(["%s"] * len(self.slots)), list(self.slots)
+        return ", ".join(["%s"] * len(self.slots)), tuple(self.slots)
 
 
 class _Statement:

@@ -97,7 +97,7 @@ class RecordAdmin(ModelAdmin):
         except (OverflowError, ValidationError) as error:
             raise BadRequest("A date or an id in the request is not valid.") from error
 
-    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
+    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest) -> bool:
         """No link makes a pattern, and a bad one is an error of the database's."""
         return not lookup.endswith("regex") and super().lookup_allowed(lookup, value, request)
 
