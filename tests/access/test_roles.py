@@ -1,5 +1,5 @@
 import re
-from uuid import uuid4
+from uuid import UUID, uuid4
 
 import pytest
 from django.test import Client
@@ -74,7 +74,7 @@ def test_a_browsers_login_changes_things_only_with_its_csrf_token(record):
 
 
 @pytest.mark.parametrize(
-    "path", ["", "sessions_app/session/", f"sessions_app/attempt/{uuid4()}/capture/"]
+    "path", ["", "sessions_app/session/", f"sessions_app/attempt/{UUID(int=1)}/capture/"]
 )
 def test_only_admins_inspect_and_a_token_opens_no_page(db, path):
     url = f"/admin/{path}"
