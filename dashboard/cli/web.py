@@ -31,6 +31,8 @@ def _serve(listener: socket.socket, gate_fd: int | None) -> None:
     from daphne.server import Server, reactor
     from django.urls import get_resolver
 
+    from dashboard.live.protocol import SendsAnySize
+
     get_resolver().url_patterns  # noqa: B018  # Loads the views now, not in the first request.
     if gate_fd is not None:
         startup.wait_until_prepared(gate_fd)
@@ -38,6 +40,7 @@ def _serve(listener: socket.socket, gate_fd: int | None) -> None:
     from dashboard.asgi import application
 
     def adopt() -> None:
+        server.ws_factory.protocol = SendsAnySize
         listener.setblocking(False)
         reactor.adoptStreamPort(listener.fileno(), listener.family, server.http_factory)
 

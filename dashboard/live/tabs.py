@@ -24,15 +24,17 @@ class Tab:
         # Frames, and last of all perhaps a code to close with.
         self.outbox: asyncio.Queue[str | int] = asyncio.Queue()
         self.is_closed = False
-        self._sent = self._pinged = self._read = 0
+        self._sent = self._pinged = self._read = self._largest = 0
 
     def send(self, frame: str) -> None:
-        if self._sent - self._read > MAX_UNREAD_CHARACTERS:
+        # One frame may be larger than the allowance, and would then close every tab that joins.
+        if self._sent - self._read > MAX_UNREAD_CHARACTERS + self._largest:
             self.close(TOO_SLOW)
         if self.is_closed:
             return
         self.outbox.put_nowait(frame)
         self._sent += len(frame)
+        self._largest = max(self._largest, len(frame))
         if self._sent - self._pinged > PING_EVERY_CHARACTERS:
             self.ping()
 

@@ -5,6 +5,7 @@ import re
 
 from playwright.sync_api import expect
 
+from dashboard.live.tabs import MAX_UNREAD_CHARACTERS
 from dashboard.pages.session_page import ATTEMPTS_PER_PAGE
 from tests.pages.browsing import button, shape, watch
 from tests.support.waiting import wait_until
@@ -22,6 +23,21 @@ def expect_a_fresh_load_to_match(tabs, stack, page, session, **options):
 def _difference(live, fresh):
     at = next((n for n, pair in enumerate(zip(live, fresh, strict=False)) if len(set(pair)) > 1), 0)
     return f"{live[at : at + 6]} to be {fresh[at : at + 6]}"
+
+
+def test_a_page_stays_live_through_a_reply_of_megabytes(stack, tabs):
+    # Markup is escaped, so these lines are five times as long on the socket as on the screen.
+    lines = f"{'&' * 99}\n" * (MAX_UNREAD_CHARACTERS // 400)
+    stack.lab.script("megabytes", reply("```\n", gate("megabytes"), text(lines, "The end.")))
+    session = stack.api.start("Write megabytes.")
+    page = watch(tabs, stack, session)
+    stack.lab.release("megabytes")
+    expect(page.locator("#verdict")).to_have_attribute("data-status", "completed")
+    assert page.locator(".prose").text_content().strip().endswith("The end.")
+
+    joined_later = watch(tabs, stack, session)
+    stack.api.request("PATCH", f"/sessions/{session['id']}", json={"title": "Renamed since"})
+    expect(joined_later.locator("#verdict")).to_contain_text("Renamed since")
 
 
 def test_a_prompt_streams_asks_for_approval_runs_the_command_and_answers(stack, tabs):
