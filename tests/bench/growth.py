@@ -57,9 +57,7 @@ async def long_sessions(rig, runs):
         )
 
         async def open_session(session):
-            await pages.page(f"/sessions/{session}/")
-            async with pages.watch(session, cursor=2**30):
-                pass
+            await (await pages.open_tab(session, await pages.load(session))).close()
 
         loads = [partial(open_session, session) for session in sessions]
         # All before any reply is streamed, since that would be on the page.
@@ -89,14 +87,14 @@ async def _milliseconds(loads):
 
 
 async def _chunk_costs(pages, session):
-    arrivals, costs = Arrivals(), []
+    arrivals, costs, cursor = Arrivals(), [], await pages.load(session)
 
     async def reach(count):
         while len(arrivals.microseconds) < count:  # noqa: ASYNC110
             await asyncio.sleep(0.01)
         return len(arrivals.microseconds)
 
-    async with pages.watch(session, cursor=2**30) as follow, asyncio.timeout(PATIENCE_SECONDS):
+    async with pages.watch(session, cursor) as follow, asyncio.timeout(PATIENCE_SECONDS):
         following = asyncio.create_task(follow(arrivals))
         await pages.send(session, prompt(CHUNKS, RATE))
         for stretch in (EARLY, LATE):

@@ -46,15 +46,15 @@ def steps(record, *lengths):
         for _ in range(length // per_turn):
             lifecycle.submit_prompt(session.pk, "Go on.", "admin")
             lease = record.lease(session)
-            for _ in range(per_turn - 1):
-                _run_a_command(lease)
+            for step in range(per_turn - 1):
+                _run(lease, f"make test-{step}")
             record.reply(session, ANSWER)
 
 
-def _run_a_command(lease):
+def _run(lease, command):
     """A step without its request, which would load the whole history each time."""
     attempt = lifecycle.start_attempt(lease, lifecycle.Asking(origin=""))
-    parts = [(new_id(), call("shell", command="make test"))]
+    parts = [(new_id(), call("shell", command=command))]
     lifecycle.end_attempt(lease, attempt.pk, lifecycle.Outcome(parts, USAGE), _GO_ON)
     running = lifecycle.advance(lease).call
     lifecycle.finish_tool(lease, running.pk, ToolResult(True, "3 passed"))

@@ -25,10 +25,8 @@ async def _figures(rig, reading, stalled, reply):
         pages = turnwatch.through_pages()
         await stream(pages, 1, 1)
         session = await pages.create()
-        sockets = [await pages.open_tab(session) for _ in range(stalled)]
+        _kept_open = [await pages.open_tab(session) for _ in range(stalled)]
         outcome = await measure(pages, [session], [session] * reading, *reply)
-        for socket in sockets:
-            await socket.close()
     return {
         "p50 (ms)": outcome.percentile(50),
         "p99 (ms)": outcome.percentile(99),

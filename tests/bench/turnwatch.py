@@ -1,6 +1,7 @@
 """Turnwatch as its users reach it: through the API, and through a page's socket."""
 
 import json
+import re
 from contextlib import asynccontextmanager
 from functools import partial
 
@@ -58,6 +59,11 @@ class Pages(Turnwatch):
     async def watch(self, session, cursor=0):
         async with await self.open_tab(session, cursor) as socket:
             yield partial(_follow_page, socket)
+
+    async def load(self, session):
+        """Returns the page's cursor, which is the position of its last attempt."""
+        html = await self.page(f"/sessions/{session}/")
+        return max(map(int, re.findall(r'data-order="(\d+)"', html)))
 
     async def open_tab(self, session, cursor=0):
         """Returns its socket once it is in step with the session."""
