@@ -9,7 +9,8 @@ from tests.bench.streams import PATIENCE_SECONDS, measure, stream
 SESSIONS = 500
 WATCHED = 50
 RATE = 20
-CHUNKS = RATE * 30
+# Long enough that the first still streams when the last has started.
+CHUNKS = RATE * 40
 # How many scripts start sessions side by side.
 STARTERS = 4
 
