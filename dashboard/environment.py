@@ -1,6 +1,7 @@
 """Turns environment variables into settings, and refuses wrong ones by name."""
 
 import os
+from operator import methodcaller
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -142,7 +143,14 @@ def _postgresql(parsed: dict[str, Any], lease_seconds: float) -> dict[str, Any]:
         "keepalives_interval": 5,
         "keepalives_count": 3,
         "tcp_user_timeout": 25_000,
-        # A short reconnect_timeout keeps the pool's own backoff short after an outage.
-        "pool": {"min_size": 1, "max_size": size, "timeout": 10, "reconnect_timeout": 3},
+        "pool": {
+            "min_size": 1,
+            "max_size": size,
+            "timeout": 10,
+            # In an outage, start over twice a second instead of backing off. A worker that came
+            # back a lease later than a sweeper did would lose its turns.
+            "reconnect_timeout": 0.5,
+            "reconnect_failed": methodcaller("check"),
+        },
     }
     return parsed | {"CONN_HEALTH_CHECKS": True, "OPTIONS": options | parsed.get("OPTIONS", {})}

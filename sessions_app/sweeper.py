@@ -10,11 +10,10 @@ from datetime import datetime, timedelta
 from uuid import UUID
 
 from django.conf import settings
-from django.db import DatabaseError, InterfaceError, connection
 from django.db.models import F, Q, QuerySet, Sum
 from django.db.models.functions import Now
 
-from sessions_app import lifecycle, tasks
+from sessions_app import lifecycle, outage, tasks
 from sessions_app.lifecycle.recovery import running_turns
 from sessions_app.models import Sweeper, Turn, Worker
 from sessions_app.models.process import lease_length
@@ -84,9 +83,9 @@ def run(stopping: threading.Event) -> None:
     while not stopping.is_set():
         try:
             rounds.sweep()
-        except (DatabaseError, InterfaceError) as error:
+        except outage.ERRORS as error:
             logger.warning("The sweeper cannot reach the database: %s", error)
-            connection.close()
+            outage.reconnect()
         except Exception:
             logger.exception("A round of the sweeper failed.")
         stopping.wait(interval_seconds())

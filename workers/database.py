@@ -16,15 +16,15 @@ from functools import partial
 from typing import Any, ParamSpec, TypeVar
 from uuid import UUID
 
-from django.db import InterfaceError, OperationalError, connection, transaction
+from django.db import connection, transaction
 
+from sessions_app import outage
 from sessions_app.models import Worker
 
 logger = logging.getLogger(__name__)
 P = ParamSpec("P")
 T = TypeVar("T")
 
-OUTAGE = (OperationalError, InterfaceError)
 RETRY_PAUSE_SECONDS = 0.2
 # Other processes wait for SQLite's one write lock, so a group of writes stays short.
 GROUP_SECONDS = 0.04
@@ -60,7 +60,7 @@ class Database:
                 return await loop.run_in_executor(
                     self._readers, _reading, partial(read, *args, **kwargs)
                 )
-            except OUTAGE as error:
+            except outage.ERRORS as error:
                 logger.warning("Waiting for the database: %s", error)
                 await asyncio.sleep(RETRY_PAUSE_SECONDS)
 
@@ -103,9 +103,9 @@ class Database:
                 self._run_group(group)
                 self._worker.update(last_commit=self._commits)
                 committing = True
-        except OUTAGE as error:
+        except outage.ERRORS as error:
             logger.warning("Waiting for the database: %s", error)
-            connection.close()
+            outage.reconnect()
             return committing and self._commit_landed()
         except Exception as error:
             logger.exception("The database refused a commit.")
@@ -127,8 +127,8 @@ class Database:
             try:
                 with transaction.atomic():
                     return self._worker.select_for_update().get().last_commit == self._commits
-            except OUTAGE:
-                connection.close()
+            except outage.ERRORS:
+                outage.reconnect()
                 time.sleep(RETRY_PAUSE_SECONDS)
 
 
@@ -139,7 +139,7 @@ def _run(item: _Write) -> None:
             item.result = item.run()
     except Exception as error:
         item.strikes += 1
-        if isinstance(error, OUTAGE) and item.strikes < MAX_STRIKES:
+        if isinstance(error, outage.ERRORS) and item.strikes < MAX_STRIKES:
             raise
         item.error = error
 

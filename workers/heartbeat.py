@@ -10,11 +10,11 @@ from uuid import UUID
 from django.conf import settings
 from django.db import connection
 
-from sessions_app import lifecycle
+from sessions_app import lifecycle, outage
 from sessions_app.lifecycle import Lease
 from sessions_app.models import Turn
 from sessions_app.vocabulary import TurnState
-from workers.database import OUTAGE, Database
+from workers.database import Database
 
 logger = logging.getLogger(__name__)
 
@@ -53,9 +53,9 @@ class Heartbeat(threading.Thread):
                     self._beat()
                     last_beat = now
                 self._notice_ended_turns()
-            except OUTAGE as error:
+            except outage.ERRORS as error:
                 logger.warning("The heartbeat cannot reach the database: %s", error)
-                connection.close()
+                outage.reconnect()
             except Exception:
                 logger.exception("A heartbeat failed.")
         connection.close()
