@@ -3,8 +3,9 @@ PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.1
 BIN := .venv/bin
 CONSTRAINTS := .ci/constraints.txt
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint $(CONSTRAINTS)
-# A file's tests stay in one process, where they share a browser.
-PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+# A file's tests stay in one process, where they share a browser. Many tests wait for a lease or
+# a process, so four pay off even on two cores.
+PYTEST := $(BIN)/pytest --numprocesses 4 --dist loadfile
 
 .PHONY: up test lint test-postgres test-live chaos bench constraints
 
@@ -13,6 +14,8 @@ up: .venv/installed
 	@exec $(BIN)/turnwatch up $(ARGS)
 
 test: lint
+	@# The tests start hundreds of processes, which must not each compile the source again.
+	@$(BIN)/python -m compileall -q dashboard sessions_app workers tests/support
 	$(PYTEST) $(ARGS)
 
 # These load the settings, which would otherwise open your own installation.
