@@ -24,7 +24,7 @@ from django.conf import settings
 logger = logging.getLogger(__name__)
 
 CHANGES_GROUP = "changes"
-WINDOW_SECONDS_PER_SESSION = 0.001
+WINDOW_SECONDS_PER_SESSION = 0.0014
 MAX_WINDOW_SECONDS = 0.1
 OUTAGE_PAUSE_SECONDS = 0.5
 
