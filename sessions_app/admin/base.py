@@ -10,6 +10,7 @@ from django.contrib.admin.utils import flatten_fieldsets
 from django.contrib.admin.views.main import PAGE_VAR, ChangeList
 from django.core.exceptions import BadRequest, ValidationError
 from django.core.paginator import Paginator
+from django.db import DataError
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.utils.text import capfirst
@@ -94,7 +95,7 @@ class RecordAdmin(ModelAdmin):
         title = {"title": capfirst(self.opts.verbose_name_plural)}
         try:
             return super().changelist_view(request, title | (extra_context or {}))
-        except (OverflowError, ValidationError) as error:
+        except (DataError, OverflowError, ValidationError) as error:
             raise BadRequest("A date or an id in the request is not valid.") from error
 
     def lookup_allowed(self, lookup: str, value: str, request: HttpRequest) -> bool:

@@ -92,6 +92,7 @@ def test_each_list_has_search_and_the_filters(admin_client, record, model):
     assert not found(admin_client, model, **{f"{date}__lt": "2020-01-01T00:00:00Z"})
 
 
+@pytest.mark.django_db(transaction=True)  # A query that PostgreSQL refuses ends a transaction.
 @pytest.mark.parametrize(
     "query",
     [
