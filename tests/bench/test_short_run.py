@@ -1,0 +1,25 @@
+"""The benchmark still fits the product. Nothing here is timed."""
+
+import asyncio
+
+from tests.bench import report
+from tests.bench.report import AtMost
+from tests.bench.rig import Rig
+from tests.bench.streams import stream
+
+
+def test_both_readers_get_every_chunk_on_a_seeded_record_that_passes_the_audit(tmp_path):
+    async def run(rig):
+        async with rig.turnwatch(seed=["sessions", 60]) as turnwatch:
+            for reader in (turnwatch, turnwatch.through_pages()):
+                assert len((await stream(reader, sessions=2, chunks=5)).latencies) == 10
+            assert turnwatch.stack.query("Session.objects.count()") == 64
+            turnwatch.stack.audit()
+
+    with Rig(tmp_path) as rig:
+        asyncio.run(run(rig))
+
+
+def test_the_report_gives_medians_and_names_a_miss():
+    runs = [{"p99": {"ms": ms, "ratio": AtMost(ms / 100, 0.25)}} for ms in (10, 900, 30)]
+    assert report.table(runs).splitlines()[-1] == "| p99 | 30 | 0.30 (MISSED: 0.25) |"
