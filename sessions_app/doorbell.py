@@ -24,9 +24,13 @@ from django.conf import settings
 logger = logging.getLogger(__name__)
 
 CHANGES_GROUP = "changes"
-WINDOW_SECONDS_PER_SESSION = 0.0014
-MAX_WINDOW_SECONDS = 0.1
+# Shorter than a worker's rest between rounds, so that a round of text finds the doorbell free.
+WINDOW_SECONDS_PER_SESSION = 0.0007
+MAX_WINDOW_SECONDS = 0.05
 OUTAGE_PAUSE_SECONDS = 0.5
+
+# A session, one of its parts, an offset in that, and the text from there.
+Delta = tuple[str, str, int, str]
 
 
 def session_group(session_id: UUID | str) -> str:
@@ -65,12 +69,12 @@ class Doorbell:
             self._changed.update(map(str, changed))
             self._condition.notify_all()
 
-    def delta(self, session_id: str, part_id: str, offset: int, text: str) -> None:
+    def stream(self, deltas: Iterable[Delta]) -> None:
         """A part's deltas must come in order and without gaps."""
         with self._condition:
-            if not self._news:
-                self._condition.notify_all()
-            self._news_of(session_id).deltas.setdefault(part_id, (offset, []))[1].append(text)
+            for session_id, part_id, offset, text in deltas:
+                self._news_of(session_id).deltas.setdefault(part_id, (offset, []))[1].append(text)
+            self._condition.notify_all()
 
     def flush(self, timeout: float = 2) -> None:
         """For a process that is about to exit."""

@@ -22,6 +22,7 @@ from sessions_app.values import Failure
 from sessions_app.vocabulary import ErrorKind
 from workers.database import Database
 from workers.heartbeat import Heartbeat
+from workers.pacing import PacedLoop
 from workers.providers.client import ProviderClient
 from workers.runner import TurnRun
 
@@ -43,7 +44,8 @@ class Engine:
         self.database = Database(self.worker.pk)
         self._runs: dict[Lease, TurnRun] = {}
         self._carrying: set[asyncio.Task[Any]] = set()
-        self._loop = asyncio.new_event_loop()
+        self._loop = PacedLoop()
+        self.publish = self._loop.publish
         self._out_of_grace = asyncio.Event()
         self._claiming = asyncio.Semaphore(CLAIMS_AT_ONCE)
         self._heartbeat = Heartbeat(

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from uuid import UUID
 
-from sessions_app.doorbell import doorbell
+from sessions_app.doorbell import Delta
 from sessions_app.ids import new_id
 from sessions_app.lifecycle import Checkpoint, Lease
 from sessions_app.values import PartDraft
@@ -24,12 +24,15 @@ class Recorder:
     """Follows one attempt, as its `Listener`, or one running tool. Lives on the event loop."""
 
     def __init__(
-        self, lease: Lease, store_part: Callable[[UUID, PartDraft], None] | None = None
+        self,
+        lease: Lease,
+        publish: Callable[[Delta], None],
+        store_part: Callable[[UUID, PartDraft], None] | None = None,
     ) -> None:
         self._lease = lease
         self._session_key = str(lease.session_id)
         self._store_part = store_part
-        self._doorbell = doorbell()
+        self._publish = publish
         self._streams: dict[int, _Stream] = {}
         self._offered: list[tuple[_Stream, int, int]] = []
         self._closed = False
@@ -54,7 +57,7 @@ class Recorder:
 
     def text_added(self, index: int, text: str) -> None:
         stream = self._streams[index]
-        self._doorbell.delta(self._session_key, stream.key, stream.length, text)
+        self._publish((self._session_key, stream.key, stream.length, text))
         stream.pieces.append(text)
         stream.length += len(text)
 

@@ -86,7 +86,7 @@ class TurnRun:
             await self._database.write(lifecycle.confirm, self.lease)
 
     async def _run_tool(self, step: RunTool) -> None:
-        self.recorder = recorder = Recorder(self.lease)
+        self.recorder = recorder = Recorder(self.lease, self._engine.publish)
         recorder.follow(0, step.call.pk)
         result = await tools.run(
             step.call.name,
@@ -103,7 +103,7 @@ class TurnRun:
         plan = await self._database.read(planning.plan, step.session, step.turn)
         attempt = await self._database.write(lifecycle.start_attempt, self.lease, plan.asking)
         store_part = partial(self._store, lifecycle.start_part, self.lease, attempt)
-        self.recorder = recorder = Recorder(self.lease, store_part)
+        self.recorder = recorder = Recorder(self.lease, self._engine.publish, store_part)
         reply = await self._send(plan.request, attempt, recorder)
 
         _reject_unfit_calls(reply)

@@ -27,6 +27,9 @@ PAGES = {
     "Admin, parts": f"{_ADMIN}/part/",
     "Admin, events": f"{_ADMIN}/event/",
     "Admin, turns by state": f"{_ADMIN}/turn/?state=completed",
+    "Admin, attempts by an error that none has": f"{_ADMIN}/attempt/?error_kind=auth",
+    "Admin, parts by that error": f"{_ADMIN}/part/?error_kind=auth",
+    "Admin, events by that error": f"{_ADMIN}/event/?error_kind=auth",
     "Admin, search of sessions": f"{_ADMIN}/session/?q=build",
     "Admin, search of attempts": f"{_ADMIN}/attempt/?q=build",
 }

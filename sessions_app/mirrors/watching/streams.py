@@ -32,7 +32,7 @@ class Streams:
     def add(self, key: str, text: str) -> None:
         if stream := self._streams.get(key):
             if stream.part_id:
-                doorbell().delta(self._session_id, str(stream.part_id), stream.length, text)
+                doorbell().stream([(self._session_id, str(stream.part_id), stream.length, text)])
             stream.unstored.append(text)
             stream.length += len(text)
 
@@ -43,7 +43,8 @@ class Streams:
         for key, stream in self._streams.items():
             if stream.part_id is None and key in open_parts:
                 stream.part_id = open_parts[key]
-                doorbell().delta(self._session_id, str(stream.part_id), 0, "".join(stream.unstored))
+                so_far = "".join(stream.unstored)
+                doorbell().stream([(self._session_id, str(stream.part_id), 0, so_far)])
 
     def take_chunks(self) -> list[Chunk]:
         chunks = []
