@@ -10,8 +10,8 @@ LONG = 150_000, 15_000
 CASES = {
     "1 tab": (1, 0, ORDINARY),
     f"{TABS} tabs": (TABS, 0, ORDINARY),
-    "Long reply, 1 tab": (1, 0, LONG),
-    f"Long reply, and {STALLED} tabs that do not read": (1, STALLED, LONG),
+    f"Long reply, {1 + STALLED} tabs": (1 + STALLED, 0, LONG),
+    f"The same, but {STALLED} of them do not read": (1, STALLED, LONG),
 }
 
 
