@@ -1,15 +1,17 @@
 """Filters whose choices are known without reading every row."""
 
 from typing import Any
+from uuid import UUID
 
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
-from sessions_app.models import Attempt
+from sessions_app.models import Attempt, Turn
 from sessions_app.vocabulary import ErrorKind
 
 MAX_PROVIDERS = 50
+FEW_ROWS = 400
 
 
 def one_of(title: str, lookup: str, words: list[str]) -> type[admin.SimpleListFilter]:
@@ -28,6 +30,24 @@ def one_of(title: str, lookup: str, words: list[str]) -> type[admin.SimpleListFi
 
 def by_error_kind(lookup: str) -> type[admin.SimpleListFilter]:
     return one_of("error kind", lookup, list(ErrorKind))
+
+
+class EventsByErrorKind(admin.SimpleListFilter):
+    """No index covers an event's data, so a rare kind is looked for only where it occurred."""
+
+    title, parameter_name = "error kind", "error_kind"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [(kind, kind) for kind in ErrorKind]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        if not (kind := self.value()):
+            return queryset
+        sessions: list[UUID] = []
+        for failed in (Turn.objects.all(), Attempt.objects.all()):
+            sessions += failed.filter(error_kind=kind).values_list("session", flat=True)[:FEW_ROWS]
+        events = queryset.filter(data__error__kind=kind)
+        return events.filter(session__in=sessions) if len(sessions) < FEW_ROWS else events
 
 
 def by_provider(model_field: str) -> type[admin.SimpleListFilter]:

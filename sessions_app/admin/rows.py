@@ -157,7 +157,7 @@ class EventAdmin(RecordAdmin):
         filters.by_provider("attempt__provider"),
         "created_at",
         ("actor", admin.EmptyFieldListFilter),
-        filters.by_error_kind("data__error__kind"),
+        filters.EventsByErrorKind,
     ]
     ordering = ["-created_at"]
     search_fields = ["type"]

@@ -8,6 +8,7 @@ from django.contrib.contenttypes.models import ContentType
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from sessions_app.admin import filters
 from sessions_app.admin.base import RecordAdmin
 from sessions_app.models import Attempt, Event, Part, Session, Turn
 from sessions_app.values import Exchange, Failure
@@ -90,6 +91,21 @@ def test_each_list_has_search_and_the_filters(admin_client, record, model):
     assert found(admin_client, model, provider="test")
     assert not found(admin_client, model, provider="tes")
     assert not found(admin_client, model, **{f"{date}__lt": "2020-01-01T00:00:00Z"})
+
+
+@pytest.mark.parametrize("few", [1, 3, 400])
+def test_events_are_found_by_an_error_kind_whether_it_is_rare_or_common(
+    admin_client, record, monkeypatch, few
+):
+    monkeypatch.setattr(filters, "FEW_ROWS", few)
+    cut = [record.start(), record.start()]
+    for session in cut:
+        record.drop(session, text("Half"))
+    record.drop(record.start(), failure=UNAUTHORIZED)
+    events = found(admin_client, Event, error_kind="transport")
+    assert {(event.session, event.type) for event in events} == {
+        (session, f"{row}.settled") for session in cut for row in ("attempt", "turn")
+    }
 
 
 @pytest.mark.django_db(transaction=True)  # A query that PostgreSQL refuses ends a transaction.
