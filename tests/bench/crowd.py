@@ -10,29 +10,30 @@ SESSIONS = 500
 WATCHED = 50
 RATE = 20
 # Long enough that the first still streams when the last has started.
-CHUNKS = RATE * 40
+SECONDS_ON_SQLITE, SECONDS_ON_POSTGRES = 40, 120
 # How many scripts start sessions side by side.
 STARTERS = 4
 
 
 async def many_sessions(rig, runs):
+    chunks = RATE * (SECONDS_ON_POSTGRES if rig.postgres else SECONDS_ON_SQLITE)
     for _ in range(runs):
         async with rig.turnwatch("--concurrency", str(SESSIONS)) as turnwatch:
             await stream(turnwatch, 1, 1)
             connections = []
             counting = asyncio.create_task(_count_connections(rig.postgres, connections))
-            figures = await _run(turnwatch)
+            figures = await _run(turnwatch, chunks)
             counting.cancel()
         if connections:
             figures["Most connections to PostgreSQL"] = max(connections)
         yield {row: {f"{SESSIONS} sessions": figure} for row, figure in figures.items()}
 
 
-async def _run(turnwatch):
+async def _run(turnwatch, chunks):
     sessions = [await turnwatch.create() for _ in range(SESSIONS)]
     crowd = _Crowd(turnwatch)
     with Meter(turnwatch.pid) as meter:
-        watched = await measure(crowd, sessions, sessions[:: SESSIONS // WATCHED], CHUNKS, RATE)
+        watched = await measure(crowd, sessions, sessions[:: SESSIONS // WATCHED], chunks, RATE)
         async with asyncio.timeout(PATIENCE_SECONDS):
             while await crowd.is_busy():  # noqa: ASYNC110
                 await asyncio.sleep(0.5)
@@ -55,7 +56,7 @@ async def _run(turnwatch):
     turnwatch.stack.audit()
     return {
         "Most streams open at once": max(sum(a <= at < b for a, b in spans) for at, _ in spans),
-        "Chunks not stored": AtMost(SESSIONS * CHUNKS - stored, 0),
+        "Chunks not stored": AtMost(SESSIONS * chunks - stored, 0),
         "Leases lost": AtMost(SESSIONS - kept, 0),
         "p50 (ms)": watched.percentile(50),
         "p99 (ms)": AtMost(watched.percentile(99), 1000),

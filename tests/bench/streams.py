@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from tests.bench.meter import Meter
 
-PATIENCE_SECONDS = 180
+PATIENCE_SECONDS = 400
 _STAMP = re.compile(r"(\d+):(\d{7,})")
 
 
