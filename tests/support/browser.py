@@ -13,7 +13,10 @@ import pytest
 from tests.support.shared import unavailable
 from tests.support.waiting import PATIENCE_SECONDS
 
-NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
+NAMES = (
+    "chromium-headless-shell",  # The same engine, at half the CPU.
+    *("chromium", "chromium-browser", "google-chrome", "google-chrome-stable"),
+)
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
 # What Chromium logs by itself while a server is down.
 OUTAGE_ERRORS = r"net::ERR_|WebSocket connection to|Failed to fetch|htmx:ws:error"
