@@ -1,3 +1,5 @@
+from collections import Counter
+
 import pytest
 
 from dashboard.data_folder import DataFolder
@@ -6,6 +8,8 @@ from dashboard.supervisor.processes import GuardedProcess
 from tests.support.waiting import wait_until
 
 pytest_plugins = ["tests.support.browser", "tests.support.fixtures", "tests.support.record"]
+
+SECONDS_PER_FIXTURE = {"new_stack": 15, "tabs": 5, "stack": 1}
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -24,3 +28,12 @@ def pytest_collection_modifyitems(items):
         uses_fixture = {"db", "transactional_db"} & set(item.fixturenames)
         if uses_fixture or item.get_closest_marker("django_db"):
             item.add_marker("database")
+    _put_slow_files_first(items)
+
+
+def _put_slow_files_first(items):
+    """Or one process would still be starting servers long after the others had finished."""
+    cost = Counter()
+    for item in items:
+        cost[item.path] += sum(SECONDS_PER_FIXTURE.get(name, 0) for name in item.fixturenames)
+    items.sort(key=lambda item: -cost[item.path])

@@ -8,10 +8,10 @@ import traceback
 
 
 class Insider:
-    def __init__(self, env):
+    def __init__(self, env, settings="dashboard.worker_settings"):
         self._lock = threading.Lock()
         self._process = subprocess.Popen(
-            [sys.executable, "-m", __name__],
+            [sys.executable, "-m", __name__, settings],
             env=env,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -60,7 +60,7 @@ def serve():
 
     from dashboard.cli.startup import set_up_django
 
-    set_up_django()
+    set_up_django(sys.argv[1])
     from sessions_app import audit, lifecycle, models, tasks
 
     def plain(value):

@@ -70,7 +70,7 @@ class Template:
     def make(cls, path, postgres=None):
         database = postgres and postgres.create_database()
         env = environment_for(path, DATABASE_URL=postgres and postgres.url(database))
-        with closing(Insider(env)) as insider:
+        with closing(Insider(env, "dashboard.settings")) as insider:
             return cls(DataFolder(path), insider.evaluate("seed()", {}), postgres, database)
 
     def copy_to(self, folder):
