@@ -4,12 +4,14 @@ import os
 import shutil
 import socket
 import subprocess
+from contextlib import closing
 
 import pytest
 import requests
 from playwright.sync_api import expect
 
 from tests.support.client import Api
+from tests.support.insider import Insider
 from tests.support.processes import Port
 from tests.support.shared import unavailable
 from tests.support.stack import REPOSITORY
@@ -84,4 +86,5 @@ def test_pages_sockets_and_event_streams_work_through_tls(proxied, tabs):
         token = {"X-CSRFToken": person.cookies["turnwatch_csrf"], "Origin": url}
         person.post(form.url, wrong, headers=claimed | token, verify=certificate)
     attempts = "__import__('axes.models').models.AccessAttempt.objects.values_list('ip_address')"
-    assert stack.query(attempts) == [["127.0.0.1"]]
+    with closing(Insider(stack.env, "dashboard.settings")) as insider:
+        assert insider.evaluate(attempts, {}) == [["127.0.0.1"]]
