@@ -1,7 +1,9 @@
+import signal
 from collections import Counter
 
 import pytest
 
+from dashboard.cli.startup import loading
 from dashboard.data_folder import DataFolder
 from dashboard.supervisor import valkey
 from dashboard.supervisor.processes import GuardedProcess
@@ -10,6 +12,17 @@ from tests.support.waiting import wait_until
 pytest_plugins = ["tests.support.browser", "tests.support.fixtures", "tests.support.record"]
 
 SECONDS_PER_FIXTURE = {"new_stack": 15, "tabs": 5, "stack": 1}
+
+
+def pytest_configure():
+    # A background job ignores Ctrl-C, and so would the processes that tests send it to.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    with loading():
+        return (yield)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,6 +1,5 @@
 """The worker process: a Celery consumer in front of an `Engine`."""
 
-import gc
 import logging
 import os
 import signal
@@ -48,7 +47,6 @@ def run(concurrency: int | None = None, owner: str = "") -> None:
         without_mingle=True,
         without_heartbeat=True,
     )
-    gc.freeze()  # Or each full collection would stop every stream to walk all that is imported.
     controller.start()
     if not leaving.is_alive():
         logger.error("The Celery consumer stopped by itself.")

@@ -1,5 +1,6 @@
 """Steps that the commands share before their own work."""
 
+import gc
 import os
 import resource
 from collections.abc import Iterator
@@ -14,10 +15,25 @@ from sessions_app.config.errors import SetupError
 WANTED_OPEN_FILES = 10_240  # The most that macOS allows.
 
 
+@contextmanager
+def loading() -> Iterator[None]:
+    """Keeps the collector off what is imported, which lives for good.
+
+    Walking it would slow the start by a fifth, and later stop every stream at each full collection.
+    """
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def set_up_django(settings_module: str = "dashboard.settings") -> None:
     # Not setdefault: the shell may carry the variable of some other Django project.
     os.environ["DJANGO_SETTINGS_MODULE"] = settings_module
-    django.setup()
+    with loading():
+        django.setup()
 
 
 def wait_until_prepared(gate_fd: int) -> None:

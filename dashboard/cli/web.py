@@ -1,4 +1,3 @@
-import gc
 import socket
 
 from django.conf import settings
@@ -28,16 +27,17 @@ def main(arguments: list[str]) -> None:
 
 
 def _serve(listener: socket.socket, gate_fd: int | None) -> None:
-    from daphne.server import Server, reactor
-    from django.urls import get_resolver
+    with startup.loading():
+        from daphne.server import Server, reactor
+        from django.urls import get_resolver
 
-    from dashboard.live.protocol import SendsAnySize
+        from dashboard.live.protocol import SendsAnySize
 
-    get_resolver().url_patterns  # noqa: B018  # Loads the views now, not in the first request.
-    if gate_fd is not None:
-        startup.wait_until_prepared(gate_fd)
+        get_resolver().url_patterns  # noqa: B018  # Loads the views now, not in the first request.
+        if gate_fd is not None:
+            startup.wait_until_prepared(gate_fd)
 
-    from dashboard.asgi import application
+        from dashboard.asgi import application
 
     def adopt() -> None:
         server.ws_factory.protocol = SendsAnySize
@@ -54,5 +54,4 @@ def _serve(listener: socket.socket, gate_fd: int | None) -> None:
     )
     # Daphne insists on an endpoint, but its own for an open socket takes only IPv4.
     server.endpoints = []
-    gc.freeze()  # Or each full collection would stop every stream to walk all that is imported.
     server.run()

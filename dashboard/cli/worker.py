@@ -20,7 +20,8 @@ def main(arguments: list[str]) -> None:
         _require_a_live_worker()
         return
 
-    from workers.main import run
+    with startup.loading():
+        from workers.main import run
 
     startup.allow_many_connections()
     if options.owner:
