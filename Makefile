@@ -4,8 +4,8 @@ BIN := .venv/bin
 CONSTRAINTS := .ci/constraints.txt
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint $(CONSTRAINTS)
 # A file's tests stay in one process, where they share a browser. Many tests wait for a lease or
-# a process, so four pay off even on two cores.
-PYTEST := $(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder
+# a process, so three pay off even on two cores.
+PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 .PHONY: up test lint test-postgres test-live chaos bench constraints
 

@@ -32,7 +32,8 @@ class Tabs:
     def open(self, stack, path="/", role="admin", url=None, **options):
         """A page in a browser context of its own. With role=None it is signed out."""
         url = url or stack.url
-        context = self._browser.new_context(base_url=url, **options)
+        # With no GPU, drawing a turning spinner takes a good part of a core.
+        context = self._browser.new_context(base_url=url, reduced_motion="reduce", **options)
         self._contexts.append(context)
         context.set_default_timeout(PATIENCE_SECONDS * 1000 / 2)
         context.on("console", self._note)
