@@ -2,7 +2,8 @@ PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.1
 	$$name -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$name && break; done)
 BIN := .venv/bin
 CONSTRAINTS := .ci/constraints.txt
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint $(CONSTRAINTS)
+INSTALLER := $(BIN)/python -m pip install --disable-pip-version-check
+INSTALL := $(INSTALLER) --quiet --constraint $(CONSTRAINTS)
 # A file's tests stay in one process, where they share a browser. Many tests wait for a lease or
 # a process, so three pay off even on two cores.
 PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
