@@ -1,21 +1,12 @@
 """The three protocols that llama-server speaks, against a real model."""
 
-import os
-
 import pytest
 
-from sessions_app.config.schema import Provider
 from tests.providers.caller import Caller, answered, target
 from tests.providers.support import text
 from workers.providers.request import AssistantMessage, Called, SystemNote
 
 pytestmark = pytest.mark.live
-
-LIMITS = {
-    "anthropic": "max_tokens",
-    "openai-chat": "max_tokens",
-    "openai-responses": "max_output_tokens",
-}
 
 
 @pytest.fixture
@@ -24,21 +15,10 @@ def caller():
         yield running
 
 
-@pytest.fixture(params=LIMITS)
-def model(request):
+@pytest.fixture
+def model(live_provider, live_model):
     """Makes a target whose replies have at most so many tokens."""
-    url = os.environ.get("TURNWATCH_TEST_URL")
-    if not url:
-        pytest.fail("Name the server, as in: make test-live URL=http://127.0.0.1:8080")
-    root, protocol = url.rstrip("/").removesuffix("/v1"), request.param
-
-    def limited(tokens):
-        body = {LIMITS[protocol]: tokens, "temperature": 0}
-        base_url = root if protocol == "anthropic" else f"{root}/v1"
-        provider = Provider(protocol=protocol, base_url=base_url, body=body)
-        return target(provider, os.environ.get("TURNWATCH_TEST_MODEL") or "local")
-
-    return limited
+    return lambda tokens: target(live_provider(tokens), live_model)
 
 
 def test_a_conversation_goes_on_with_text_and_usage(caller, model):

@@ -11,6 +11,7 @@ from tests.providers.support import Heard, text
 from tests.support.waiting import wait_until
 from workers import lab as play
 from workers.lab import Rules, reply
+from workers.lab.wires import LABEL
 from workers.providers import limits
 from workers.providers.capture import END_BYTES
 from workers.providers.transports import websocket
@@ -101,6 +102,18 @@ def test_requests_share_a_connection(lab, caller, provider):
     for _ in range(2):
         caller.send(provider, "Go", conversation="s1")
     assert len({seen.connection for seen in lab.requests}) == 1
+
+
+def test_llama_cpp_gets_a_new_connection_for_each_request(lab, caller, monkeypatch):
+    monkeypatch.setitem(LABEL, "server", "llama.cpp")
+    lab.script("", reply("One ", play.gate("held"), "two"), reply("Three"))
+    heard = Heard()
+    first = caller.start(request(lab.provider(), "Go"), heard)
+    wait_until(lambda: heard.parts, "the first text")
+    lab.release("held")
+    assert text(first.result(30)) == "One two"
+    assert text(caller.send(lab.provider(), "Go")) == "Three"
+    assert len({seen.connection for seen in lab.requests}) == 2
 
 
 def test_an_endless_line_ends_at_the_frame_limit(lab, caller):

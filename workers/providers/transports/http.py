@@ -34,6 +34,7 @@ async def post(
     try:
         capture.response(response.status, response.headers)
         attempt.connected()
+        _avoid_false_keep_alive(response)
         if not 200 <= response.status < 300:
             refusal = await error_body(response)
             capture.received(refusal)
@@ -51,6 +52,13 @@ async def post(
     finally:
         # A body that was read to its end has already given its connection back for reuse.
         response.close()
+
+
+def _avoid_false_keep_alive(response: aiohttp.ClientResponse) -> None:
+    """llama.cpp promises keep-alive and hangs up after a stream, which could cut the next one."""
+    protocol = response.connection.protocol if response.connection else None
+    if protocol is not None and response.headers.get("Server") == "llama.cpp":
+        protocol.force_close()
 
 
 def _require_a_stream(response: aiohttp.ClientResponse, attempt: Attempt) -> None:
