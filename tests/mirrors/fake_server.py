@@ -19,7 +19,7 @@ class FakeServer:
     def __init__(self, v):
         self.v, self.is_v1 = v, v is V1
         self.sessions, self.busy, self.permissions, self.posts, self.streams = {}, {}, [], [], []
-        self.is_down = False
+        self.is_down = self.is_silent = False
         self.on_post = lambda path, body: None
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.fake = self
@@ -121,6 +121,9 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def _admits(self):
+        if self.server.fake.is_silent:
+            self.rfile.read()  # Until the client gives up.
+            return False
         if self.server.fake.is_down:
             return False
         login = base64.b64encode(f"opencode:{PASSWORD}".encode()).decode()

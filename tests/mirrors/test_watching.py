@@ -6,7 +6,7 @@ import pytest
 from django.db.models.functions import Now
 
 from sessions_app.mirrors import servers
-from sessions_app.mirrors.watching import follower, watcher
+from sessions_app.mirrors.watching import client, follower, watcher
 from sessions_app.mirrors.watching.claim import Claim, ClaimLost
 from sessions_app.models import Chunk, Session, WatchedServer
 from tests.mirrors.fake_server import PASSWORD
@@ -48,6 +48,18 @@ def test_text_streams_and_what_was_seen_outlives_a_kill(server, watching):
     # The next prompt makes the session busy, but not the reply that was left.
     server.append("ses_1", v.user("Again."), busy=True)
     shown("ses_1", "aborted: aborted; running:")
+
+
+def test_a_server_that_comes_back_silent_is_tried_again(server, watching, monkeypatch):
+    server.go_down()
+    state_becomes("unreachable")
+    with monkeypatch.context() as impatient:
+        impatient.setattr(client, "GREETING_SECONDS", 0.05)
+        server.is_silent = True
+        gave_up = WatchedServer.objects.filter(cause__startswith="No answer")
+        wait_until(gave_up.exists, "the watcher to give up on one request")
+    server.is_silent = server.is_down = False
+    state_becomes("live")
 
 
 def test_it_catches_up_with_what_happened_during_a_gap(server, start_watcher):

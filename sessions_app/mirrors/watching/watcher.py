@@ -47,7 +47,9 @@ async def _keep_watching(watch: Watch, claim: Claim) -> None:
     while True:
         try:
             if server := await off_loop(claim.take):
-                lost = await _watch_once(watch, claim, server.caught_up_to)
+                # A failed TaskGroup leaves its task marked as cancelled. Before Python 3.11.3 the
+                # next timeout in that task would end it, so each contact gets a new one.
+                lost = await asyncio.create_task(_watch_once(watch, claim, server.caught_up_to))
                 if (lost.state, str(lost)) != (server.state, server.cause):
                     logger.warning("No contact with opencode on %s: %s", watch.name, lost)
                 await off_loop(claim.release, lost.state, str(lost))
