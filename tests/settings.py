@@ -26,3 +26,5 @@ else:
     del _database["OPTIONS"]["options"]
 
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+# Or each test's client would first index every static file.
+SERVESTATIC_AUTOREFRESH = True
