@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.stories.props import card, spinners
+from tests.support.client import text_of
 
 pytestmark = pytest.mark.live
 
@@ -27,4 +28,9 @@ def test_a_real_model_answers_a_prompt_and_its_follow_up(
     page.get_by_role("button", name="Send").click()
     expect(answers.nth(1)).to_contain_text("Rome", timeout=MODEL_PATIENCE_MS)
     expect(spinners(page)).to_have_count(0)
+
+    stored = text_of(stack.api.session(page.url.rstrip("/").rpartition("/")[2]))
+    longest_word = max(filter(str.isalpha, stored.replace(".", " ").split()), key=len)
+    expect(page.locator("#turns")).to_contain_text(longest_word)
+    assert "Rome" in stored
     print(page.locator("#turns").inner_text())
