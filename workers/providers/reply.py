@@ -28,6 +28,10 @@ class Reply(Struct):
     finish_detail: str = ""
     # Empty where the provider reported no usage.
     charges: list[Charge] = []
+    # The usage or its price leaves something out, as when the stream broke, so the cost is a lower bound.
+    usage_is_partial: bool = False
+    # Sentences on what was put right in the reply as a whole. Each part has its own too.
+    findings: list[str] = []
     context_tokens: int | None = None
     # Opaque JSON that the next request to the same origin needs, such as a continuation token.
     carry: dict[str, Any] = {}
