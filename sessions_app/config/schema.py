@@ -64,6 +64,8 @@ class Runner(Table, frozen=True):
     max_depth: Count = 3
     stalled_seconds: Seconds = 120
     shutdown_grace_seconds: Seconds = 20
+    thinking_timeout_seconds: Seconds = 1800
+    max_tree_sessions: Positive = 2000
 
 
 class Tools(Table, frozen=True):

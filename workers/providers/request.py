@@ -78,3 +78,7 @@ class Request(Struct, frozen=True):
     conversation: str = ""
     allow_websocket: bool = True
     idle_timeout_seconds: float = 300
+    # How long a model may think while only pings arrive.
+    thinking_timeout_seconds: float = 1800
+    # Default options that this model has rejected, by their `Failure.refused_option` names.
+    refused: frozenset[str] = frozenset()
