@@ -28,7 +28,7 @@ class Reply(Struct):
     finish_detail: str = ""
     # Empty where the provider reported no usage.
     charges: list[Charge] = []
-    # The usage or its price leaves something out, as when the stream broke, so the cost is a lower bound.
+    # The cost is a lower bound: the stream broke, or the usage names something with no price.
     usage_is_partial: bool = False
     # Sentences on what was put right in the reply as a whole. Each part has its own too.
     findings: list[str] = []
