@@ -1,10 +1,20 @@
+from datetime import datetime
+from typing import Self
+
 from django.db import models
 from django.db.models import Q
+from django.db.models.functions import Now
 from django.utils import timezone
 
 from sessions_app.models.base import Fallible, Record, settling_constraints
 from sessions_app.transitions import OPEN_TURN
-from sessions_app.vocabulary import Trigger, TurnState, WaitingFor, choices
+from sessions_app.vocabulary import Source, Trigger, TurnState, WaitingFor, choices
+
+
+class TurnQuerySet(models.QuerySet["Turn"]):
+    def due(self, at: datetime | None = None) -> Self:
+        """Ready for a worker by `at`, which is the database's clock unless it is given."""
+        return self.filter(wake_at__lte=at or Now(), session__source=Source.NATIVE)
 
 
 class Turn(Fallible):
@@ -50,6 +60,8 @@ class Turn(Fallible):
     created_by = models.CharField(max_length=200, blank=True)
     created_at = models.DateTimeField(default=timezone.now)
     started_at = models.DateTimeField(null=True, blank=True)
+
+    objects = TurnQuerySet.as_manager()
 
     class Meta:
         indexes = [
