@@ -33,6 +33,12 @@ class Failure(Struct, frozen=True):
     retry_after: float | None = None
     # Our own sentence, where the kind's usual one would say too little.
     sentence: str = ""
+    # The provider's own sentence, free of secrets. Pages quote it after ours.
+    quote: str = ""
+    # The most tokens that a request may have, where an overflow says so.
+    token_limit: int | None = None
+    # An option that we added by default and the server rejected. Later requests go without it.
+    refused_option: str = ""
 
     @property
     def message(self) -> str:
@@ -56,6 +62,8 @@ class PartDraft(Struct):
     explanation: str = ""
     # Signatures and the like: opaque JSON that goes back to the reply's origin alone.
     replay: dict[str, Any] = {}
+    # A sentence for each slip that was put right. They are stored on the attempt.
+    findings: list[str] = []
 
 
 class Exchange(Struct):

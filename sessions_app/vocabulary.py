@@ -99,6 +99,14 @@ class ToolState(StrEnum):
     DROPPED = "dropped"
 
 
+class Effect(StrEnum):
+    """What running a tool does. A call whose effect is not known counts as changing."""
+
+    READS = "reads"
+    CHANGES = "changes"
+    DELEGATES = "delegates"
+
+
 class NotRun(StrEnum):
     STREAM_DROPPED = "stream_dropped"
     TRUNCATED = "truncated"
@@ -138,6 +146,42 @@ class Attention(StrEnum):
     FAILED = "failed"
     DROPPED_SUBAGENT = "dropped_subagent"
     STALLED = "stalled"
+
+
+class EventType(StrEnum):
+    SESSION_CREATED = "session.created"
+    SESSION_UPDATED = "session.updated"
+    SESSION_GRANTED = "session.granted"
+    SESSION_ATTENTION = "session.attention"
+    SESSION_DISMISSED = "session.dismissed"
+    SESSION_UNDISMISSED = "session.undismissed"
+    SESSION_IMPORTED = "session.imported"
+    TURN_CREATED = "turn.created"
+    TURN_CURRENT = "turn.current"
+    TURN_QUEUED = "turn.queued"
+    TURN_RUNNING = "turn.running"
+    TURN_WAITING = "turn.waiting"
+    TURN_STALLED = "turn.stalled"
+    TURN_STOP_REQUESTED = "turn.stop_requested"
+    TURN_SETTLED = "turn.settled"
+    ATTEMPT_STARTED = "attempt.started"
+    ATTEMPT_SETTLED = "attempt.settled"
+    PART_STARTED = "part.started"
+    TOOL_AWAITING_APPROVAL = "tool.awaiting_approval"
+    TOOL_PENDING = "tool.pending"
+    TOOL_RUNNING = "tool.running"
+    TOOL_SETTLED = "tool.settled"
+    SUBAGENT_DELIVERED = "subagent.delivered"
+    SUBAGENT_RESTARTED = "subagent.restarted"
+    NOTE_ADDED = "note.added"
+    # Mirrors only.
+    SESSION_REWRITTEN = "session.rewritten"
+    TURN_UPDATED = "turn.updated"
+    TURN_RESUME_REQUESTED = "turn.resume_requested"
+    TURN_RESUME_REFUSED = "turn.resume_refused"
+    ATTEMPT_UPDATED = "attempt.updated"
+    TOOL_LINKED = "tool.linked"
+    TOOL_ANSWERED = "tool.answered"
 
 
 # A session's status is the state of its current turn, or one of these two.

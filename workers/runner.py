@@ -6,18 +6,17 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from django.conf import settings
 
-from sessions_app import catalog, lifecycle
+from sessions_app import lifecycle
 from sessions_app.lifecycle import Ask, Lease, LeaseLost, Outcome, RunTool, StopRequested
 from sessions_app.models import Attempt
 from sessions_app.refusals import Refused
 from sessions_app.values import Failure
-from sessions_app.vocabulary import ErrorKind, PartType
-from workers import gate, planning, tools
+from sessions_app.vocabulary import ErrorKind
+from workers import calls, gate, planning, pricing
 from workers.providers.capture import Capture
 from workers.providers.reply import Reply
 from workers.providers.request import Request
@@ -87,14 +86,7 @@ class TurnRun:
 
     async def _run_tool(self, step: RunTool) -> None:
         self.recorder = recorder = Recorder(self.lease, self._engine.publish)
-        recorder.follow(0, step.call.pk)
-        result = await tools.run(
-            step.call.name,
-            step.call.input or {},
-            workspace=Path(step.workspace),
-            hidden_env=_secret_variables(),
-            on_output=partial(recorder.text_added, 0),
-        )
+        result = await calls.run(step, recorder)
         self.recorder = None
         await self._database.write(lifecycle.finish_tool, self.lease, step.call.pk, result)
 
@@ -106,12 +98,12 @@ class TurnRun:
         self.recorder = recorder = Recorder(self.lease, self._engine.publish, store_part)
         reply = await self._send(plan.request, attempt, recorder)
 
-        _reject_unfit_calls(reply)
+        calls.check(reply)
         verdict = gate.judge(reply, plan.situation_now(), settings.TURNWATCH.runner)
         outcome = Outcome(
             parts=[(recorder.part_id(part.index), part) for part in reply.parts],
             usage=reply.usage,
-            cost_usd=await asyncio.to_thread(_cost, attempt, reply),
+            cost_usd=await asyncio.to_thread(pricing.cost_of_reply, attempt.model, reply),
             context_tokens=reply.context_tokens,
             ending=reply.ending or "",
             raw_finish=reply.raw_finish or "",
@@ -150,28 +142,3 @@ class TurnRun:
     def _check_stored(self, stored: asyncio.Future[None]) -> None:
         if error := stored.exception():
             self.interrupt(Failure(ErrorKind.INTERNAL, type(error).__qualname__))
-
-
-def _reject_unfit_calls(reply: Reply) -> None:
-    for call in reply.parts:
-        if call.type == PartType.TOOL and call.input is not None and call.not_run is None:
-            call.not_run, call.explanation = tools.check(call.name, call.input) or (None, "")
-
-
-def _cost(attempt: Attempt, reply: Reply) -> float | None:
-    costs = [
-        catalog.cost_of(
-            f"{attempt.provider}/{charge.model}" if charge.model else attempt.model, charge.usage
-        )
-        for charge in reply.charges
-    ]
-    known = [cost for cost in costs if cost is not None]
-    return sum(known) if costs and len(known) == len(costs) else None
-
-
-def _secret_variables() -> frozenset[str]:
-    config = settings.TURNWATCH
-    keys = [provider.api_key_env for provider in config.providers.values()]
-    secrets = [hook.secret_env for hook in config.webhooks]
-    passwords = [watch.password_env for watch in config.watch]
-    return frozenset(filter(None, [*keys, *secrets, *passwords]))

@@ -1,6 +1,5 @@
 """The life of one request: its start, what streams in, and its end."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -14,26 +13,25 @@ from msgspec import to_builtins
 
 from sessions_app import captures, search
 from sessions_app.lifecycle import queueing
+from sessions_app.lifecycle.calls import close_call, create_part
 from sessions_app.lifecycle.change import Change
 from sessions_app.lifecycle.leases import Lease, holding, lock_held
 from sessions_app.lifecycle.settling import error_fields, settle
 from sessions_app.lifecycle.totals import roll_up
 from sessions_app.models import Attempt, Chunk, Note, Part, Turn
 from sessions_app.models.process import lease_length
-from sessions_app.text import clip, clip_middle, storable, storable_json
+from sessions_app.text import clip, storable, storable_json
 from sessions_app.transitions import IllegalTransition
 from sessions_app.values import Exchange, Failure, PartDraft, Usage
 from sessions_app.vocabulary import (
     AttemptState,
+    EventType,
     NotRun,
     PartType,
     Purpose,
-    ToolState,
     TurnState,
     WaitingFor,
 )
-
-MAX_RAW_ARGUMENT_CHARACTERS = 16_000
 
 
 @dataclass(frozen=True)
@@ -104,14 +102,14 @@ def start_attempt(lease: Lease, asking: Asking) -> Attempt:
             started_at=change.now,
         )
         facts = {name: getattr(attempt, name) for name in ("step", "number", "model", "purpose")}
-        change.emit(session, "attempt.started", attempt, **facts)
+        change.emit(session, EventType.ATTEMPT_STARTED, attempt, **facts)
         Note.objects.filter(pk__in=asking.note_ids).update(attempt=attempt)
         return attempt
 
 
 def start_part(lease: Lease, attempt: Attempt, part_id: UUID, draft: PartDraft) -> None:
     with holding(lease, even_if_stopped=True) as (change, _):
-        _create_part(change, attempt, part_id, draft)
+        create_part(change, attempt, part_id, draft)
 
 
 def store_capture(lease: Lease, attempt: Attempt, exchange: Exchange) -> None:
@@ -202,11 +200,9 @@ def _close_parts(
     Chunk.objects.filter(part__in=list(stored)).delete()
     searchable = []
     for part_id, draft in outcome.parts:
-        part = stored[part_id] = stored.get(part_id) or _create_part(
-            change, attempt, part_id, draft
-        )
+        part = stored[part_id] = stored.get(part_id) or create_part(change, attempt, part_id, draft)
         if draft.type == PartType.TOOL:
-            _close_call(change, part, draft, withhold)
+            close_call(change, part, draft, withhold)
             searchable.append(str((draft.input or {}).get("command", "")))
         else:
             change.update(
@@ -218,40 +214,3 @@ def _close_parts(
             searchable.append("" if draft.type == PartType.REASONING else part.text)
     search.index(attempt.session_id, searchable)
     return list(stored.values())
-
-
-def _close_call(change: Change, call: Part, draft: PartDraft, withhold: NotRun | None) -> None:
-    change.update(
-        call,
-        name=clip(storable(draft.name), 200),
-        call_id=storable(draft.call_id)[:500],
-        arguments="" if draft.input is None else json.dumps(draft.input),
-        raw_arguments=storable(clip_middle(draft.raw_input, MAX_RAW_ARGUMENT_CHARACTERS)),
-        argument_bytes=draft.input_bytes,
-        replay=storable_json(draft.replay),
-    )
-    unusable = NotRun.MALFORMED if draft.input is None else None
-    if reason := withhold or draft.not_run or unusable:
-        explanation = storable(draft.explanation) if reason == draft.not_run else ""
-        change.move(call, ToolState.NOT_RUN, reason=reason, explanation=explanation)
-
-
-def _create_part(change: Change, attempt: Attempt, part_id: UUID, draft: PartDraft) -> Part:
-    part = Part.objects.create(
-        id=part_id,
-        session_id=attempt.session_id,
-        attempt=attempt,
-        index=draft.index,
-        type=draft.type,
-        name=clip(storable(draft.name), 200),
-        state=ToolState.PENDING if draft.type == PartType.TOOL else "",
-        created_at=change.now,
-    )
-    change.emit(
-        change.session(attempt.session_id),
-        "part.started",
-        part,
-        part_type=part.type,
-        name=part.name or None,
-    )
-    return part

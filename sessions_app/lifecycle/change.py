@@ -19,6 +19,7 @@ from sessions_app.lifecycle.summaries import summarize
 from sessions_app.models import Attempt, Event, Part, Session, Turn
 from sessions_app.prepared import prepared
 from sessions_app.refusals import NotFound
+from sessions_app.vocabulary import EventType
 
 Row = Turn | Attempt | Part
 _KINDS: dict[type, str] = {Turn: "turn", Attempt: "attempt", Part: "tool"}
@@ -97,7 +98,7 @@ class Change:
         settles = transitions.is_settled(kind, state)
         self.update(row, state=str(state), **fields, **({"ended_at": self.now} if settles else {}))
         name = "settled" if settles else state
-        self.emit(self.session(row.session_id), f"{kind}.{name}", row, **facts_of(row))
+        self.emit(self.session(row.session_id), EventType(f"{kind}.{name}"), row, **facts_of(row))
 
     def update(self, row: Row, **fields: Any) -> None:
         for name, value in fields.items():

@@ -9,7 +9,7 @@ from sessions_app.lifecycle import queueing
 from sessions_app.lifecycle.change import Change
 from sessions_app.models import Delivery, Part, Session, Turn
 from sessions_app.text import clip, storable
-from sessions_app.vocabulary import NotRun, ToolState, Trigger
+from sessions_app.vocabulary import EventType, NotRun, ToolState, Trigger
 
 MAX_CHILDREN_PER_STEP = 16
 INHERITED = ["workspace", "approvals", "on_interrupt", "on_subagent_drop", "budget_usd"]
@@ -72,7 +72,7 @@ def _start(
         variant=turn.variant,
         **{name: getattr(parent, name) for name in INHERITED},
     )
-    change.emit(change.track(child), "session.created")
+    change.emit(change.track(child), EventType.SESSION_CREATED)
     search.index_title(child)
     queueing.add_turn(change, child, Trigger.PROMPT, prompt=prompt, call=call)
     queueing.promote_next(change, child)

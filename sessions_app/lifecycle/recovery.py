@@ -13,7 +13,7 @@ from sessions_app.lifecycle.leases import Lease, LeaseLost, holding
 from sessions_app.lifecycle.settling import cut
 from sessions_app.models import Turn, Worker
 from sessions_app.values import Failure
-from sessions_app.vocabulary import ErrorKind, Source, TurnState
+from sessions_app.vocabulary import ErrorKind, EventType, Source, TurnState
 
 
 def running_turns() -> QuerySet[Turn]:
@@ -53,4 +53,6 @@ def flag_stall(turn_id: UUID, root_id: UUID, stalled: bool) -> None:
         turn = change.turn(turn_id)
         if turn.state == TurnState.RUNNING and turn.stalled != stalled:
             change.update(turn, stalled=stalled, stalled_at=change.now if stalled else None)
-            change.emit(change.session(turn.session_id), "turn.stalled", turn, stalled=stalled)
+            change.emit(
+                change.session(turn.session_id), EventType.TURN_STALLED, turn, stalled=stalled
+            )

@@ -24,6 +24,7 @@ from sessions_app.vocabulary import (
 )
 
 MAX_CAUSE_CHARACTERS = 4000
+MAX_QUOTE_CHARACTERS = 500
 
 
 def error_fields(failure: Failure | None) -> dict[str, Any]:
@@ -34,6 +35,7 @@ def error_fields(failure: Failure | None) -> dict[str, Any]:
         "error_kind": failure.kind,
         "error_message": storable(failure.message),
         "error_cause": cause,
+        "error_quote": storable(clip(failure.quote, MAX_QUOTE_CHARACTERS)),
     }
 
 

@@ -1,9 +1,24 @@
+from typing import Self
+
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
 from sessions_app.models.base import Fallible, settling_constraints
 from sessions_app.vocabulary import AttemptState, Finish, Purpose, choices
+
+# A request that failed before any output, and reported no usage, was not billed.
+BILLABLE = Q(ended_at__isnull=False) & ~Q(state=AttemptState.FAILED, usage__isnull=True, ending="")
+# Billed, but with a cost that is unknown or only a lower bound.
+UNPRICED = BILLABLE & (Q(cost_usd=None) | Q(estimated_usd__isnull=False))
+
+
+class AttemptQuerySet(models.QuerySet["Attempt"]):
+    def billable(self) -> Self:
+        return self.filter(BILLABLE)
+
+    def unpriced(self) -> Self:
+        return self.filter(UNPRICED)
 
 
 class Attempt(Fallible):
@@ -37,14 +52,28 @@ class Attempt(Fallible):
     carry = models.JSONField(default=dict, blank=True)
     fallbacks = models.JSONField(default=list, blank=True)
     findings = models.JSONField(
-        default=list, blank=True, help_text="Sentences on a mirror's faults."
+        default=list, blank=True, help_text="Sentences on what was amiss, or was put right."
     )
 
     usage = models.JSONField(null=True, blank=True)
     context_tokens = models.PositiveBigIntegerField(null=True, blank=True)
     cost_usd = models.FloatField(null=True, blank=True)
+    estimated_usd = models.FloatField(
+        null=True, blank=True, help_text="An estimate of the cost that was not reported."
+    )
+    request_tokens = models.PositiveBigIntegerField(
+        null=True, blank=True, help_text="Our own estimate of the request's size."
+    )
+    token_limit = models.PositiveBigIntegerField(
+        null=True, blank=True, help_text="The limit that the provider named in an overflow."
+    )
+    refused_option = models.CharField(
+        max_length=100, blank=True, help_text="A default of ours that the provider rejected."
+    )
     first_output_seconds = models.FloatField(null=True, blank=True)
     started_at = models.DateTimeField(default=timezone.now)
+
+    objects = AttemptQuerySet.as_manager()
 
     class Meta:
         indexes = [

@@ -21,6 +21,7 @@ class Fallible(Record):
     error_kind = models.CharField(max_length=20, blank=True, choices=choices(ErrorKind))
     error_message = models.TextField(blank=True)
     error_cause = models.TextField(blank=True, help_text="The low-level cause, free of secrets.")
+    error_quote = models.TextField(blank=True, help_text="The provider's own sentence, if any.")
     ended_at = models.DateTimeField(null=True, blank=True)
 
     class Meta:

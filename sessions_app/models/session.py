@@ -59,6 +59,9 @@ class Session(Record):
     cost_usd = models.FloatField(
         null=True, blank=True, help_text="What is known, descendants included."
     )
+    estimated_usd = models.FloatField(
+        null=True, blank=True, help_text="An estimate of what cut requests cost beyond that."
+    )
     unpriced_attempts = models.PositiveIntegerField(default=0)
     last_seq = models.PositiveIntegerField(default=0)
     revision = models.PositiveIntegerField(default=0, help_text="Counts changes here and below.")
