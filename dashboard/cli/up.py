@@ -5,7 +5,7 @@ from dashboard import environment
 from dashboard.cli.arguments import Parser
 from dashboard.data_folder import DataFolder
 from dashboard.supervisor import listening
-from dashboard.supervisor.up import Plan, Supervisor
+from dashboard.supervisor.up import Supervisor, UpOptions
 from sessions_app.config.loading import warnings_about
 from sessions_app.config.rules import check_url
 from sessions_app.config.vendors import VENDORS
@@ -42,7 +42,7 @@ def main(arguments: list[str]) -> None:
         if not (config.providers or config.watch or options.demo):
             keys = ", ".join(vendor.key_variable for vendor in VENDORS)
             notes.append(f"No model is set up yet. Set one of {keys}, or try the demo.")
-        plan = Plan(
+        chosen = UpOptions(
             folder=folder,
             listener=listener,
             host=options.host,
@@ -52,4 +52,4 @@ def main(arguments: list[str]) -> None:
             grace_seconds=config.runner.shutdown_grace_seconds,
             notes=notes,
         )
-        sys.exit(Supervisor(plan).run())
+        sys.exit(Supervisor(chosen).run())

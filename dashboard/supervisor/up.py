@@ -22,7 +22,7 @@ STOP_SECONDS = 8
 
 
 @dataclass(frozen=True, kw_only=True)
-class Plan:
+class UpOptions:
     folder: DataFolder
     listener: socket.socket
     host: str
@@ -39,20 +39,20 @@ class _StartEnded(Exception):
 
 
 class Supervisor:
-    def __init__(self, plan: Plan) -> None:
-        self._plan = plan
+    def __init__(self, options: UpOptions) -> None:
+        self._options = options
         self._signals: list[int] = []
-        self._owner = f"up-{plan.folder.identity()}"
-        self._public_url = environment.public_url(plan.folder)
-        database = environment.sqlite_path(plan.folder)
+        self._owner = f"up-{options.folder.identity()}"
+        self._public_url = environment.public_url(options.folder)
+        database = environment.sqlite_path(options.folder)
         self._write_lock = FrozenWriterWatch(database) if database else None
 
         self._gate = os.pipe()
-        port, gate = plan.listener.fileno(), self._gate[0]
-        web = turnwatch("web", f"--host={plan.host}", f"--fd={port}", f"--gate-fd={gate}")
+        port, gate = options.listener.fileno(), self._gate[0]
+        web = turnwatch("web", f"--host={options.host}", f"--fd={port}", f"--gate-fd={gate}")
         worker = turnwatch("worker", f"--owner={self._owner}", f"--gate-fd={gate}")
-        if plan.concurrency:
-            worker.append(f"--concurrency={plan.concurrency}")
+        if options.concurrency:
+            worker.append(f"--concurrency={options.concurrency}")
         self._redis = Child("embedded Redis", [])
         self._preparation = Child("migration", [])
         self._web = Child("web process", web, [port, gate])
@@ -84,21 +84,22 @@ class Supervisor:
 
     def _start(self) -> None:
         if not environment.text("REDIS_URL"):
-            socket_path = self._plan.folder.redis_socket()
+            socket_path = self._options.folder.redis_socket()
             self._redis.command = valkey.command(socket_path)
             self._redis.start()
             self._await(lambda: valkey.answers(socket_path))
         self._web.start()
-        if self._plan.worker:
+        if self._options.worker:
             self._worker.start()
         sign_in_path = self._prepare()
         os.close(self._gate[1])
-        self._await(lambda: _is_healthy(self._plan.listener))
-        for note in self._plan.notes:
+        self._await(lambda: _is_healthy(self._options.listener))
+        for note in self._options.notes:
             say(note)
-        say(f"Turnwatch is ready at {self._public_url}, with its data in {self._plan.folder.path}")
+        data = self._options.folder.path
+        say(f"Turnwatch is ready at {self._public_url}, with its data in {data}")
         say(f"Sign in: {self._public_url}{sign_in_path}")
-        if self._plan.demo:
+        if self._options.demo:
             self._demo.start()
 
     def _prepare(self) -> str:
@@ -144,7 +145,7 @@ class Supervisor:
         if set(self._signals) == {signal.SIGTERM} and self._worker.is_running():
             say("Stopping. Running turns are handed back after their current step.")
             self._worker.send(signal.SIGTERM)
-            deadline = time.monotonic() + self._plan.grace_seconds + STOP_SECONDS
+            deadline = time.monotonic() + self._options.grace_seconds + STOP_SECONDS
             while self._worker.is_running() and time.monotonic() < deadline:
                 if set(self._signals) != {signal.SIGTERM}:
                     break
