@@ -1,0 +1,40 @@
+"""Bytes become text here, for every file that Turnwatch reads. Nothing here imports Django."""
+
+from collections.abc import Sequence
+
+import chardet
+
+UNICODE = (
+    *("ascii", "utf-8", "utf-8-sig"),
+    *("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+)
+# One alphabet of single bytes only: a few accents are too little to tell Western text from others.
+ANY_TEXT = (*UNICODE, "cp1252", "latin-1", "cp932", "euc-jp", "gb18030", "big5", "cp949")
+
+# Logs and data files use these as colours and separators. chardet would count them as binary.
+_CONTROLS_IN_TEXT = b"\x01\x02\x03\x07\x08\x1a\x1b\x1c\x1d\x1e\x1f"
+_AS_SPACES = bytes.maketrans(_CONTROLS_IN_TEXT, b" " * len(_CONTROLS_IN_TEXT))
+
+
+class NotText(ValueError):
+    """The bytes are those of a binary file."""
+
+
+def encoding_of(data: bytes, among: Sequence[str] = ANY_TEXT) -> str:
+    """A codec that also takes off a byte order mark. `data` may be just the start of a file."""
+    found = chardet.detect(
+        data.translate(_AS_SPACES),
+        max_bytes=len(data) + 1,
+        include_encodings=among,
+        no_match_encoding="utf-8",
+        prefer_superset=False,
+        compat_names=False,
+    )["encoding"]
+    if found is None:
+        raise NotText("It is a binary file, not text.")
+    return "utf-8" if found == "ascii" else found
+
+
+def decode(data: bytes, among: Sequence[str] = ANY_TEXT, errors: str = "strict") -> str:
+    """Raises `NotText`, or `UnicodeDecodeError` at the first byte that fits none of `among`."""
+    return data.decode(encoding_of(data, among), errors)
