@@ -14,10 +14,14 @@ from sessions_app.vocabulary import AttemptState, PartType, ToolState, TurnState
 class ErrorView:
     kind: str
     message: str
+    # The provider's own sentence, where it gave one.
+    quote: str | None = None
 
     @classmethod
     def of(cls, row: Turn | Attempt) -> Self | None:
-        return cls(row.error_kind, row.error_message) if row.error_kind else None
+        if not row.error_kind:
+            return None
+        return cls(row.error_kind, row.error_message, row.error_quote or None)
 
 
 @dataclass

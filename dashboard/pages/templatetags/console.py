@@ -12,6 +12,7 @@ from django.utils.safestring import SafeString
 from dashboard.pages import figures, markup
 from dashboard.pages.cards import Card
 from sessions_app.config.loading import FILE_NAME
+from sessions_app.text import clip
 from sessions_app.timeline import AttemptView, TextView, ToolView, fleet, wording
 from sessions_app.timeline.activity import Activity, Look
 from sessions_app.timeline.marks import Bar, Mark
@@ -40,6 +41,8 @@ for _filter in (
 ):
     register.filter(_filter.__name__, _filter)
 
+# In place of `truncatechars`, which takes quadratic time on a run of combining marks.
+register.filter("clip", clip)
 register.simple_tag(fleet.trust, name="trust")
 
 
