@@ -19,6 +19,7 @@ ERRORS: dict[ErrorKind, str] = {
     ErrorKind.LIMIT: "The reply reached a limit before it gave an answer.",
     ErrorKind.RESTART: "The server restarted during this reply.",
     ErrorKind.WORKER_LOST: "The worker was lost during this reply.",
+    ErrorKind.UNFINISHED: "This was unfinished when it was saved.",
     ErrorKind.CANCELLED: "A person stopped this.",
     ErrorKind.INTERNAL: "Turnwatch hit an error of its own.",
 }

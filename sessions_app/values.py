@@ -94,3 +94,6 @@ class ToolResult(Struct, frozen=True):
     summary: str = ""
     exit_code: int | None = None
     diff: str = ""
+    # The file that the call read or changed, relative to the workspace, and its SHA-256 afterwards.
+    path: str = ""
+    digest: str = ""

@@ -69,6 +69,8 @@ class Ending(StrEnum):
     CONTEXT_FULL = "context_full"
     CONTINUE = "continue"
     BAD_GENERATION = "bad_generation"
+    # No provider says this: the gate does, of a reply that spelled a call out as text.
+    WRITTEN_CALL = "written_call"
 
 
 class Finish(StrEnum):
@@ -135,6 +137,7 @@ class ErrorKind(StrEnum):
     LIMIT = "limit"
     RESTART = "restart"
     WORKER_LOST = "worker_lost"
+    UNFINISHED = "unfinished"
     CANCELLED = "cancelled"
     INTERNAL = "internal"
 

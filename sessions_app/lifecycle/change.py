@@ -6,6 +6,7 @@ its parent, never race. Within a change each session and turn is loaded once.
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from typing import Any
 from uuid import UUID
 
@@ -30,6 +31,7 @@ class Change:
         self.root = root
         self.actor = actor
         self.now = timezone.now()
+        self._last_alive: datetime | None = None
         self._sessions: dict[UUID, Session] = {}
         self._as_loaded: dict[UUID, dict[str, Any]] = {}
         self._turns: dict[UUID, Turn] = {}
@@ -96,9 +98,27 @@ class Change:
         kind = _KINDS[type(row)]
         transitions.check(kind, row.state, state)
         settles = transitions.is_settled(kind, state)
-        self.update(row, state=str(state), **fields, **({"ended_at": self.now} if settles else {}))
+        if settles:
+            fields["ended_at"] = self.end_of(row)
+        self.update(row, state=str(state), **fields)
         name = "settled" if settles else state
         self.emit(self.session(row.session_id), EventType(f"{kind}.{name}"), row, **facts_of(row))
+
+    def end_of(self, row: Row) -> datetime:
+        """The end time for a row that settles in this change."""
+        if self._last_alive is None:
+            return self.now
+        began = row.started_at if isinstance(row, Attempt) else row.started_at or row.created_at
+        return min(self.now, max(self._last_alive, began))
+
+    @contextmanager
+    def ending_at(self, last_alive: datetime | None) -> Iterator[None]:
+        """For work that is found dead: the time until it was found is not its duration."""
+        self._last_alive = last_alive
+        try:
+            yield
+        finally:
+            self._last_alive = None
 
     def update(self, row: Row, **fields: Any) -> None:
         for name, value in fields.items():

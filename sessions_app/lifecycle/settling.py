@@ -1,6 +1,7 @@
 """How a turn ends, and all that follows from its end in the same transaction."""
 
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any
 from uuid import UUID
 
@@ -47,9 +48,19 @@ def settle(
     answered: bool = False,
 ) -> None:
     """End the session's current turn, which has nothing open."""
-    session = change.session(turn.session_id)
+    _close(change, turn, state, failure, answered)
+    _follow_up(change, turn, failure)
+
+
+def _close(
+    change: Change, turn: Turn, state: TurnState, failure: Failure | None, answered: bool = False
+) -> None:
     fields = {"waiting_for": "", "wake_at": None, "answered": answered, **queueing.RELEASED}
     change.move(turn, state, **fields, **error_fields(failure))
+
+
+def _follow_up(change: Change, turn: Turn, failure: Failure | None) -> None:
+    session, state = change.session(turn.session_id), turn.state
     # Stop empties the queue, so whatever is in it now was sent afterwards.
     if state in (TurnState.COMPLETED, TurnState.CANCELLED):
         queueing.promote_next(change, session)
@@ -59,15 +70,23 @@ def settle(
         _resume_if_safe(change, session, turn)
     if session.parent_id:
         parent = change.session(session.parent_id)
-        if answered:
+        if turn.answered:
             delivery.deliver(change, parent, session, turn)
         delivery.review_calls(change, parent)
 
 
 def cut(
-    change: Change, turn: Turn, failure: Failure, streamed: Mapping[UUID, str] | None = None
+    change: Change,
+    turn: Turn,
+    failure: Failure,
+    streamed: Mapping[UUID, str] | None = None,
+    ended_at: datetime | None = None,
 ) -> None:
-    """End the current turn wherever it is. `streamed` is text newer than the last checkpoint."""
+    """End the current turn wherever it is.
+
+    `streamed` is text newer than the last checkpoint. `ended_at` is when the work was last known
+    to be alive, if that is not now.
+    """
     if turn.stop_requested:
         failure = Failure(ErrorKind.CANCELLED)
         change.actor = turn.stopped_by
@@ -75,21 +94,25 @@ def cut(
     change.update(turn, fence=turn.fence + 1)
 
     parts = open_parts(turn)
+    attempts = list(Attempt.objects.filter(turn=turn, ended_at=None))
     state = _state_after(failure, had_output=bool(parts))
-    for call in (part for part in parts if part.child_id):
-        delivery.settle_call(change, call)
     not_run = NotRun.CANCELLED if state == TurnState.CANCELLED else NotRun.ABORTED
-    cut_parts(change, [p for p in parts if not p.child_id], not_run, failure.kind, streamed or {})
-    for attempt in Attempt.objects.filter(turn=turn, ended_at=None):
-        change.move(attempt, state, **error_fields(failure))
-        roll_up(change, attempt)
-    settle(change, turn, state, failure)
+    own_parts = [part for part in parts if not part.child_id]
+    with change.ending_at(ended_at):
+        for call in (part for part in parts if part.child_id):
+            delivery.settle_call(change, call)
+        cut_parts(change, own_parts, not_run, failure.kind, streamed or {})
+        for attempt in attempts:
+            change.move(attempt, state, **error_fields(failure))
+            roll_up(change, attempt)
+        _close(change, turn, state, failure)
+    _follow_up(change, turn, failure)
 
 
 def _state_after(failure: Failure, had_output: bool) -> TurnState:
     if failure.kind == ErrorKind.CANCELLED:
         return TurnState.CANCELLED
-    if failure.kind in (ErrorKind.RESTART, ErrorKind.WORKER_LOST):
+    if failure.kind in (ErrorKind.RESTART, ErrorKind.WORKER_LOST, ErrorKind.UNFINISHED):
         return TurnState.ABORTED
     return TurnState.INTERRUPTED if had_output else TurnState.FAILED
 

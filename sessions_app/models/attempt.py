@@ -67,6 +67,9 @@ class Attempt(Fallible):
     token_limit = models.PositiveBigIntegerField(
         null=True, blank=True, help_text="The limit that the provider named in an overflow."
     )
+    suspected_overflow = models.BooleanField(
+        default=False, help_text="It failed in words that we do not know, perhaps for its size."
+    )
     refused_option = models.CharField(
         max_length=100, blank=True, help_text="A default of ours that the provider rejected."
     )
