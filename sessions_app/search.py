@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from typing import TypeVar
 from uuid import UUID
 
 from django.db import connection
@@ -9,6 +10,8 @@ from django.db.models import BooleanField, Exists, OuterRef, Q, QuerySet
 from django.db.models.expressions import RawSQL
 
 from sessions_app.models import SearchEntry, Session
+
+Sessions = TypeVar("Sessions", bound=QuerySet[Session])
 
 # PostgreSQL refuses a text vector over 1 MB, so long texts are indexed in slices.
 _WORDS_PER_ENTRY = 10_000
@@ -34,7 +37,7 @@ def index_title(session: Session) -> None:
     SearchEntry.objects.create(session=session, is_title=True, text=" ".join(_words(session.title)))
 
 
-def matching(sessions: QuerySet[Session], query: str) -> QuerySet[Session]:
+def matching(sessions: Sessions, query: str) -> Sessions:
     """Keep the sessions that hold every word of `query`, each as the start of a word.
 
     It suits a page of the newest. The index costs as much as a word has matches, so a common word

@@ -4,19 +4,14 @@ from base64 import urlsafe_b64decode, urlsafe_b64encode
 from datetime import UTC, datetime, timedelta
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
-from django.utils import timezone
 from pydantic import BaseModel, Field
 
 from dashboard.api.schemas import SessionPage
 from sessions_app import search
 from sessions_app.models import Session
+from sessions_app.models.session import STATUSES, SessionQuerySet
 from sessions_app.refusals import Invalid
-from sessions_app.timeline import SessionView, sessions_for_reading
-from sessions_app.transitions import OPEN_TURN
-from sessions_app.vocabulary import IDLE, UNRESPONSIVE, TurnState
-
-STATUSES = [IDLE, *map(str, TurnState), UNRESPONSIVE]
+from sessions_app.timeline import SessionView
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
@@ -32,7 +27,7 @@ class Filters(BaseModel):
 
 
 def page(filters: Filters) -> SessionPage:
-    sessions = search.matching(sessions_for_reading(), filters.q)
+    sessions = search.matching(Session.objects.for_reading(), filters.q)
     if filters.status:
         sessions = with_status(sessions, filters.status)
     if filters.attention is not None:
@@ -51,14 +46,10 @@ def page(filters: Filters) -> SessionPage:
     return SessionPage([SessionView.of(row) for row in shown], following)
 
 
-def with_status(sessions: QuerySet[Session], status: str) -> QuerySet[Session]:
+def with_status(sessions: SessionQuerySet, status: str) -> SessionQuerySet:
     if status not in STATUSES:
         raise Invalid(f"status must be one of: {', '.join(STATUSES)}.")
-    lapsed = Q(current_turn__lease_expires_at__lt=timezone.now())
-    if status == UNRESPONSIVE:
-        return sessions.filter(lapsed, state__in=OPEN_TURN)
-    sessions = sessions.filter(state=status)
-    return sessions.exclude(lapsed) if status in OPEN_TURN else sessions
+    return sessions.with_status(status)
 
 
 def _parent(given: str) -> UUID:

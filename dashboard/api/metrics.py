@@ -11,10 +11,9 @@ from django.views.decorators.http import require_safe
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric
 
-from dashboard.api.listing import STATUSES, with_status
-from sessions_app import health
+from sessions_app import attention, health
 from sessions_app.models import Attempt, Session, Sweeper, Turn, WebhookMessage, Worker
-from sessions_app.vocabulary import UNRESPONSIVE, Attention, Source, TurnState, WaitingFor
+from sessions_app.vocabulary import TurnState, WaitingFor
 
 # Totals would fall whenever `prune` runs, which Prometheus would take for a burst of work.
 RECENT = timedelta(hours=1)
@@ -35,15 +34,11 @@ def metrics(request: HttpRequest) -> HttpResponse:
 
 
 def _sessions() -> Iterator[Metric]:
-    sessions = Session.objects.all()
-    statuses = Counter(dict.fromkeys(STATUSES, 0))
-    statuses.update(dict(sessions.values_list("state").annotate(count=Count("*"))))
-    for state in with_status(sessions, UNRESPONSIVE).values_list("state", flat=True):
-        statuses.update({state: -1, UNRESPONSIVE: 1})
+    statuses = Session.objects.count_by_status()
     yield _by("sessions", "Stored sessions, subagents included.", "status", statuses)
 
-    needy = sessions.filter(needs_person=True).exclude(own_attention="")
-    needs = dict.fromkeys(map(str, Attention), 0)
+    needy = Session.objects.needing_a_person()
+    needs = dict.fromkeys(attention.REASONS, 0)
     needs.update(needy.values_list("own_attention").annotate(count=Count("*")))
     yield _by("attention", "Sessions that themselves need a person.", "need", needs)
 
@@ -55,8 +50,7 @@ def _work() -> Iterator[Metric]:
     waits.update(waiting.values_list("waiting_for").annotate(count=Count("*")))
     yield _by("waiting_turns", "Turns that wait and hold no worker.", "waiting_for", waits)
 
-    due = Turn.objects.filter(wake_at__lte=now, session__source=Source.NATIVE)
-    queue = due.aggregate(depth=Count("*"), since=Min("wake_at"))
+    queue = Turn.objects.due(now).aggregate(depth=Count("*"), since=Min("wake_at"))
     yield _gauge("queue_depth", "Turns that are ready for a worker.", queue["depth"])
     age = (now - (queue["since"] or now)).total_seconds()
     yield _gauge("queue_age_seconds", "How long the oldest of them has been ready.", age)

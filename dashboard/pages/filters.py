@@ -5,16 +5,13 @@ from datetime import UTC, datetime
 from uuid import UUID
 
 from django import forms
-from django.db.models import Q, QuerySet
-from django.db.models.functions import Now
+from django.db.models import QuerySet
 
 from dashboard.pages.forms import Text
 from sessions_app import search
 from sessions_app.models import Session
-from sessions_app.timeline import sessions_for_reading
 from sessions_app.timeline.insights import PERIODS
 from sessions_app.timeline.triage import Entry, entries
-from sessions_app.transitions import OPEN_TURN
 from sessions_app.vocabulary import IDLE, UNRESPONSIVE, Source, TurnState
 
 PAGE_SIZE = 50
@@ -65,7 +62,7 @@ class SessionFilter(forms.Form):
 
     def _sessions(self) -> QuerySet[Session]:
         given = self.cleaned_data
-        sessions = search.matching(sessions_for_reading(), given["q"])
+        sessions = search.matching(Session.objects.for_reading(), given["q"])
         if not (given["subagents"] or given["q"] or given["status"]):
             sessions = sessions.filter(depth=0)
         if given["attention"]:
@@ -77,10 +74,7 @@ class SessionFilter(forms.Form):
             sessions = sessions.filter(created_at__lte=moment).exclude(
                 created_at=moment, pk__gte=pk
             )
-        lapsed = Q(state__in=OPEN_TURN, current_turn__lease_expires_at__lt=Now())
-        if given["status"] == UNRESPONSIVE:
-            return sessions.filter(lapsed)
-        return sessions.filter(~lapsed, state=given["status"]) if given["status"] else sessions
+        return sessions.with_status(given["status"]) if given["status"] else sessions
 
 
 class InsightsFilter(forms.Form):

@@ -1,14 +1,13 @@
 """Works out a session's state and what it needs from a person. Nothing else sets them."""
 
 from typing import TYPE_CHECKING
-from uuid import UUID
 
-from django.db.models import QuerySet
 from django.dispatch import Signal
 
-from sessions_app.models import Session, Turn
-from sessions_app.prepared import prepared
-from sessions_app.vocabulary import IDLE, Attention, TurnState, WaitingFor
+from sessions_app import attention
+from sessions_app.attention import is_dropped as is_dropped
+from sessions_app.models import Session
+from sessions_app.vocabulary import IDLE, EventType
 
 if TYPE_CHECKING:
     from sessions_app.lifecycle.change import Change
@@ -17,50 +16,33 @@ if TYPE_CHECKING:
 # a descendant) starts or stops needing a person. Its new need is `session.own_attention`.
 need_changed = Signal()
 
-_BAD_ENDS = (TurnState.INTERRUPTED, TurnState.ABORTED, TurnState.FAILED)
-_INHERITED = (Attention.APPROVAL, Attention.DROPPED_SUBAGENT)
 
-
-def summarize(change: "Change", session: Session) -> None:
+def summarize(change: "Change", session: Session, ask_children: bool = True) -> None:
+    """Without `ask_children`, the caller knows that no descendant has changed."""
     turn = change.current_turn(session)
     previous = session.own_attention
+    # A session that needed nobody had no flagged descendant either.
+    flagged_below = ask_children or session.needs_person
+    reasons = attention.holding(session, turn)
     session.state = turn.state if turn else IDLE
-    session.own_attention = str(_own_need(session, turn)) if turn else ""
+    session.own_attention = str(reasons[0].word) if reasons else ""
 
-    needs = {session.own_attention}
-    if session.own_attention == Attention.DROPPED_SUBAGENT:
-        # That word is for its ancestors. The child itself says how it ended.
-        needs = {session.state if session.state in _BAD_ENDS else ""}
-    for own, below in _needs_of_children(session.pk):
-        needs.update(need for need in (own, *below) if need in _INHERITED)
-
-    attention = [str(need) for need in Attention if need in needs]
-    session.needs_person = bool(attention or session.own_attention)
-    if attention != session.attention:
-        session.attention = attention
-        change.emit(session, "session.attention", attention=attention)
+    own = [reason.word for reason in reasons if not reason.only_on_ancestors][:1]
+    below = _needs_below(session) if flagged_below else set()
+    shown = [
+        word
+        for word, reason in attention.REASONS.items()
+        if word in own or (word in below and reason.label_on_ancestors)
+    ]
+    session.needs_person = bool(shown or session.own_attention)
+    if shown != session.attention:
+        session.attention = shown
+        change.emit(session, EventType.SESSION_ATTENTION, attention=shown)
     if session.own_attention != previous:
         need_changed.send(Session, session=session, turn=turn, previous=previous)
 
 
-def is_dropped(turn: Turn) -> bool:
-    """Whether a child whose last turn this is has left its parent without a result."""
-    return not turn.is_open and not turn.answered
-
-
-def _own_need(session: Session, turn: Turn) -> str:
-    if turn.waiting_for == WaitingFor.APPROVAL:
-        return Attention.APPROVAL
-    if turn.is_open:
-        return Attention.STALLED if turn.stalled else ""
-    if turn.dismissed_at:
-        return ""
-    if session.parent_id and is_dropped(turn):
-        return Attention.DROPPED_SUBAGENT
-    return turn.state if turn.state in _BAD_ENDS else ""
-
-
-@prepared
-def _needs_of_children(pk: UUID) -> QuerySet[Session, tuple[str, list[str]]]:
-    flagged = Session.objects.filter(parent=pk, needs_person=True)
-    return flagged.values_list("own_attention", "attention")
+def _needs_below(session: Session) -> set[str]:
+    flagged = Session.objects.filter(parent=session.pk, needs_person=True)
+    needs = flagged.values_list("own_attention", "attention")
+    return {word for own, shown in needs for word in (own, *shown)}

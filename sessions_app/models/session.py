@@ -1,8 +1,12 @@
+from collections import Counter
+from typing import Self
+
 from django.db import models
-from django.db.models import Q
+from django.db.models import Count, Q
 from django.utils import timezone
 
 from sessions_app.models.base import Record
+from sessions_app.transitions import OPEN_TURN
 from sessions_app.vocabulary import (
     IDLE,
     UNRESPONSIVE,
@@ -10,8 +14,36 @@ from sessions_app.vocabulary import (
     OnInterrupt,
     OnSubagentDrop,
     Source,
+    TurnState,
     choices,
 )
+
+STATUSES = [IDLE, *map(str, TurnState), UNRESPONSIVE]
+
+
+class SessionQuerySet(models.QuerySet["Session"]):
+    def for_reading(self) -> Self:
+        """With what a view or a row needs, and without the long texts."""
+        return self.select_related("current_turn").defer("system_prompt", "current_turn__prompt")
+
+    def with_status(self, *statuses: str) -> Self:
+        """A status is the state of the current turn, or `unresponsive` if its lease has run out."""
+        lapsed = Q(state__in=OPEN_TURN, current_turn__lease_expires_at__lt=timezone.now())
+        stated = Q(state__in=[status for status in statuses if status != UNRESPONSIVE])
+        if UNRESPONSIVE in statuses:
+            return self.filter(stated | lapsed)
+        return self.filter(stated & ~lapsed if set(statuses) & set(OPEN_TURN) else stated)
+
+    def count_by_status(self) -> dict[str, int]:
+        counts = Counter(dict.fromkeys(STATUSES, 0))
+        counts.update(dict(self.order_by().values_list("state").annotate(count=Count("*"))))
+        for state in self.with_status(UNRESPONSIVE).values_list("state", flat=True):
+            counts.update({state: -1, UNRESPONSIVE: 1})
+        return counts
+
+    def needing_a_person(self) -> Self:
+        """Only where the need is the session's own, so that each need counts once."""
+        return self.filter(needs_person=True).exclude(own_attention="")
 
 
 class Session(Record):
@@ -72,6 +104,8 @@ class Session(Record):
     created_at = models.DateTimeField(default=timezone.now)
     updated_at = models.DateTimeField(default=timezone.now)
 
+    objects = SessionQuerySet.as_manager()
+
     class Meta:
         indexes = [
             models.Index(fields=["-created_at", "-id"], name="session_newest"),
@@ -107,7 +141,7 @@ class Session(Record):
 
     @property
     def status(self) -> str:
-        """Judged by the clock, so it stays true while nothing else is running."""
+        """`with_status` for one loaded row. The clock decides, so it needs no sweeper."""
         turn = self.current_turn
         return UNRESPONSIVE if turn and turn.is_unresponsive else self.state
 

@@ -1,19 +1,20 @@
 """How each of many sessions stands right now, in a fixed number of queries."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
+from typing import assert_never
 from uuid import UUID
 
-from django.db.models import F, QuerySet
+from django.db.models import F
 
+from sessions_app import attention
+from sessions_app.attention import Reason
 from sessions_app.models import Attempt, Part, Session, Turn
-from sessions_app.prepared import prepared
 from sessions_app.timeline.views import SessionView, TextView, ToolView, part_view
 from sessions_app.timeline.wording import cause_label
 from sessions_app.vocabulary import (
-    Attention,
     PartType,
     Purpose,
     ToolState,
@@ -69,6 +70,9 @@ class Row:
     asking: TextView | ToolView | None
     # Whether a call is running or asking, so that the step it belongs to has had its reply.
     is_in_call: bool
+    # Why the session itself needs a person, and the reasons that it shows for its descendants.
+    reason: Reason | None = None
+    reasons_below: list[Reason] = field(default_factory=list)
 
     @property
     def title(self) -> str:
@@ -121,6 +125,8 @@ def rows(sessions: Iterable[Session]) -> list[Row]:
                 session.current_turn,
                 part_view(part, "") if part and asks else None,
                 is_in_call=part is not None and part.state in _ACTING,
+                reason=attention.of(session),
+                reasons_below=attention.from_below(session),
             )
         )
     return found
@@ -128,32 +134,22 @@ def rows(sessions: Iterable[Session]) -> list[Row]:
 
 def _foremost_parts(turns: list[Turn]) -> dict[UUID, Part]:
     """Per session: the call that runs or asks, else the part that is being written."""
-    parts = _open_parts([turn.session_id for turn in turns])
+    parts = Part.objects.filter(session__in=[turn.session_id for turn in turns], ended_at=None)
     ranked = sorted(parts, key=lambda part: (part.state in _ACTING, part.index))
     return {part.session_id: part for part in ranked}
 
 
 def _last_attempts(turns: list[Turn]) -> dict[UUID, Attempt]:
-    attempts = _attempts_at_current_step([turn.pk for turn in turns])
-    return {attempt.session_id: attempt for attempt in attempts}
-
-
-@prepared
-def _open_parts(session_ids: list[UUID]) -> QuerySet[Part]:
-    return Part.objects.filter(session__in=session_ids, ended_at=None)
-
-
-@prepared
-def _attempts_at_current_step(turn_ids: list[UUID]) -> QuerySet[Attempt]:
-    return Attempt.objects.filter(turn__in=turn_ids, step=F("turn__step")).order_by("position")
+    attempts = Attempt.objects.filter(turn__in=[turn.pk for turn in turns], step=F("turn__step"))
+    return {attempt.session_id: attempt for attempt in attempts.order_by("position")}
 
 
 def _activity(session: Session, attempt: Attempt | None, part: Part | None) -> Activity:
     turn = session.current_turn
     if turn is None:
         return Activity(Look.IDLE, "Idle")
-    if session.own_attention == Attention.DROPPED_SUBAGENT:
-        return Activity(Look.DROPPED, "Subagent dropped")
+    if (reason := attention.of(session)) and reason.label:
+        return Activity(Look(reason.look), reason.label)
     if not turn.is_open:
         stopped = turn.state == TurnState.CANCELLED
         return Activity(Look(turn.state), "Stopped" if stopped else turn.state.capitalize())
@@ -169,10 +165,18 @@ def _activity(session: Session, attempt: Attempt | None, part: Part | None) -> A
 
 
 def _waiting(turn: Turn, attempt: Attempt | None) -> Activity:
-    if turn.waiting_for == WaitingFor.APPROVAL:
-        return Activity(Look.APPROVAL, "Waiting for approval")
-    if turn.waiting_for == WaitingFor.SUBAGENT:
-        return Activity(Look.SUBAGENT, "Waiting for subagents")
+    match waiting_for := WaitingFor(turn.waiting_for):
+        case WaitingFor.APPROVAL:
+            return Activity(Look.APPROVAL, "Waiting for approval")
+        case WaitingFor.SUBAGENT:
+            return Activity(Look.SUBAGENT, "Waiting for subagents")
+        case WaitingFor.RETRY:
+            return _retrying(turn, attempt)
+        case _:
+            assert_never(waiting_for)
+
+
+def _retrying(turn: Turn, attempt: Attempt | None) -> Activity:
     if attempt is None or not attempt.error_kind:
         words = "Resuming" if turn.trigger == Trigger.RESUME else "Retrying"
     else:

@@ -3,15 +3,13 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.db.models import Count, Min, QuerySet
-from django.db.models.functions import Now
+from django.db.models import Count, Min
 
 from sessions_app import health
 from sessions_app.lifecycle.recovery import running_turns
 from sessions_app.mirrors.servers import ServerStatus, statuses
 from sessions_app.models import Sweeper, Turn, Worker
 from sessions_app.timeline.triage import count_up_to_limit, needing_a_person
-from sessions_app.vocabulary import Source
 
 MAX_PROCESSES = 50
 
@@ -54,7 +52,7 @@ def trust() -> Trust:
     working = health.check()
     return Trust(
         workers=Worker.objects.alive().count(),
-        queue=count_up_to_limit(_due()),
+        queue=count_up_to_limit(Turn.objects.due()),
         needs=count_up_to_limit(needing_a_person()),
         redis=working["redis"],
         sweeper=working["sweeper"],
@@ -70,9 +68,5 @@ def fleet() -> Fleet:
         workers=[(worker, busy.get(worker.pk, 0)) for worker in workers],
         sweepers=list(Sweeper.objects.order_by("-ran_at")[:MAX_PROCESSES]),
         watched=statuses(),
-        **_due().aggregate(queue=Count("pk"), oldest_due=Min("wake_at")),
+        **Turn.objects.due().aggregate(queue=Count("pk"), oldest_due=Min("wake_at")),
     )
-
-
-def _due() -> QuerySet[Turn]:
-    return Turn.objects.filter(wake_at__lte=Now(), session__source=Source.NATIVE)

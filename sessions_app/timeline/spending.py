@@ -4,11 +4,12 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from django.core.cache import cache
-from django.db.models import Count, Q, Sum
+from django.db.models import Count, Sum
 from django.utils import timezone
 
 from sessions_app.catalog import DEMO_PROVIDER
 from sessions_app.models import Attempt
+from sessions_app.models.attempt import UNPRICED
 from sessions_app.vocabulary import AttemptState
 
 # Settled attempts never change, so the sum of many is kept. It expires for the sake of imports
@@ -17,11 +18,6 @@ WORTH_KEEPING = 1000
 KEEP_SECONDS = 60
 # An attempt's row may be committed this long after the time that it carries.
 COMMIT_LAG = timedelta(seconds=2)
-
-# A request that failed before any output, and reported no usage, was not billed.
-UNPRICED = Q(cost_usd=None, ended_at__isnull=False) & ~Q(
-    state=AttemptState.FAILED, usage__isnull=True, ending=""
-)
 
 
 class Spent(NamedTuple):

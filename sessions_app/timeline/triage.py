@@ -6,14 +6,13 @@ from datetime import datetime
 from typing import Any
 
 from django.db.models import QuerySet
-from django.db.models.functions import Now
 from django.utils import timezone
 
+from sessions_app.attention import Action
 from sessions_app.models import Session, Turn
 from sessions_app.models.process import lease_length
 from sessions_app.timeline.activity import Look, Row, rows
 from sessions_app.timeline.marks import Mark, strips
-from sessions_app.timeline.reading import sessions_for_reading
 from sessions_app.timeline.spending import spent_since
 from sessions_app.timeline.wording import cause_heading
 from sessions_app.transitions import OPEN_TURN
@@ -71,7 +70,18 @@ class Cause:
 
     @property
     def restartable(self) -> list[Row]:
-        return [row for row in self.rows if row.takes_orders and not row.is_open]
+        return [row for row in self._offering(Action.RESUME) if row.takes_orders]
+
+    @property
+    def dismissible(self) -> list[Row]:
+        return self._offering(Action.DISMISS)
+
+    @property
+    def rank(self) -> int:
+        return min(row.reason.rank for row in self.rows if row.reason)
+
+    def _offering(self, action: Action) -> list[Row]:
+        return [row for row in self.rows if row.reason and action in row.reason.actions]
 
 
 @dataclass
@@ -89,8 +99,7 @@ def count_up_to_limit(found: QuerySet[Any]) -> int:
 
 
 def needing_a_person() -> QuerySet[Session]:
-    """Only where the need is the session's own, so that each counts once."""
-    return sessions_for_reading().filter(needs_person=True).exclude(own_attention="")
+    return Session.objects.for_reading().needing_a_person()
 
 
 def causes() -> list[Cause]:
@@ -103,11 +112,11 @@ def causes() -> list[Cause]:
     for entry in sorted(entries(newest), key=lambda entry: entry.since):
         groups[_heading(entry.row)].append(entry)
     found = [Cause(heading, members) for heading, members in groups.items()]
-    return sorted(found, key=lambda cause: (cause.look != Look.APPROVAL, -len(cause.entries)))
+    return sorted(found, key=lambda cause: (cause.rank, -len(cause.entries)))
 
 
 def active() -> list[Entry]:
-    sessions = sessions_for_reading().filter(state__in=OPEN_TURN)
+    sessions = Session.objects.for_reading().filter(state__in=OPEN_TURN)
     found = entries(sessions.order_by("root_id", "depth", "pk")[:MAX_ROWS])
     marks = strips([entry.row for entry in found])
     for entry in found:
@@ -116,7 +125,7 @@ def active() -> list[Entry]:
 
 
 def recently_completed() -> list[Entry]:
-    done = sessions_for_reading().filter(state=TurnState.COMPLETED, depth=0)
+    done = Session.objects.for_reading().filter(state=TurnState.COMPLETED, depth=0)
     return entries(done.order_by("-created_at", "-id")[:RECENT_ROWS])
 
 
@@ -125,8 +134,8 @@ def tally() -> Tally:
     spent = spent_since(midnight)
     turns, waiting = Turn.objects, [TurnState.WAITING, TurnState.QUEUED]
     return Tally(
-        running=count_up_to_limit(turns.filter(state="running", lease_expires_at__gte=Now())),
-        waiting=count_up_to_limit(Session.objects.filter(state__in=waiting)),
+        running=count_up_to_limit(Session.objects.with_status(TurnState.RUNNING)),
+        waiting=count_up_to_limit(Session.objects.with_status(*waiting)),
         needs=count_up_to_limit(needing_a_person()),
         done_today=count_up_to_limit(turns.filter(state="completed", ended_at__gte=midnight)),
         cost_today=spent.cost,
@@ -152,6 +161,6 @@ def entries(sessions: QuerySet[Session] | list[Session]) -> list[Entry]:
 
 def _heading(row: Row) -> str:
     assert row.turn, "only a turn can need a person"
-    if row.is_open:
-        return "Waiting for approval" if row.turn.waiting_for else "No progress"
+    if row.reason and row.reason.heading:
+        return row.reason.heading
     return cause_heading(row.turn.error_kind, row.turn.model.partition("/")[0])

@@ -9,28 +9,16 @@ import msgspec
 from django.conf import settings
 from django.utils import timezone
 
-from sessions_app import catalog, told
+from sessions_app import attention, catalog
+from sessions_app.attention import Action
 from sessions_app.config.schema import Webhook
 from sessions_app.models import Part, Session, Turn, WebhookMessage
 from sessions_app.timeline import ErrorView
 from sessions_app.timeline.wording import describe_call
-from sessions_app.vocabulary import Attention, ToolState
+from sessions_app.vocabulary import ToolState
 
 NEEDED = "attention.needed"
 CLEARED = "attention.cleared"
-
-_IS: dict[str, str] = {
-    Attention.APPROVAL: "is waiting for approval",
-    Attention.INTERRUPTED: "was interrupted",
-    Attention.ABORTED: "was aborted",
-    Attention.FAILED: "failed",
-    Attention.DROPPED_SUBAGENT: "is a dropped subagent",
-    Attention.STALLED: "has stalled",
-}
-_IS_NO_LONGER: dict[str, str] = {
-    Attention.APPROVAL: "no longer waits for approval",
-    Attention.STALLED: "is no longer stalled",
-}
 
 
 def endpoint_of(hook: Webhook) -> str:
@@ -41,20 +29,17 @@ def on_need_changed(session: Session, turn: Turn | None, previous: str, **_: Any
     # A file imported from another tool is history, not news.
     if not settings.TURNWATCH.webhooks or (session.is_mirror and not session.watch):
         return
-    if previous:
-        sentence = _IS_NO_LONGER.get(previous, "no longer needs a person")
-        _store(CLEARED, previous, session, turn, None, f"{sentence}.")
-    if (need := session.own_attention) and turn:
-        waiting = Part.objects.filter(session=session, ended_at=None)
-        call = waiting.filter(state=ToolState.AWAITING_APPROVAL).first()
-        _store(NEEDED, need, session, turn, call, f"{_IS[need]}{_why(need, turn, call)}")
+    if (over := attention.REASONS.get(previous)) and over.alerts:
+        _store(CLEARED, previous, session, turn, None, f"{over.sentence_once_over}.")
+    if (reason := attention.of(session)) and reason.alerts and turn:
+        call = _call_to_approve(session) if Action.APPROVE in reason.actions else None
+        why = f" of {describe_call(call)}" if call else f". {reason.explain(turn)}".rstrip()
+        _store(NEEDED, session.own_attention, session, turn, call, f"{reason.sentence}{why}")
 
 
-def _why(need: str, turn: Turn, call: Part | None) -> str:
-    if call:
-        return f" of {describe_call(call)}"
-    cause = told.drop_cause(turn) if need == Attention.DROPPED_SUBAGENT else turn.error_message
-    return f". {cause}".rstrip()
+def _call_to_approve(session: Session) -> Part | None:
+    waiting = Part.objects.filter(session=session, ended_at=None)
+    return waiting.filter(state=ToolState.AWAITING_APPROVAL).first()
 
 
 def _store(

@@ -1,0 +1,131 @@
+"""Why a session can need a person. A new reason is one entry in `REASONS`.
+
+The session's summary, the Overview, the lists, the webhooks and the metrics all read this table.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+
+from sessions_app import told
+from sessions_app.models import Session, Turn
+from sessions_app.vocabulary import Attention, TurnState, WaitingFor
+
+
+class Action(StrEnum):
+    """What a person is offered beside a reason."""
+
+    APPROVE = "approve"
+    RESUME = "resume"
+    STOP = "stop"
+    DISMISS = "dismiss"
+
+
+@dataclass(frozen=True)
+class Reason:
+    # As it is stored, and as the API and the webhooks give it.
+    word: str
+    # Given the session and its current turn. It is asked at the end of every change.
+    holds: Callable[[Session, Turn], bool]
+    # Follows the session's name in a message.
+    sentence: str
+    # Lower ranks are listed first, however many sessions have a higher one.
+    rank: int
+    actions: tuple[Action, ...]
+    # Whether webhooks are told when it begins and ends.
+    alerts: bool = True
+    sentence_once_over: str = "no longer needs a person"
+    explain: Callable[[Turn], str] = lambda turn: turn.error_message
+    # Its group on the Overview. Without one, sessions are grouped by their turn's error.
+    heading: str = ""
+    # What the session reads in place of its state, if anything.
+    label: str = ""
+    # What every ancestor reads. Without it, ancestors do not show this reason.
+    label_on_ancestors: str = ""
+    # The `Look` of both labels.
+    look: str = ""
+    # The word is left out of the session's own `attention`, which gives the next reason that holds.
+    only_on_ancestors: bool = False
+
+
+def is_dropped(turn: Turn) -> bool:
+    """Whether a child whose last turn this is has left its parent without a result."""
+    return not turn.is_open and not turn.answered
+
+
+def _ended_as(state: TurnState, word: Attention, sentence: str) -> Reason:
+    return Reason(
+        word,
+        holds=lambda _, turn: turn.state == state,
+        sentence=sentence,
+        rank=1,
+        actions=(Action.RESUME, Action.DISMISS),
+    )
+
+
+_TABLE = (
+    Reason(
+        Attention.APPROVAL,
+        holds=lambda _, turn: turn.waiting_for == WaitingFor.APPROVAL,
+        sentence="is waiting for approval",
+        rank=0,
+        actions=(Action.APPROVE,),
+        sentence_once_over="no longer waits for approval",
+        heading="Waiting for approval",
+        label_on_ancestors="Subagent needs approval",
+        look="approval",
+    ),
+    _ended_as(TurnState.INTERRUPTED, Attention.INTERRUPTED, "was interrupted"),
+    _ended_as(TurnState.ABORTED, Attention.ABORTED, "was aborted"),
+    _ended_as(TurnState.FAILED, Attention.FAILED, "failed"),
+    Reason(
+        Attention.DROPPED_SUBAGENT,
+        holds=lambda session, turn: session.parent_id is not None and is_dropped(turn),
+        sentence="is a dropped subagent",
+        rank=1,
+        actions=(Action.RESUME, Action.DISMISS),
+        explain=told.drop_cause,
+        label="Subagent dropped",
+        label_on_ancestors="Subagent dropped",
+        look="dropped",
+        only_on_ancestors=True,
+    ),
+    Reason(
+        Attention.STALLED,
+        holds=lambda _, turn: turn.is_open and turn.stalled,
+        sentence="has stalled",
+        rank=1,
+        actions=(Action.STOP, Action.DISMISS),
+        sentence_once_over="is no longer stalled",
+        heading="No progress",
+    ),
+)
+REASONS: dict[str, Reason] = {str(reason.word): reason for reason in _TABLE}
+
+
+def holding(session: Session, turn: Turn | None) -> list[Reason]:
+    """The first is the session's own reason: the lowest rank, and then one that ancestors show."""
+    if turn is None or (turn.dismissed_at and not turn.is_open):
+        return []
+    found = [reason for reason in REASONS.values() if reason.holds(session, turn)]
+    return sorted(found, key=lambda reason: (reason.rank, not reason.label_on_ancestors))
+
+
+def of(session: Session) -> Reason | None:
+    """Why the session itself needs a person, as of its last change."""
+    return REASONS.get(session.own_attention)
+
+
+def offers(session: Session, action: Action) -> bool:
+    reason = of(session)
+    return reason is not None and action in reason.actions
+
+
+def from_below(session: Session) -> list[Reason]:
+    """The reasons that it shows for its descendants, unless it has the same one itself."""
+    shown = [REASONS[word] for word in session.attention if word in REASONS]
+    return [
+        reason
+        for reason in shown
+        if reason.label_on_ancestors and (reason.only_on_ancestors or reason is not of(session))
+    ]
