@@ -9,7 +9,7 @@ from django.db import connection
 from django.db.models import BooleanField, Exists, OuterRef, Q, QuerySet
 from django.db.models.expressions import RawSQL
 
-from sessions_app.models import SearchEntry, Session
+from sessions_app.models import Note, Part, SearchEntry, Session, Turn
 
 Sessions = TypeVar("Sessions", bound=QuerySet[Session])
 
@@ -35,6 +35,48 @@ def index(session_id: UUID, texts: Iterable[str]) -> None:
 def index_title(session: Session) -> None:
     SearchEntry.objects.filter(session=session, is_title=True).delete()
     SearchEntry.objects.create(session=session, is_title=True, text=" ".join(_words(session.title)))
+
+
+def index_turns(turns: Iterable[Turn]) -> None:
+    """Once each is made: its prompt and its model."""
+    for turn in turns:
+        index(turn.session_id, [f"{turn.model} {turn.prompt}"])
+
+
+def index_failures(turns: Iterable[Turn]) -> None:
+    """Once each has ended: the sentence of its error, and the provider's own."""
+    for turn in turns:
+        index(turn.session_id, [f"{turn.error_message} {turn.error_quote}"])
+
+
+def index_notes(notes: Iterable[Note]) -> None:
+    for note in notes:
+        index(note.session_id, [note.text])
+
+
+def index_parts(parts: Iterable[Part]) -> None:
+    """Once the model has written each, whole or cut: its text, or a call's arguments."""
+    for part in parts:
+        text = "" if part.type == "reasoning" else part.text
+        index(part.session_id, [text, str((part.input or {}).get("command", ""))])
+
+
+def index_outputs(calls: Iterable[Part]) -> None:
+    """Once each call has settled."""
+    for call in calls:
+        index(call.session_id, [call.output[:2000]])
+
+
+def index_rows(rows: Iterable[object]) -> None:
+    """For rows that arrive finished, as in an import. Other kinds of row are passed over."""
+    rows = list(rows)
+    turns = [row for row in rows if isinstance(row, Turn)]
+    parts = [row for row in rows if isinstance(row, Part)]
+    index_turns(turns)
+    index_failures(turns)
+    index_notes(row for row in rows if isinstance(row, Note))
+    index_parts(parts)
+    index_outputs(parts)
 
 
 def matching(sessions: Sessions, query: str) -> Sessions:
