@@ -8,7 +8,7 @@ from ninja import Query, Router
 from ninja.params import functions as param
 
 from dashboard.access.roles import Role, actor_of, require
-from dashboard.api import auth, listing, schemas, stream
+from dashboard.api import auth, listing, output, schemas, stream
 from dashboard.api.responses import json_response
 from sessions_app import actions, archive, timeline
 from sessions_app.lifecycle.validation import require_native
@@ -18,6 +18,7 @@ from sessions_app.timeline import NoteView, ResumePreview, SessionView, ToolView
 from sessions_app.timeline.views import part_view
 
 router = Router()
+router.add_router("", output.router)
 
 SESSION = "/sessions/{uuid:session_id}"
 CALL = "/tool-calls/{uuid:part_id}"

@@ -3,7 +3,7 @@ from django.templatetags.static import static
 from django.urls import path
 from django.views.generic import RedirectView
 
-from dashboard.pages.views import acting, reading, recovering
+from dashboard.pages.views import acting, reading, recovering, session
 
 urlpatterns = [
     path("", reading.overview, name="overview"),
@@ -16,15 +16,11 @@ urlpatterns = [
     path("sessions/new/", acting.new_session, name="new-session"),
     path("sessions/resume/", recovering.resume, name="resume"),
     path("sessions/dismiss/", recovering.dismiss, name="dismiss"),
-    path("sessions/<uuid:pk>/", reading.session, name="session"),
-    path("sessions/<uuid:pk>/earlier/", reading.earlier, name="earlier"),
     path("sessions/<uuid:pk>/send/", acting.send, name="send"),
     path("sessions/<uuid:pk>/stop/", acting.stop, name="stop"),
     path("sessions/<uuid:pk>/settings/", acting.session_settings, name="session-settings"),
     path("sessions/<uuid:pk>/withdraw-grants/", acting.withdraw_grants, name="withdraw-grants"),
-    path("notes/<uuid:pk>/", reading.whole_note, name="whole-note"),
-    path("turns/<uuid:pk>/prompt/", reading.whole_prompt, name="whole-prompt"),
     path("tool-calls/<uuid:pk>/approve/", acting.approve, name="approve"),
     path("tool-calls/<uuid:pk>/deny/", acting.deny, name="deny"),
-    path("tool-calls/<uuid:pk>/<slug:field>/", reading.whole_text, name="whole-text"),
+    *session.urlpatterns,
 ]
