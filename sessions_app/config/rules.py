@@ -5,9 +5,10 @@ import re
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from sessions_app.config.errors import WrongValue
+from sessions_app.config.errors import WrongValue, suggest
 from sessions_app.config.schema import Config, Provider, Variant
 from sessions_app.config.shape import join
+from sessions_app.vocabulary import Source
 
 _NAME = re.compile(r"\w[\w.-]{0,63}")
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
@@ -37,6 +38,7 @@ def check_rules(config: Config) -> None:
     for index, watch in enumerate(config.watch):
         check_url(f"watch[{index}].url", watch.url)
         _check_variable(f"watch[{index}].password_env", watch.password_env)
+        _check_source(f"watch[{index}].source", watch.source)
         if not watch.name.strip():
             raise WrongValue(f"watch[{index}].name", "must not be blank.")
         if any(watch.name == earlier.name for earlier in config.watch[:index]):
@@ -104,6 +106,12 @@ def _check_name(key: str, name: str) -> None:
 def _check_variable(key: str, name: str) -> None:
     if name and not _VARIABLE.fullmatch(name):
         raise WrongValue(key, "takes the name of an environment variable, not its value or a $.")
+
+
+def _check_source(key: str, name: str) -> None:
+    others = [source.value for source in Source if source is not Source.NATIVE]
+    if name not in others:
+        raise WrongValue(key, f"{json.dumps(name)} is not known. {suggest(name, others)}")
 
 
 def _check_root(key: str, root: str) -> None:

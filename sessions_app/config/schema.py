@@ -81,6 +81,8 @@ class Watch(Table, frozen=True):
     name: str
     url: str
     password_env: str = ""
+    # Which tool answers there: a word of `vocabulary.Source`.
+    source: str = "opencode"
 
 
 class Config(Table, frozen=True):

@@ -20,9 +20,11 @@ from django.conf import settings
 from django.db import DatabaseError, InterfaceError, connection
 from django.utils import timezone
 
+from sessions_app import outbound
 from sessions_app.backoff import backoff_seconds
 from sessions_app.config.schema import Webhook
 from sessions_app.models import WebhookMessage
+from sessions_app.text import clip
 from sessions_app.webhooks.messages import endpoint_of
 
 logger = logging.getLogger(__name__)
@@ -34,6 +36,7 @@ RETRY_WINDOW = timedelta(days=1)
 # An endpoint that rejects one message must not keep the later ones waiting for a day.
 MAX_TRIES_WHEN_REJECTED = 3
 MAX_RETRY_AFTER_SECONDS = 3600
+MAX_RESULT_CHARACTERS = 200
 KEEP = timedelta(days=7)
 TIDY_EVERY_SECONDS = 3600
 
@@ -100,7 +103,7 @@ async def _post(hook: Webhook, message: WebhookMessage) -> Answer:
     timeout = aiohttp.ClientTimeout(total=TIMEOUT_SECONDS)
     try:
         async with (
-            aiohttp.ClientSession(timeout=timeout, trust_env=True) as client,
+            outbound.client_session(timeout=timeout) as client,
             client.post(
                 hook.url,
                 data=message.body.encode(),
@@ -111,6 +114,8 @@ async def _post(hook: Webhook, message: WebhookMessage) -> Answer:
             hint = response.headers.get("Retry-After", "")[:9]
             wait = min(int(hint), MAX_RETRY_AFTER_SECONDS) if hint.isdecimal() else 0
             return Answer(f"HTTP {response.status}", response.status, wait)
+    except outbound.ProxyError as error:
+        return Answer(clip(str(error), MAX_RESULT_CHARACTERS))
     except (aiohttp.ClientError, OSError, ValueError) as error:
         return Answer(type(error).__name__)  # Its text may quote the address.
 

@@ -13,7 +13,7 @@ from sessions_app.config.schema import Provider
 from tests.providers.caller import target
 from workers import lab as play
 from workers.lab import Rules
-from workers.providers.capture import END_BYTES, Capture
+from workers.providers.capture import END_BYTES, Wiretap
 from workers.providers.endpoints import locate
 from workers.providers.errors import ProviderError
 
@@ -81,7 +81,7 @@ def test_no_secret_is_kept_even_when_the_server_echoes_it(lab, caller, provider,
 @pytest.mark.parametrize("before", [END_BYTES - 9, 3 * END_BYTES])
 @pytest.mark.parametrize("after", [0, END_BYTES - 9, 3 * END_BYTES])
 def test_a_secret_across_the_edge_of_a_capture_is_hidden(before, after):
-    capture = Capture()
+    capture = Wiretap()
     capture.request("http://127.0.0.1/", {"authorization": f"Bearer {KEY}"}, b"")
     capture.received(b"." * before + KEY.encode() + b"." * after)
     exchange = capture.so_far()
@@ -89,7 +89,7 @@ def test_a_secret_across_the_edge_of_a_capture_is_hidden(before, after):
 
 
 def test_a_login_in_a_quoted_address_is_hidden():
-    assert Capture().scrub("407 from http://me:pw@proxy/") == "407 from http://[redacted]@proxy/"
+    assert Wiretap().scrub("407 from http://me:pw@proxy/") == "407 from http://[redacted]@proxy/"
 
 
 def test_the_key_can_go_in_another_header(lab, caller, monkeypatch):

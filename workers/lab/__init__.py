@@ -9,7 +9,7 @@ from workers.lab.playbook import Script
 from workers.lab.script import (
     Answer,
     HttpError,
-    Reply,
+    ScriptedReply,
     binary_frame,
     call,
     close,
@@ -34,6 +34,8 @@ from workers.lab.script import (
 from workers.lab.seen import Rules, Seen
 from workers.lab.settings import provider_toml
 
+Reply = ScriptedReply
+
 __all__ = [
     "MODEL",
     "PROTOCOLS",
@@ -44,6 +46,7 @@ __all__ = [
     "Reply",
     "Rules",
     "Script",
+    "ScriptedReply",
     "Seen",
     "binary_frame",
     "call",

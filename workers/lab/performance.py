@@ -12,7 +12,7 @@ from workers.lab.script import (
     Point,
     Reasoning,
     Refusal,
-    Reply,
+    ScriptedReply,
     Stamps,
     Text,
 )
@@ -36,7 +36,7 @@ _MIDDLES: dict[type[Content], Point] = {
 }
 
 
-def perform(reply: Reply, encoder: Encoder) -> Iterator[Cue]:
+def perform(reply: ScriptedReply, encoder: Encoder) -> Iterator[Cue]:
     waiting = [part for part in reply.parts if isinstance(part, Mark) and part.at]
 
     def reach(point: Point | None) -> list[Mark]:
@@ -90,7 +90,7 @@ def _deltas(encoder: Encoder, block: Block, chunks: Iterator[str], count: int) -
         yield from encoder.delta(block, chunk)
 
 
-def usage_of(reply: Reply, encoder: Encoder) -> Usage | None:
+def usage_of(reply: ScriptedReply, encoder: Encoder) -> Usage | None:
     if not isinstance(reply.usage, str):
         return reply.usage
     output = sum(len(block.text) // BYTES_PER_TOKEN + 1 for block in encoder.blocks)

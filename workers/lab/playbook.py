@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from threading import Condition
 from typing import TypeVar
 
-from workers.lab.script import Answer, Reply, Stamps, reply
+from workers.lab.script import Answer, ScriptedReply, Stamps, reply
 from workers.lab.seen import Seen
 
 T = TypeVar("T")
@@ -96,7 +96,7 @@ class Playbook:
             return script.answer(seen)
         for text in reversed(seen.user_texts):
             if bench := _BENCH.search(text):
-                return Reply((Stamps(int(bench[1])),), rate=int(bench[2]))
+                return ScriptedReply((Stamps(int(bench[1])),), rate=int(bench[2]))
         fallback = self._scripts.get("")
         return fallback.answer(seen) if fallback else reply(_UNSCRIPTED)
 

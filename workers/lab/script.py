@@ -94,7 +94,7 @@ Content = Text | Refusal | Reasoning | Call | Stamps
 Part = Content | Gate | Raw | Fault
 
 
-class Reply(Data, frozen=True):
+class ScriptedReply(Data, frozen=True):
     parts: tuple[Part, ...] = ()
     finish: Finish = "stop"
     # The protocol's own word, in place of the one for `finish`.
@@ -106,7 +106,7 @@ class Reply(Data, frozen=True):
     bare: bool = False
 
 
-Answer = Reply | HttpError
+Answer = ScriptedReply | HttpError
 
 _NEEDED: dict[Point | None, tuple[type[Content], ...]] = {
     "in_reasoning": (Reasoning,),
@@ -123,7 +123,7 @@ def reply(
     raw_finish: str = "",
     usage: Usage | Literal["estimated"] | None = "estimated",
     rate: float = 0,
-) -> Reply:
+) -> ScriptedReply:
     """Neighbouring text, or reasoning, is one block, also with a gate or a fault between."""
     given = [text(part) if isinstance(part, str) else part for part in parts]
     given += [fault] if fault else []
@@ -133,14 +133,16 @@ def reply(
         if at in _NEEDED and not any(isinstance(part, _NEEDED[at]) for part in given):
             raise ValueError(f"This reply never reaches the point {at}.")
     cut = any(isinstance(part, Call) and part.cut for part in given)
-    return Reply(tuple(given), finish or ("length" if cut else "stop"), raw_finish, usage, rate)
+    return ScriptedReply(
+        tuple(given), finish or ("length" if cut else "stop"), raw_finish, usage, rate
+    )
 
 
-def raw_reply(data: bytes, *marks: Gate | Fault, size: int | None = None) -> Reply:
+def raw_reply(data: bytes, *marks: Gate | Fault, size: int | None = None) -> ScriptedReply:
     """A whole response body, written `size` bytes at a time."""
     step = size or len(data) or 1
     pieces = (Raw(data[start : start + step]) for start in range(0, len(data), step))
-    return Reply((*pieces, *marks), bare=True)
+    return ScriptedReply((*pieces, *marks), bare=True)
 
 
 def _chunks(pieces: tuple[str, ...]) -> tuple[str, ...]:

@@ -15,7 +15,16 @@ from workers.lab.dialects import DIALECTS, supports
 from workers.lab.dialects.base import Encoder, Rejected
 from workers.lab.performance import Beat, Headers, perform
 from workers.lab.playbook import Playbook
-from workers.lab.script import Answer, Fault, Gate, HttpError, Mark, Raw, Reply, overflow_error
+from workers.lab.script import (
+    Answer,
+    Fault,
+    Gate,
+    HttpError,
+    Mark,
+    Raw,
+    ScriptedReply,
+    overflow_error,
+)
 from workers.lab.seen import Rules, Seen
 from workers.lab.wires import LABEL, HttpWire, SocketWire, Wire
 
@@ -132,7 +141,7 @@ class Server:
             return error
         try:
             answer = self._book.answer(seen, script)
-            if isinstance(answer, Reply) and not supports(seen.protocol, answer.finish):
+            if isinstance(answer, ScriptedReply) and not supports(seen.protocol, answer.finish):
                 raise ValueError(f"{seen.protocol} has no finish {answer.finish!r}")
         except Exception as problem:
             logger.exception("The script for %r failed", seen.marker)
@@ -140,7 +149,7 @@ class Server:
             return HttpError(400, seen.rejection)
         return answer
 
-    async def _play(self, reply: Reply, encoder: Encoder, wire: Wire) -> None:
+    async def _play(self, reply: ScriptedReply, encoder: Encoder, wire: Wire) -> None:
         clock = asyncio.get_running_loop().time
         due, beats = clock(), 0
         for cue in perform(reply, encoder):

@@ -33,7 +33,7 @@ _LOGIN_IN_URL = re.compile(r"(?<=://)[^/@\s]+(?=@)")
 _SECRET_NAME = re.compile(r"auth|cookie|credential|key|password|secret|signature|token(?!s)")
 
 
-class Capture:
+class Wiretap:
     def __init__(self) -> None:
         self.exchange = Exchange()
         self.started = time.monotonic()
@@ -47,9 +47,7 @@ class Capture:
         """Any header or parameter that is not known to be public is taken for a secret."""
         for name, value in headers.items():
             if name not in PUBLIC_HEADERS:
-                self._learn(
-                    value, value.rpartition(" ")[2], *re.findall(r"Credential=(\w+)", value)
-                )
+                self.hide(value, value.rpartition(" ")[2], *re.findall(r"Credential=(\w+)", value))
         self.exchange.url = self.scrub(self._public_url(url))
         self.exchange.request_headers = {
             name: value if name in PUBLIC_HEADERS else HIDDEN for name, value in headers.items()
@@ -100,7 +98,7 @@ class Capture:
             data = data.replace(secret, b"*" * len(secret))
         return data
 
-    def _learn(self, *values: str) -> None:
+    def hide(self, *values: str) -> None:
         forms = {
             form
             for value in values
@@ -111,11 +109,14 @@ class Capture:
 
     def _public_url(self, url: str) -> str:
         parts = urlsplit(url)
-        self._learn(parts.username or "", parts.password or "")
+        self.hide(parts.username or "", parts.password or "")
         query = []
         for name, _, value in (pair.partition("=") for pair in parts.query.split("&") if pair):
             if name not in PUBLIC_PARAMETERS:
-                self._learn(value)
+                self.hide(value)
             query.append(f"{name}={value if name in PUBLIC_PARAMETERS else HIDDEN}")
         host = parts.netloc.rpartition("@")[2]
         return urlunsplit((parts.scheme, host, parts.path, "&".join(query), ""))
+
+
+Capture = Wiretap

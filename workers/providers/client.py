@@ -7,11 +7,12 @@ import aiohttp
 from msgspec.structs import replace
 from yarl import URL
 
+from sessions_app import outbound
 from sessions_app.text import clip
 from sessions_app.values import Failure
 from sessions_app.vocabulary import Ending, ErrorKind, PartType
 from workers.providers import endpoints, wire_json
-from workers.providers.capture import Capture
+from workers.providers.capture import Wiretap
 from workers.providers.cloud_auth import CloudAuth
 from workers.providers.encoders.responses import for_websocket
 from workers.providers.errors import ProviderError
@@ -59,21 +60,25 @@ class ProviderClient:
         self._sockets: Sockets | None = None
 
     async def send(
-        self, request: Request, listener: Listener, capture: Capture | None = None
+        self, request: Request, listener: Listener, capture: Wiretap | None = None
     ) -> Reply:
         """Raises nothing but CancelledError, which closes the connection.
 
         Pass a `capture` in order to see the traffic before the reply has ended.
         """
         reader = Reader(request.target.provider, listener)
-        attempt = Attempt(reader, capture or Capture(), request.idle_timeout_seconds)
+        attempt = Attempt(reader, capture or Wiretap(), request.idle_timeout_seconds)
         prefix = ""
         outcome: Ending | Failure
         try:
             encoded = encode(request)
             prefix = encoded.prefix
             async with attempt.deadline():
-                await self._transmit(request, encoded, attempt)
+                try:
+                    await self._transmit(request, encoded, attempt)
+                except outbound.ProxyError as error:
+                    attempt.socket_failed = False  # SSE would meet the same proxy.
+                    raise _stopped_at_proxy(error) from error
             outcome = reader.conclude()
             if outcome is Ending.STOP and _spent_every_token(request, reader):
                 outcome = Ending.LENGTH
@@ -97,16 +102,23 @@ class ProviderClient:
         exchange, body = attempt.capture.exchange, encoded.body
         exchange.transport, exchange.fallbacks = encoded.transport, encoded.fallbacks
         endpoint = endpoints.locate(request.target)
-        headers = endpoint.headers | await self._cloud.headers(endpoint, body)
-        attempt.capture.request(endpoint.url, headers, body)
         # As it stands: a signature covers the exact spelling of the path.
         url = URL(endpoint.url, encoded=True)
+        attempt.capture.hide(*outbound.proxy_secrets(url))
+        headers = endpoint.headers | await self._cloud.headers(endpoint, body)
+        attempt.capture.request(endpoint.url, headers, body)
         if encoded.transport == "websocket":
             self._sockets = self._sockets or Sockets()
             await self._sockets.exchange(request.conversation, url, headers, body, attempt)
         else:
             self._session = self._session or http.new_session()
             await http.post(self._session, url, headers, body, attempt)
+
+
+def _stopped_at_proxy(error: outbound.ProxyError) -> ProviderError:
+    kind = ErrorKind.AUTH if error.status == 407 else ErrorKind.TRANSPORT
+    cause = str(error.__cause__ or error)
+    return ProviderError.of(kind, cause, transient=error.transient, sentence=str(error))
 
 
 def _spent_every_token(request: Request, reader: Reader) -> bool:

@@ -82,3 +82,5 @@ class Request(Struct, frozen=True):
     thinking_timeout_seconds: float = 1800
     # Default options that this model has rejected, by their `Failure.refused_option` names.
     refused: frozenset[str] = frozenset()
+    # The model's window less this request's size, where both are known. It bounds the reply.
+    tokens_left: int | None = None

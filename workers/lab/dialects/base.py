@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from sessions_app.values import Usage
-from workers.lab.script import Call, Content, Finish, HttpError, Reasoning, Reply
+from workers.lab.script import Call, Content, Finish, HttpError, Reasoning, ScriptedReply
 from workers.lab.seen import Seen, SeenMessage
 
 Json = dict[str, Any]
@@ -109,7 +109,7 @@ class Encoder(ABC):
     # The word for a plain stop after a call, where the protocol has one.
     finish_with_calls: ClassVar[str] = ""
 
-    def __init__(self, seen: Seen, reply: Reply) -> None:
+    def __init__(self, seen: Seen, reply: ScriptedReply) -> None:
         self.seen = seen
         self.reply = reply
         self.id = new_id("")

@@ -19,7 +19,7 @@ from workers.lab.dialects.base import (
     retry_after,
     sign,
 )
-from workers.lab.script import Call, HttpError, Reasoning, Refusal, Reply
+from workers.lab.script import Call, HttpError, Reasoning, Refusal, ScriptedReply
 from workers.lab.seen import Seen, SeenCall, SeenMessage, SeenResult
 
 # For each kind of part: the prefix of its item's id, the name of its stream, and its text's field.
@@ -64,7 +64,7 @@ class ResponsesEncoder(Encoder):
         "pause": "steered",
     }
 
-    def __init__(self, seen: Seen, reply: Reply) -> None:
+    def __init__(self, seen: Seen, reply: ScriptedReply) -> None:
         super().__init__(seen, reply)
         self._sequence = count()
 

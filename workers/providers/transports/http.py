@@ -5,17 +5,18 @@ import io
 import aiohttp
 from yarl import URL
 
+from sessions_app import outbound
 from sessions_app.vocabulary import ErrorKind
 from workers.providers import wire_json
 from workers.providers.errors import ProviderError, classify
-from workers.providers.transports.attempt import Attempt, error_body, proxy_for
+from workers.providers.transports.attempt import Attempt, error_body
 
 CONNECT_SECONDS = 30
 NOT_A_STREAM = "The provider's address answered with something other than a stream of events."
 
 
 def new_session(*middlewares: aiohttp.ClientMiddlewareType) -> aiohttp.ClientSession:
-    return aiohttp.ClientSession(
+    return outbound.client_session(
         connector=aiohttp.TCPConnector(limit=0),
         timeout=aiohttp.ClientTimeout(total=None, sock_connect=CONNECT_SECONDS),
         cookie_jar=aiohttp.DummyCookieJar(),
@@ -29,7 +30,7 @@ async def post(
     capture, reader = attempt.capture, attempt.reader
     # A redirect would be a second request, and would carry the key to another address.
     response = await session.post(
-        url, data=io.BytesIO(body), headers=headers, allow_redirects=False, proxy=proxy_for(url)
+        url, data=io.BytesIO(body), headers=headers, allow_redirects=False
     )
     try:
         capture.response(response.status, response.headers)

@@ -11,6 +11,7 @@ from aiohttp import WSCloseCode, WSMsgType
 from msgspec.structs import replace
 from yarl import URL
 
+from sessions_app.outbound import ProxyError
 from sessions_app.values import Failure
 from sessions_app.vocabulary import ErrorKind
 from workers.providers import limits, wire_json
@@ -20,7 +21,6 @@ from workers.providers.transports.attempt import (
     Attempt,
     error_body,
     lost_link,
-    proxy_for,
 )
 from workers.providers.transports.http import new_session
 
@@ -81,7 +81,7 @@ class Sockets:
     async def _connect(self, url: URL, headers: dict[str, str], attempt: Attempt) -> Socket:
         try:
             link = await self._session.ws_connect(
-                url, headers=headers, max_msg_size=limits.FRAME_BYTES + 1, proxy=proxy_for(url)
+                url, headers=headers, max_msg_size=limits.FRAME_BYTES + 1
             )
         except UpgradeRefusedError as refused:
             status, given = refused.response.status, refused.response.headers
@@ -138,6 +138,8 @@ async def _one_handshake(
     """Left alone, aiohttp repeats a dropped handshake, follows redirects and drops error bodies."""
     try:
         response = await send(request)
+    except ProxyError:
+        raise
     except aiohttp.ClientError as error:
         raise lost_link(error) from error
     if response.status == 101:
