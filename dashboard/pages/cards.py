@@ -105,9 +105,9 @@ class Card:
 
     @cached_property
     def proposal(self) -> Excerpt | None:
-        """The change that waits for approval, as a diff."""
+        """The change that waits for approval, as a diff. None of it is left out."""
         text = proposed_change(self.call) if self.is_asking else ""
-        return Excerpt.of(text, DIFF_LINES) if text else None
+        return Excerpt(text, text.rstrip("\n").count("\n") + 1, is_cut=False) if text else None
 
     @property
     def hides_input(self) -> bool:
@@ -131,6 +131,9 @@ class Card:
 
 
 def proposed_change(call: ToolView) -> str:
+    """From the arguments where no diff is stored, as in a mirror."""
+    if call.diff:
+        return markup.revealed(call.diff.replace("\r\n", "\n"))
     given = call.input or {}
     # The longer names are opencode's.
     removed = given.get("old") or given.get("oldString") or ""

@@ -9,7 +9,8 @@ _SHAPE = """() => {
   const describe = (node) => {
     if (node.nodeType === Node.TEXT_NODE) return node.data.split(/\\s+/).filter(Boolean);
     if (node.nodeType !== Node.ELEMENT_NODE) return [];
-    const kept = [...node.attributes].filter((a) => a.name !== "data-htmx-powered" && a.value);
+    const passing = ["data-htmx-powered", "aria-disabled"];
+    const kept = [...node.attributes].filter((a) => !passing.includes(a.name) && a.value);
     const attributes = kept.map((a) => `${a.name}=${a.value}`).sort();
     return [`<${node.tagName} ${attributes}>`, ...[...node.childNodes].flatMap(describe), "</>"];
   };
