@@ -142,8 +142,15 @@ class Checks:
         yield 8, "has a drop that its parent does not show", unseen
 
         awaited = Part.objects.filter(attempt__turn=OuterRef("pk"), state="running")
-        busy = Exists(awaited.filter(child__current_turn__ended_at=None))
-        undecided = Exists(awaited.filter(child__needs_person=True))
+        # A resumed turn that has not begun waits for restarted children, with no call.
+        gathering = Q(trigger="resume", started_at=None)
+        own = Session.objects.filter(parent=OuterRef("session"), current_turn__isnull=False)
+        busy = Exists(awaited.filter(child__current_turn__ended_at=None)) | (
+            gathering & Exists(own.filter(current_turn__ended_at=None))
+        )
+        undecided = Exists(awaited.filter(child__needs_person=True)) | (
+            gathering & Exists(own.filter(needs_person=True))
+        )
         waiting = self.turns.filter(NATIVE, ~busy, waiting_for="subagent")
         stuck = waiting.exclude(undecided, session__on_subagent_drop="wait")
         yield 8, "waits for subagents that have all ended", stuck

@@ -17,7 +17,6 @@ from sessions_app import lifecycle, outage, tasks
 from sessions_app.lifecycle.recovery import running_turns
 from sessions_app.models import Sweeper, Turn, Worker
 from sessions_app.models.process import lease_length
-from sessions_app.vocabulary import Source
 
 logger = logging.getLogger(__name__)
 
@@ -65,8 +64,7 @@ class Rounds:
     def _ring_due_turns(self, now: datetime) -> None:
         """Only as many as there are free slots, or a long queue would fill Redis with repeats."""
         self._rung = {pk: at for pk, at in self._rung.items() if now - at < RING_AGAIN_AFTER}
-        due = Turn.objects.filter(wake_at__lte=now - timedelta(seconds=interval_seconds()))
-        due = due.filter(session__source=Source.NATIVE)
+        due = Turn.objects.due(now - timedelta(seconds=interval_seconds()))
         if not due.exists():
             return
         workers = Worker.objects.alive().filter(draining=False)

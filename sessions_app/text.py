@@ -34,3 +34,8 @@ def clip_middle(text: str, limit: int) -> str:
     return (
         f"{text[:half]}\n[{len(text) - 2 * half:,} characters omitted]\n{text[len(text) - half :]}"
     )
+
+
+def estimate_tokens(size_in_bytes: int) -> int:
+    """Near the truth for English prose, and below it for code and most other scripts."""
+    return size_in_bytes // 4

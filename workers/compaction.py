@@ -4,10 +4,17 @@ import json
 import math
 from collections.abc import Iterable, Iterator
 
-from sessions_app.text import clip_middle
+from sessions_app.text import clip_middle, estimate_tokens
 from sessions_app.vocabulary import PartType
 from workers.history import History
-from workers.providers.request import AssistantMessage, Called, Message, SystemNote, UserMessage
+from workers.providers.request import (
+    AssistantMessage,
+    Called,
+    Message,
+    Request,
+    SystemNote,
+    UserMessage,
+)
 
 # Fewer than prose needs, since code and logs are denser, and to compact early is the cheap mistake.
 BYTES_PER_TOKEN = 3
@@ -31,6 +38,13 @@ def context_tokens(history: History, system: str) -> int:
         since = (entry.message for entry in history.entries if entry.position >= last.position)
         return last.context_tokens + _tokens(since)
     return _tokens(history.messages()) + len(system.encode()) // BYTES_PER_TOKEN
+
+
+def request_tokens(request: Request) -> int:
+    """Our own count, for servers that report none, or only what was left after they cut it."""
+    tools = (f"{tool.description} {tool.parameters}" for tool in request.tools)
+    lines = (line for message in request.messages for line in _lines(message))
+    return estimate_tokens(sum(len(text.encode()) for text in (request.system, *tools, *lines)))
 
 
 def cut_point(history: History, window: int) -> int:

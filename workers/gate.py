@@ -15,8 +15,13 @@ from sessions_app.lifecycle import Verdict
 from sessions_app.values import Failure
 from sessions_app.vocabulary import AttemptState, Ending, ErrorKind, Finish, NotRun, PartType
 from workers.providers.reply import Reply
+from workers.providers.written_calls import is_written_call
 
 MAX_EMPTY_RETRIES = 2
+# A server error this many times over is tried once with a summary, where no window is known.
+FAULTS_BEFORE_SUSPICION = 3
+# The statuses under which servers report an overflow. The first two are errors inside a stream.
+_OVERFLOW_STATUSES = (101, 200, 400, 422, 500)
 Then = Verdict.Then
 
 
@@ -30,6 +35,12 @@ class Situation:
     turn_has_substance: bool = False
     can_compact: bool = False
     is_compaction: bool = False
+    # The request is larger than any that the model has taken, and may be past its window.
+    may_be_too_large: bool = False
+    window_is_known: bool = False
+    tool_names: frozenset[str] = frozenset()
+    # The default options that the request already went without.
+    refused: frozenset[str] = frozenset()
 
 
 def judge(reply: Reply, situation: Situation, runner: Runner) -> Verdict:
@@ -37,6 +48,8 @@ def judge(reply: Reply, situation: Situation, runner: Runner) -> Verdict:
         failure = reply.failure or Failure(ErrorKind.INCOMPLETE, transient=True)
         if reply.parts:
             return Verdict(AttemptState.INTERRUPTED, Then.END, failure=failure)
+        if _may_have_overflowed(failure, reply.exchange.status, situation):
+            return _on_suspicion(failure, situation, runner)
         return _before_output(failure, situation, runner)
     if reply.ending == Ending.SAFETY:
         blocked = Failure(ErrorKind.SAFETY, reply.finish_detail or reply.raw_finish or "")
@@ -46,7 +59,7 @@ def judge(reply: Reply, situation: Situation, runner: Runner) -> Verdict:
         return Verdict(
             AttemptState.COMPLETED, Then.END, Finish.SAFETY, blocked, withhold=NotRun.BLOCKED
         )
-    verdict = _summary(reply) if situation.is_compaction else _reply(reply, situation)
+    verdict = _summary(reply, situation) if situation.is_compaction else _reply(reply, situation)
     return verdict or _without_substance(reply, situation, runner)
 
 
@@ -59,6 +72,9 @@ def _reply(reply: Reply, situation: Situation) -> Verdict | None:
         return Verdict(completed, Then.GO_ON, withhold=NotRun.MALFORMED)
     if any(part.type == PartType.TOOL for part in reply.parts):
         return Verdict(completed, Then.GO_ON, Finish.LENGTH if cut_short else Finish.TOOL_CALLS)
+    if is_written_call(_text(reply), situation.tool_names):
+        finding = "The model wrote a call as text. Nothing was run, and it was told so."
+        return Verdict(completed, Then.GO_ON, ending=Ending.WRITTEN_CALL, finding=finding)
     if reply.ending == Ending.CONTINUE:
         return Verdict(completed, Then.GO_ON)
     if reply.ending == Ending.CONTEXT_FULL and reply.parts:
@@ -68,11 +84,17 @@ def _reply(reply: Reply, situation: Situation) -> Verdict | None:
     return None
 
 
-def _summary(reply: Reply) -> Verdict | None:
+def _summary(reply: Reply, situation: Situation) -> Verdict | None:
     if reply.ending == Ending.BAD_GENERATION or not _says(reply, PartType.TEXT):
         return None
-    finish = Finish.STOP if reply.ending == Ending.STOP else Finish.LENGTH
-    return Verdict(AttemptState.COMPLETED, Then.GO_ON, finish, withhold=NotRun.BLOCKED)
+    done = Verdict(AttemptState.COMPLETED, Then.GO_ON, Finish.STOP, withhold=NotRun.BLOCKED)
+    if reply.ending == Ending.STOP:
+        return done
+    if situation.can_compact:
+        finding = "This summary was cut short, so it was not used. A shorter one was asked for."
+        return replace(done, finish=Finish.LENGTH, finding=finding)
+    sentence = "Each summary of the conversation was cut short, so none was used."
+    return replace(_fail(Failure(ErrorKind.LIMIT, sentence=sentence)), finish=Finish.LENGTH)
 
 
 def _without_substance(reply: Reply, situation: Situation, runner: Runner) -> Verdict:
@@ -82,16 +104,39 @@ def _without_substance(reply: Reply, situation: Situation, runner: Runner) -> Ve
     if reply.ending == Ending.CONTEXT_FULL:
         failure = Failure(ErrorKind.CONTEXT_OVERFLOW)
     else:
-        failure = Failure(ErrorKind.EMPTY, transient=situation.empty_replies < MAX_EMPTY_RETRIES)
+        failure = Failure(ErrorKind.EMPTY, transient=True)
     return _fail(failure) if reply.parts else _before_output(failure, situation, runner)
 
 
+def _may_have_overflowed(failure: Failure, status: int | None, situation: Situation) -> bool:
+    """Each server has its own words for an overflow, so the request's size is evidence too."""
+    if not situation.may_be_too_large or status not in _OVERFLOW_STATUSES or failure.refused_option:
+        return False
+    if failure.kind == ErrorKind.UNAVAILABLE:
+        keeps_failing = situation.failures == FAULTS_BEFORE_SUSPICION
+        return keeps_failing and not (situation.window_is_known or situation.is_compaction)
+    return failure.kind == ErrorKind.INVALID_REQUEST
+
+
+def _on_suspicion(failure: Failure, situation: Situation, runner: Runner) -> Verdict:
+    if not situation.can_compact:
+        return replace(_before_output(failure, situation, runner), suspected_overflow=True)
+    finding = "This request may have been too large, so a summary was asked for."
+    return Verdict(
+        AttemptState.FAILED, Then.GO_ON, failure=failure, finding=finding, suspected_overflow=True
+    )
+
+
 def _before_output(failure: Failure, situation: Situation, runner: Runner) -> Verdict:
+    if failure.refused_option and failure.refused_option not in situation.refused:
+        finding = f"Asked again without “{failure.refused_option}”, which this model does not take."
+        return Verdict(AttemptState.FAILED, Then.GO_ON, failure=failure, finding=finding)
     if failure.kind == ErrorKind.CONTEXT_OVERFLOW and situation.can_compact:
         return Verdict(AttemptState.FAILED, Then.GO_ON, failure=failure)
     attempts = situation.failures + 1
     window_left = runner.retry_window_seconds - situation.seconds_failing
     spent = window_left <= 0 or attempts >= (runner.max_attempts or attempts + 1)
+    spent |= failure.kind == ErrorKind.EMPTY and situation.empty_replies >= MAX_EMPTY_RETRIES
     if not failure.transient or spent:
         return _fail(failure)
     if failure.retry_after is not None and failure.retry_after > window_left:
@@ -108,3 +153,7 @@ def _fail(failure: Failure) -> Verdict:
 
 def _says(reply: Reply, kind: PartType) -> bool:
     return any(part.type == kind and part.text.strip() for part in reply.parts)
+
+
+def _text(reply: Reply) -> str:
+    return "".join(part.text for part in reply.parts if part.type == PartType.TEXT)

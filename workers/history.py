@@ -1,20 +1,20 @@
 """Reads the conversation that a model is shown. Cut attempts are on record but never in it."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import takewhile
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Q
 
 from sessions_app import told
 from sessions_app.models import Attempt, Note, Part, Session, Turn
-from sessions_app.prepared import prepared
 from sessions_app.text import clip_middle
 from sessions_app.vocabulary import (
     AttemptState,
     Ending,
     ErrorKind,
+    Finish,
     PartType,
     Purpose,
     ToolState,
@@ -32,6 +32,10 @@ from workers.providers.request import (
 MAX_RESTATED_PROMPT_CHARACTERS = 2000
 _GO_ON = UserMessage("Go on from where you stopped, and end with your answer.")
 _TRY_AGAIN = UserMessage("Your last reply was malformed, and nothing in it was run. Try again.")
+_CALL_PROPERLY = UserMessage(
+    "Your last reply spelled a tool call out as text, so nothing was run. "
+    "Make the call through the tool-calling interface, or answer without it."
+)
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,10 @@ class History:
     compacted_at: int
     # Notes that no request has carried. They follow the entries.
     waiting_notes: list[Note]
+    # Every attempt since the summarized part, whatever became of it, oldest first.
+    attempts: list[Attempt] = field(default_factory=list)
+    # The whole session's failures that named a limit or refused an option, oldest first.
+    lessons: list[Attempt] = field(default_factory=list)
 
     def messages(self) -> list[Message]:
         messages: list[Message] = [self.summary] if self.summary else []
@@ -58,48 +66,81 @@ class History:
 
 
 def load(session: Session, model: str) -> History:
-    compaction = next(iter(_last_compaction(session.pk)), None)
+    compaction, lessons = _landmarks(session)
     since = (compaction.summarizes_before or 0) if compaction else 0
     compacted_at = compaction.position if compaction else 0
 
-    attempts = _attempts(session.pk, since)
+    recent = Attempt.objects.filter(session=session, position__gte=since)
+    attempts = list(recent.order_by("position"))
     replies = [
         a for a in attempts if (a.state, a.purpose) == (AttemptState.COMPLETED, Purpose.REPLY)
     ]
-    parts: dict[UUID, list[Part]] = defaultdict(list)
-    for part in _parts_of_replies(session.pk, since):
-        parts[part.attempt_id].append(part)
+    parts = _parts_of(replies)
+    turns = {turn.pk: turn for turn in Turn.objects.filter(session=session, position__gte=since)}
+    notes = list(Note.objects.filter(session=session).order_by("created_at"))
 
-    refusals = [a.position for a in attempts if a.error_kind == ErrorKind.INVALID_REQUEST]
     # A signature covers all that came before it, so compaction voids the earlier ones. So does a
     # rejected request: the key may now be another account's, and they would fail every request.
-    signed_after = max([compacted_at, *refusals])
+    signed_after = max([compacted_at, *(a.position for a in attempts if _was_rejected(a))])
     entries = []
     for reply in replies:
         entries += _reply_entries(reply, parts[reply.pk], signed=reply.position > signed_after)
-    notes = _notes(session.pk)
+    positions = {attempt.pk: attempt.position for attempt in attempts if attempt.position > since}
     for note in notes:
-        if note.attempt and note.attempt.position > since:
-            entries.append(Entry(note.attempt.position - 0.25, SystemNote(note.text)))
-    for turn in _turns(session.pk, since):
+        if note.attempt_id in positions:
+            entries.append(Entry(positions[note.attempt_id] - 0.25, SystemNote(note.text)))
+    for turn in turns.values():
         if not turn.was_withdrawn:
             entries.append(Entry(turn.position or 0, UserMessage(turn.prompt)))
-
     entries = _with_resumes_worded(sorted(entries, key=lambda entry: entry.position))
-    overflow = ErrorKind.CONTEXT_OVERFLOW
-    overflows = [
-        a.position
-        for a in attempts
-        if a.error_kind == overflow and a.model == model and a.turn.error_kind == overflow
-    ]
 
     return History(
         summary=_summary(session, compaction, since) if compaction else None,
-        entries=_without_what_overflowed(entries, overflows),
+        entries=_without_what_overflowed(entries, _fatal_overflows(attempts, turns, model)),
         replies=replies,
         compacted_at=compacted_at,
-        waiting_notes=[note for note in notes if note.attempt is None],
+        waiting_notes=[note for note in notes if note.attempt_id is None],
+        attempts=attempts,
+        lessons=lessons,
     )
+
+
+def _landmarks(session: Session) -> tuple[Attempt | None, list[Attempt]]:
+    """The last whole summary, and the lessons."""
+    summaries = Q(purpose=Purpose.COMPACTION, state=AttemptState.COMPLETED, finish=Finish.STOP)
+    lessons = Q(token_limit__isnull=False) | Q(refused_option__gt="")
+    found = list(Attempt.objects.filter(summaries | lessons, session=session).order_by("position"))
+    completed = [attempt for attempt in found if attempt.state == AttemptState.COMPLETED]
+    return completed[-1] if completed else None, [a for a in found if a not in completed]
+
+
+def _parts_of(replies: list[Attempt]) -> dict[UUID, list[Part]]:
+    parts: dict[UUID, list[Part]] = defaultdict(list)
+    if replies:
+        rows = Part.objects.filter(
+            attempt__session=replies[0].session_id,
+            attempt__position__range=(replies[0].position, replies[-1].position),
+        )
+        for part in rows.defer("diff", "raw_arguments").order_by("index"):
+            parts[part.attempt_id].append(part)
+    return parts
+
+
+def _was_rejected(attempt: Attempt) -> bool:
+    return attempt.error_kind == ErrorKind.INVALID_REQUEST and not attempt.refused_option
+
+
+def _fatal_overflows(attempts: list[Attempt], turns: dict[UUID, Turn], model: str) -> list[int]:
+    """The positions at which this model failed a turn for its size."""
+    stated, suspected = [], {}
+    for attempt in (a for a in attempts if a.model == model and a.error_kind):
+        turn = turns.get(attempt.turn_id) or attempt.turn
+        if attempt.error_kind == turn.error_kind == ErrorKind.CONTEXT_OVERFLOW:
+            stated.append(attempt.position)
+        elif attempt.suspected_overflow and turn.error_kind == ErrorKind.INVALID_REQUEST:
+            suspected[turn.pk] = attempt.position
+    # One turn's rejection is too little ground for shortening what a person wrote.
+    return stated + list(suspected.values())[1:]
 
 
 def _reply_entries(reply: Attempt, parts: list[Part], signed: bool) -> list[Entry]:
@@ -109,6 +150,8 @@ def _reply_entries(reply: Attempt, parts: list[Part], signed: bool) -> list[Entr
     entries = [Entry(reply.position, message)]
     if reply.ending == Ending.BAD_GENERATION:
         entries.append(Entry(reply.position + 0.5, _TRY_AGAIN))
+    elif reply.ending == Ending.WRITTEN_CALL:
+        entries.append(Entry(reply.position + 0.5, _CALL_PROPERLY))
     elif reply.ending == Ending.CONTEXT_FULL and not _has_calls(message):
         entries.append(Entry(reply.position + 0.5, _GO_ON))
     return entries
@@ -184,32 +227,3 @@ def _summary(session: Session, compaction: Attempt, since: int) -> UserMessage:
         prompt = clip_middle(last.prompt, MAX_RESTATED_PROMPT_CHARACTERS)
         text += f"\n\nThe last request in it was:\n\n{prompt}"
     return UserMessage(text)
-
-
-@prepared
-def _last_compaction(session_id: UUID) -> QuerySet[Attempt]:
-    compactions = Attempt.objects.filter(session=session_id, purpose=Purpose.COMPACTION)
-    return compactions.filter(state=AttemptState.COMPLETED).order_by("-position")[:1]
-
-
-@prepared
-def _attempts(session_id: UUID, since: int) -> QuerySet[Attempt]:
-    return Attempt.objects.filter(session=session_id, position__gte=since).order_by("position")
-
-
-@prepared
-def _parts_of_replies(session_id: UUID, since: int) -> QuerySet[Part]:
-    replies = Attempt.objects.filter(
-        session=session_id, position__gte=since, purpose=Purpose.REPLY, state=AttemptState.COMPLETED
-    )
-    return Part.objects.filter(attempt__in=replies).defer("diff", "raw_arguments").order_by("index")
-
-
-@prepared
-def _notes(session_id: UUID) -> QuerySet[Note]:
-    return Note.objects.filter(session=session_id).select_related("attempt").order_by("created_at")
-
-
-@prepared
-def _turns(session_id: UUID, since: int) -> QuerySet[Turn]:
-    return Turn.objects.filter(session=session_id, position__gte=since)

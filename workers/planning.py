@@ -5,12 +5,14 @@ from dataclasses import dataclass, replace
 
 from django.conf import settings
 from django.db.models import Q
+from msgspec.structs import replace as amend
 
 from sessions_app import catalog
 from sessions_app.lifecycle import Asking
 from sessions_app.models import Attempt, Part, Session, Turn
 from sessions_app.vocabulary import AttemptState, Ending, ErrorKind, PartType, Purpose, ToolState
 from workers import compaction, history, tools
+from workers.fitting import Room
 from workers.gate import Situation
 from workers.providers.request import Request, Target
 
@@ -31,31 +33,56 @@ class Plan:
 
 
 def plan(session: Session, turn: Turn) -> Plan:
-    target = _target(turn)
     past = history.load(session, turn.model)
-    tries = list(turn.attempts.filter(step=turn.step).order_by("position"))
+    room = Room.of(past, turn.model)
+    tries = [a for a in past.attempts if (a.turn_id, a.step) == (turn.pk, turn.step)]
     failed = [attempt for attempt in tries if attempt.state == AttemptState.FAILED]
-    may_compact = bool(past.replies) and len(failed) == len(tries)
-    request = Request(
-        target=target,
+    may_compact = bool(past.replies) and all(a.position != past.compacted_at for a in tries)
+    request = _request(session, turn, past)
+    size = compaction.request_tokens(request)
+    asking = Asking(
+        request.target.origin,
+        note_ids=[note.pk for note in past.waiting_notes],
+        request_tokens=size,
+    )
+    situation = Situation(
+        failures=sum(_was_a_fault(attempt) for attempt in failed),
+        empty_replies=sum(attempt.error_kind == ErrorKind.EMPTY for attempt in failed),
+        turn_has_substance=turn.step > 1 and _has_substance(turn),
+        can_compact=may_compact,
+        may_be_too_large=room.could_explain_a_rejection(size),
+        window_is_known=room.window is not None,
+        tool_names=frozenset(tool.name for tool in request.tools),
+        refused=request.refused,
+    )
+    failing_since = failed[0].ended_at.timestamp() if failed and failed[0].ended_at else None
+    step = Plan(request, asking, situation, failing_since)
+    if not may_compact:
+        return step
+    size = max(size, compaction.context_tokens(past, session.system_prompt))
+    window = room.to_compact_for(size, failed)
+    return _compaction(step, room, window, tries) if window else step
+
+
+def _request(session: Session, turn: Turn, past: history.History) -> Request:
+    runner = settings.TURNWATCH.runner
+    refused = (lesson.refused_option for lesson in past.lessons if lesson.model == turn.model)
+    return Request(
+        target=_target(turn),
         system=session.system_prompt,
         messages=past.messages(),
         tools=tools.SPECS,
         conversation=str(session.pk),
         allow_websocket=session.socket_failures < MAX_SOCKET_FAILURES,
-        idle_timeout_seconds=settings.TURNWATCH.runner.idle_timeout_seconds,
+        idle_timeout_seconds=runner.idle_timeout_seconds,
+        thinking_timeout_seconds=runner.thinking_timeout_seconds,
+        refused=frozenset(filter(None, refused)),
     )
-    asking = Asking(target.origin, note_ids=[note.pk for note in past.waiting_notes])
-    situation = Situation(
-        failures=sum(attempt.error_kind != ErrorKind.CONTEXT_OVERFLOW for attempt in failed),
-        empty_replies=sum(attempt.error_kind == ErrorKind.EMPTY for attempt in failed),
-        turn_has_substance=turn.step > 1 and _has_substance(turn),
-        can_compact=may_compact,
-    )
-    failing_since = failed[0].ended_at.timestamp() if failed and failed[0].ended_at else None
-    step = Plan(request, asking, situation, failing_since)
-    window = _window_to_fit(session, turn, past, failed) if may_compact else None
-    return _compaction(session, step, past, window, failed) if window else step
+
+
+def _was_a_fault(failed: Attempt) -> bool:
+    """As opposed to a request that was put right and sent anew, which uses up no retry."""
+    return failed.error_kind not in (ErrorKind.CONTEXT_OVERFLOW, ErrorKind.INVALID_REQUEST)
 
 
 def _target(turn: Turn) -> Target:
@@ -68,57 +95,27 @@ def _target(turn: Turn) -> Target:
     return Target(name, provider, model, turn.variant)
 
 
-def _window_to_fit(
-    session: Session, turn: Turn, past: history.History, failed: list[Attempt]
-) -> int | None:
-    """None while the context has room."""
-    size = compaction.context_tokens(past, session.system_prompt)
-    window = catalog.context_window(turn.model)
-    last = past.replies[-1]
-    filled = last.ending == Ending.CONTEXT_FULL and last.position > past.compacted_at
-    if filled or any(attempt.error_kind == ErrorKind.CONTEXT_OVERFLOW for attempt in failed):
-        # The provider has spoken: its window is below this size, whatever we believed.
-        return max(1, min(size, window or size))
-    return window if window and size > window * compaction.COMPACT_AT else None
-
-
-def _compaction(
-    session: Session, step: Plan, past: history.History, window: int, failed: list[Attempt]
-) -> Plan:
-    # Each summary request that overflowed halves the next, across resumes too, so none can wedge.
-    overflows = session.attempts.filter(
-        purpose=Purpose.COMPACTION,
-        error_kind=ErrorKind.CONTEXT_OVERFLOW,
-        position__gt=past.compacted_at,
-    )
-    window = max(1, window >> overflows.count())
-    before = compaction.cut_point(past, window)
-    request = Request(
-        target=step.request.target,
+def _compaction(step: Plan, room: Room, window: int, tries: list[Attempt]) -> Plan:
+    before = compaction.cut_point(room.past, window)
+    request = amend(
+        step.request,
         system=compaction.SYSTEM_PROMPT,
-        messages=[compaction.summary_request(past, before, window)],
-        conversation=step.request.conversation,
-        allow_websocket=step.request.allow_websocket,
-        idle_timeout_seconds=step.request.idle_timeout_seconds,
+        messages=[compaction.summary_request(room.past, before, window)],
+        tools=(),
     )
-    may_shrink = (
-        overflows.filter(pk__in=[attempt.pk for attempt in failed]).count() < MAX_SUMMARY_OVERFLOWS
+    size = compaction.request_tokens(request)
+    situation = replace(
+        step.situation,
+        is_compaction=True,
+        can_compact=sum(a in tries for a in room.unfit_summaries) < MAX_SUMMARY_OVERFLOWS,
+        may_be_too_large=room.could_explain_a_rejection(size),
     )
-    return replace(
-        step,
-        request=request,
-        asking=Asking(step.asking.origin, Purpose.COMPACTION, before),
-        situation=replace(step.situation, is_compaction=True, can_compact=may_shrink),
-    )
+    asking = Asking(step.asking.origin, Purpose.COMPACTION, before, request_tokens=size)
+    return replace(step, request=request, asking=asking, situation=situation)
 
 
 def _has_substance(turn: Turn) -> bool:
-    steps = Q(
-        attempt__turn=turn, attempt__state=AttemptState.COMPLETED, attempt__purpose=Purpose.REPLY
-    )
-    parts = Part.objects.filter(steps)
-    if parts.filter(state=ToolState.COMPLETED).exists():
-        return True
-    return any(
-        text.strip() for text in parts.filter(type=PartType.TEXT).values_list("text", flat=True)
-    )
+    steps = Attempt.objects.filter(turn=turn, state=AttemptState.COMPLETED, purpose=Purpose.REPLY)
+    parts = Part.objects.filter(attempt__in=steps.exclude(ending=Ending.WRITTEN_CALL))
+    said = Q(type=PartType.TEXT, text__regex=r"\S")
+    return parts.filter(Q(state=ToolState.COMPLETED) | said).exists()

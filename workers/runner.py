@@ -100,10 +100,13 @@ class TurnRun:
 
         calls.check(reply)
         verdict = gate.judge(reply, plan.situation_now(), settings.TURNWATCH.runner)
+        cost = await asyncio.to_thread(pricing.cost_of_reply, attempt.model, reply)
         outcome = Outcome(
             parts=[(recorder.part_id(part.index), part) for part in reply.parts],
             usage=reply.usage,
-            cost_usd=await asyncio.to_thread(pricing.cost_of_reply, attempt.model, reply),
+            cost_usd=cost,
+            cost_is_lower_bound=reply.usage_is_partial,
+            findings=reply.findings,
             context_tokens=reply.context_tokens,
             ending=reply.ending or "",
             raw_finish=reply.raw_finish or "",

@@ -1,6 +1,6 @@
 """The life of one request: its start, what streams in, and its end."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any
@@ -17,7 +17,7 @@ from sessions_app.lifecycle.calls import close_call, create_part
 from sessions_app.lifecycle.change import Change
 from sessions_app.lifecycle.leases import Lease, holding, lock_held
 from sessions_app.lifecycle.settling import error_fields, settle
-from sessions_app.lifecycle.totals import roll_up
+from sessions_app.lifecycle.totals import roll_up, unreported_usd
 from sessions_app.models import Attempt, Chunk, Note, Part, Turn
 from sessions_app.models.process import lease_length
 from sessions_app.text import clip, storable, storable_json
@@ -26,12 +26,16 @@ from sessions_app.values import Exchange, Failure, PartDraft, Usage
 from sessions_app.vocabulary import (
     AttemptState,
     EventType,
+    Finish,
     NotRun,
     PartType,
     Purpose,
     TurnState,
     WaitingFor,
 )
+
+MAX_FINDINGS = 20
+MAX_FINDING_CHARACTERS = 500
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,7 @@ class Asking:
     summarizes_before: int | None = None
     # The waiting notes that the request carries.
     note_ids: Sequence[UUID] = ()
+    request_tokens: int | None = None
 
 
 @dataclass(frozen=True)
@@ -64,6 +69,8 @@ class Outcome:
     carry: dict[str, Any] = field(default_factory=dict)
     socket_failed: bool = False
     exchange: Exchange | None = None
+    cost_is_lower_bound: bool = False
+    findings: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -82,6 +89,10 @@ class Verdict:
     delay: float = 0
     # Set where no call of this attempt may run, however whole it is.
     withhold: NotRun | None = None
+    # Set where the reply means something else than its terminal said.
+    ending: str = ""
+    finding: str = ""
+    suspected_overflow: bool = False
 
 
 def start_attempt(lease: Lease, asking: Asking) -> Attempt:
@@ -99,11 +110,13 @@ def start_attempt(lease: Lease, asking: Asking) -> Attempt:
             model=turn.model,
             variant=turn.variant,
             origin=asking.origin,
+            request_tokens=asking.request_tokens,
             started_at=change.now,
         )
         facts = {name: getattr(attempt, name) for name in ("step", "number", "model", "purpose")}
         change.emit(session, EventType.ATTEMPT_STARTED, attempt, **facts)
-        Note.objects.filter(pk__in=asking.note_ids).update(attempt=attempt)
+        if asking.note_ids:
+            Note.objects.filter(pk__in=asking.note_ids).update(attempt=attempt)
         return attempt
 
 
@@ -145,11 +158,13 @@ def end_attempt(lease: Lease, attempt_id: UUID, outcome: Outcome, verdict: Verdi
         parts = _close_parts(change, attempt, outcome, withhold)
         if parts and not completed and verdict.then != Verdict.Then.END:
             raise IllegalTransition("An attempt that had output is never sent again.")
-        _settle_attempt(change, attempt, outcome, verdict)
+        _settle_attempt(change, attempt, parts, outcome, verdict)
 
         if verdict.then == Verdict.Then.RETRY:
             queueing.park(change, turn, WaitingFor.RETRY, verdict.delay)
         elif verdict.then == Verdict.Then.END:
+            if not verdict.failure and _has_waiting_notes(turn):
+                return True
             _end_turn(change, turn, parts, verdict)
         return verdict.then == Verdict.Then.GO_ON
 
@@ -160,26 +175,45 @@ def _end_turn(change: Change, turn: Turn, parts: list[Part], verdict: Verdict) -
     elif verdict.failure:
         settle(change, turn, TurnState.FAILED, verdict.failure)
     else:
-        spoken = (part for part in parts if part.type in (PartType.TEXT, PartType.REFUSAL))
-        settle(
-            change, turn, TurnState.COMPLETED, answered=any(part.text.strip() for part in spoken)
-        )
+        answered = _speaks(parts) or _answered_before_a_note(turn)
+        settle(change, turn, TurnState.COMPLETED, answered=answered)
 
 
-def _settle_attempt(change: Change, attempt: Attempt, outcome: Outcome, verdict: Verdict) -> None:
+def _has_waiting_notes(turn: Turn) -> bool:
+    return Note.objects.filter(session=turn.session_id, attempt=None).exists()
+
+
+def _speaks(parts: Iterable[Part]) -> bool:
+    return any(p.type in (PartType.TEXT, PartType.REFUSAL) and p.text.strip() for p in parts)
+
+
+def _answered_before_a_note(turn: Turn) -> bool:
+    # The step has moved past the last reply, so the one before that is two back.
+    earlier = Attempt.objects.filter(turn=turn, step=turn.step - 2, purpose=Purpose.REPLY)
+    return _speaks(Part.objects.filter(attempt__in=earlier.filter(finish=Finish.STOP)))
+
+
+def _settle_attempt(
+    change: Change, attempt: Attempt, parts: list[Part], outcome: Outcome, verdict: Verdict
+) -> None:
     exchange = outcome.exchange or Exchange()
     change.move(
         attempt,
         verdict.state,
         finish=verdict.finish,
-        ending=outcome.ending,
+        ending=verdict.ending or outcome.ending,
+        findings=_findings(outcome, verdict),
         raw_finish=clip(storable(outcome.raw_finish), 200),
         finish_detail=clip(storable(outcome.finish_detail), 2000),
         carry=storable_json(outcome.carry),
         fallbacks=exchange.fallbacks,
         usage=to_builtins(outcome.usage),
         cost_usd=outcome.cost_usd,
+        estimated_usd=_estimate(attempt, parts, outcome),
         context_tokens=outcome.context_tokens,
+        token_limit=verdict.failure.token_limit if verdict.failure else None,
+        refused_option=verdict.failure.refused_option if verdict.failure else "",
+        suspected_overflow=verdict.suspected_overflow,
         first_output_seconds=exchange.first_output_seconds,
         **error_fields(None if verdict.state == AttemptState.COMPLETED else verdict.failure),
     )
@@ -193,17 +227,32 @@ def _settle_attempt(change: Change, attempt: Attempt, outcome: Outcome, verdict:
         captures.store(attempt, outcome.exchange)
 
 
+def _findings(outcome: Outcome, verdict: Verdict) -> list[str]:
+    of_parts = (finding for _, part in outcome.parts for finding in part.findings)
+    distinct = dict.fromkeys(filter(None, [verdict.finding, *outcome.findings, *of_parts]))
+    found = [storable(clip(finding, MAX_FINDING_CHARACTERS)) for finding in distinct]
+    if (more := len(found) - MAX_FINDINGS) > 0:
+        found[MAX_FINDINGS:] = [f"{more:,} more slips were put right. The capture has the reply."]
+    return found
+
+
+def _estimate(attempt: Attempt, parts: list[Part], outcome: Outcome) -> float | None:
+    if outcome.ending and outcome.usage:
+        return 0.0 if outcome.cost_is_lower_bound else None
+    if not (parts or outcome.usage or outcome.ending):
+        return None
+    return unreported_usd(attempt, parts, outcome.usage, outcome.cost_usd)
+
+
 def _close_parts(
     change: Change, attempt: Attempt, outcome: Outcome, withhold: NotRun | None
 ) -> list[Part]:
     stored = {part.pk: part for part in attempt.parts.all()}
     Chunk.objects.filter(part__in=list(stored)).delete()
-    searchable = []
     for part_id, draft in outcome.parts:
         part = stored[part_id] = stored.get(part_id) or create_part(change, attempt, part_id, draft)
         if draft.type == PartType.TOOL:
             close_call(change, part, draft, withhold)
-            searchable.append(str((draft.input or {}).get("command", "")))
         else:
             change.update(
                 part,
@@ -211,6 +260,5 @@ def _close_parts(
                 replay=storable_json(draft.replay),
                 ended_at=change.now,
             )
-            searchable.append("" if draft.type == PartType.REASONING else part.text)
-    search.index(attempt.session_id, searchable)
+    search.index_parts(stored.values())
     return list(stored.values())

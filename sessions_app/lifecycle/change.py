@@ -11,14 +11,12 @@ from typing import Any
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import QuerySet
 from django.utils import timezone
 
 from sessions_app import tasks, transitions
 from sessions_app.doorbell import doorbell
 from sessions_app.lifecycle.summaries import summarize
 from sessions_app.models import Attempt, Event, Part, Session, Turn
-from sessions_app.prepared import prepared
 from sessions_app.refusals import NotFound
 from sessions_app.vocabulary import EventType
 
@@ -57,7 +55,7 @@ class Change:
         return self._sessions.get(session_id) or self.track(Session.objects.get(pk=session_id))
 
     def turn(self, turn_id: UUID) -> Turn:
-        return self._turns.get(turn_id) or self.track_turn(_turn(turn_id)[0])
+        return self._turns.get(turn_id) or self.track_turn(Turn.objects.get(pk=turn_id))
 
     def current_turn(self, session: Session) -> Turn | None:
         return self.turn(session.current_turn_id) if session.current_turn_id else None
@@ -131,8 +129,9 @@ class Change:
     def finish(self) -> None:
         told_of = [self._sessions[pk] for pk in {event.session_id for event in self._events}]
         touched = {s.pk: s for session in told_of for s in self.lineage(session)}
+        parents = {session.parent_id for session in touched.values()}
         for session in sorted(touched.values(), key=lambda s: -s.depth):
-            summarize(self, session)
+            summarize(self, session, ask_children=session.pk in parents)
             session.revision += 1
             session.updated_at = self.now
             self._save(session)
@@ -159,7 +158,7 @@ class Change:
 @contextmanager
 def changing(root_id: UUID, actor: str = "") -> Iterator[Change]:
     with transaction.atomic():
-        if not (roots := _locked(root_id)):
+        if not (roots := Session.objects.select_for_update(no_key=True).filter(pk=root_id)):
             raise NotFound("There is no such session.")
         change = Change(roots[0], actor)
         yield change
@@ -187,13 +186,3 @@ def facts_of(row: Row) -> dict[str, Any]:
             "usage": row.usage,
         }
     return {"state": row.state, "error": error, "waiting_for": row.waiting_for or None}
-
-
-@prepared
-def _locked(pk: UUID) -> QuerySet[Session]:
-    return Session.objects.select_for_update(no_key=True).filter(pk=pk)
-
-
-@prepared
-def _turn(pk: UUID) -> QuerySet[Turn]:
-    return Turn.objects.filter(pk=pk)

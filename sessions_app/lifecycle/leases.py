@@ -6,14 +6,13 @@ from dataclasses import dataclass
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import QuerySet
 from django.db.models.functions import Now
+from django.utils import timezone
 
 from sessions_app.lifecycle.change import Change, changing
 from sessions_app.models import Turn, Worker
 from sessions_app.models.process import lease_length
-from sessions_app.prepared import prepared
-from sessions_app.vocabulary import Source, TurnState
+from sessions_app.vocabulary import TurnState
 
 
 @dataclass(frozen=True)
@@ -32,9 +31,14 @@ class StopRequested(Exception):
     """A person pressed Stop, so nothing new may begin."""
 
 
+def root_if_due(turn_id: UUID) -> UUID | None:
+    due = Turn.objects.due(timezone.now()).filter(pk=turn_id)
+    return due.values_list("session__root_id", flat=True).first()
+
+
 def claim(turn_id: UUID, worker_id: UUID) -> Lease | None:
     """None unless the turn is due, so a task that comes twice or too early does nothing."""
-    root_id = next(iter(_root_if_native(turn_id)), None)
+    root_id = root_if_due(turn_id)
     if root_id is None:
         return None
     with changing(root_id) as change:
@@ -88,9 +92,3 @@ def renew(worker_id: UUID, leases: Collection[Lease], draining: bool = False) ->
     Turn.objects.filter(pk__in=held).update(lease_expires_at=Now() + lease_length())
     Worker.objects.filter(pk=worker_id).update(heartbeat_at=Now(), draining=draining)
     return held
-
-
-@prepared
-def _root_if_native(turn_id: UUID) -> QuerySet[Turn, UUID]:
-    native = Turn.objects.filter(pk=turn_id, session__source=Source.NATIVE)
-    return native.values_list("session__root_id", flat=True)

@@ -7,11 +7,12 @@ from uuid import UUID
 
 from django.conf import settings
 
+from sessions_app import search
 from sessions_app.backoff import backoff_seconds
 from sessions_app.lifecycle import delivery, queueing
 from sessions_app.lifecycle.change import Change
 from sessions_app.lifecycle.parts import cut_parts, open_parts
-from sessions_app.lifecycle.totals import roll_up
+from sessions_app.lifecycle.totals import roll_up, unreported_usd
 from sessions_app.models import Attempt, Part, Session, Turn
 from sessions_app.text import clip, storable
 from sessions_app.values import Failure
@@ -57,6 +58,7 @@ def _close(
 ) -> None:
     fields = {"waiting_for": "", "wake_at": None, "answered": answered, **queueing.RELEASED}
     change.move(turn, state, **fields, **error_fields(failure))
+    search.index_failures([turn])
 
 
 def _follow_up(change: Change, turn: Turn, failure: Failure | None) -> None:
@@ -103,7 +105,8 @@ def cut(
             delivery.settle_call(change, call)
         cut_parts(change, own_parts, not_run, failure.kind, streamed or {})
         for attempt in attempts:
-            change.move(attempt, state, **error_fields(failure))
+            estimate = unreported_usd(attempt, own_parts)
+            change.move(attempt, state, estimated_usd=estimate, **error_fields(failure))
             roll_up(change, attempt)
         _close(change, turn, state, failure)
     _follow_up(change, turn, failure)

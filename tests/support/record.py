@@ -21,7 +21,7 @@ from sessions_app import audit, catalog, lifecycle
 from sessions_app.config.schema import Price, Provider
 from sessions_app.ids import new_id
 from sessions_app.models import Attempt, Session, Turn, Worker
-from sessions_app.values import Failure, PartDraft, ToolResult, Usage
+from sessions_app.values import Exchange, Failure, PartDraft, ToolResult, Usage
 from sessions_app.vocabulary import Ending, ErrorKind, NotRun, PartType
 from workers import gate, planning
 from workers.providers.reply import Reply
@@ -143,15 +143,25 @@ class OpenAttempt:
     def __init__(self, lease, attempt, plan, drafts):
         self.lease, self.attempt, self.plan, self.drafts = lease, attempt, plan, drafts
 
-    def end(self, ending=Ending.STOP, failure=None, usage=USAGE, exchange=None):
+    def end(
+        self,
+        ending=Ending.STOP,
+        failure=None,
+        usage=USAGE,
+        exchange=None,
+        partial_usage=None,
+        context_tokens=None,
+    ):
         """Returns whether the turn goes on."""
-        usage, ending = (None, None) if failure else (usage, ending)
-        reply = Reply([draft for _, draft in self.drafts], ending, failure)
+        usage, ending = (partial_usage, None) if failure else (usage, ending)
+        parts = [draft for _, draft in self.drafts]
+        reply = Reply(parts, ending, failure, exchange=exchange or Exchange())
         verdict = gate.judge(reply, self.plan.situation_now(), django_settings.TURNWATCH.runner)
         outcome = lifecycle.Outcome(
             parts=self.drafts,
             usage=usage,
             cost_usd=usage and catalog.cost_of(self.attempt.model, usage),
+            context_tokens=context_tokens,
             ending=ending or "",
             exchange=exchange,
         )
