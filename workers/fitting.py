@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from sessions_app import catalog
 from sessions_app.models import Attempt
-from sessions_app.vocabulary import AttemptState, Ending, ErrorKind, Finish, Purpose
+from sessions_app.vocabulary import AttemptState, Ending, Finish, Purpose
 from workers import compaction
 from workers.history import History
 
@@ -26,11 +26,14 @@ class Room:
         known = filter(None, [catalog.context_window(model), *named[-1:]])
         return cls(past, model, min(known, default=None))
 
+    def left_by(self, size: int) -> int | None:
+        return None if self.window is None else self.window - size
+
     def to_compact_for(self, size: int, failed: list[Attempt]) -> int | None:
         """None while a request of `size` tokens fits. `failed` are this step's failed attempts."""
         last = self.past.replies[-1]
         filled = last.ending == Ending.CONTEXT_FULL and last.position > self.past.compacted_at
-        if filled or any(attempt.error_kind == ErrorKind.CONTEXT_OVERFLOW for attempt in failed):
+        if filled or any(attempt.overflowed for attempt in failed):
             # The provider found this size too large, whatever its window is said to be.
             window = min(size, self.window or size)
         elif failed and failed[-1].suspected_overflow:
@@ -46,10 +49,7 @@ class Room:
         if request_tokens <= max(SMALLEST_WINDOW, self._largest_accepted):
             return False
         # A stated window can be wrong too, which a second rejection makes likely enough.
-        rejected_before = any(
-            attempt.error_kind == ErrorKind.INVALID_REQUEST and not attempt.refused_option
-            for attempt in self._since_progress
-        )
+        rejected_before = any(attempt.was_rejected for attempt in self._since_progress)
         return rejected_before or request_tokens > (self.window or 0) // 2
 
     @property
@@ -59,9 +59,7 @@ class Room:
             for attempt in self._since_progress
             if attempt.purpose == Purpose.COMPACTION
             and (
-                attempt.error_kind == ErrorKind.CONTEXT_OVERFLOW
-                or attempt.suspected_overflow
-                or attempt.finish == Finish.LENGTH
+                attempt.overflowed or attempt.suspected_overflow or attempt.finish == Finish.LENGTH
             )
         ]
 

@@ -81,7 +81,7 @@ def load(session: Session, model: str) -> History:
 
     # A signature covers all that came before it, so compaction voids the earlier ones. So does a
     # rejected request: the key may now be another account's, and they would fail every request.
-    signed_after = max([compacted_at, *(a.position for a in attempts if _was_rejected(a))])
+    signed_after = max([compacted_at, *(a.position for a in attempts if a.was_rejected)])
     entries = []
     for reply in replies:
         entries += _reply_entries(reply, parts[reply.pk], signed=reply.position > signed_after)
@@ -126,16 +126,12 @@ def _parts_of(replies: list[Attempt]) -> dict[UUID, list[Part]]:
     return parts
 
 
-def _was_rejected(attempt: Attempt) -> bool:
-    return attempt.error_kind == ErrorKind.INVALID_REQUEST and not attempt.refused_option
-
-
 def _fatal_overflows(attempts: list[Attempt], turns: dict[UUID, Turn], model: str) -> list[int]:
     """The positions at which this model failed a turn for its size."""
     stated, suspected = [], {}
     for attempt in (a for a in attempts if a.model == model and a.error_kind):
         turn = turns.get(attempt.turn_id) or attempt.turn
-        if attempt.error_kind == turn.error_kind == ErrorKind.CONTEXT_OVERFLOW:
+        if attempt.overflowed and turn.error_kind == ErrorKind.CONTEXT_OVERFLOW:
             stated.append(attempt.position)
         elif attempt.suspected_overflow and turn.error_kind == ErrorKind.INVALID_REQUEST:
             suspected[turn.pk] = attempt.position

@@ -56,11 +56,9 @@ def plan(session: Session, turn: Turn) -> Plan:
         refused=request.refused,
     )
     failing_since = failed[0].ended_at.timestamp() if failed and failed[0].ended_at else None
-    step = Plan(request, asking, situation, failing_since)
-    if not may_compact:
-        return step
-    size = max(size, compaction.context_tokens(past, session.system_prompt))
-    window = room.to_compact_for(size, failed)
+    context = max(size, compaction.context_tokens(past, session.system_prompt))
+    step = Plan(amend(request, tokens_left=room.left_by(context)), asking, situation, failing_since)
+    window = room.to_compact_for(context, failed) if may_compact else None
     return _compaction(step, room, window, tries) if window else step
 
 
@@ -82,7 +80,8 @@ def _request(session: Session, turn: Turn, past: history.History) -> Request:
 
 def _was_a_fault(failed: Attempt) -> bool:
     """As opposed to a request that was put right and sent anew, which uses up no retry."""
-    return failed.error_kind not in (ErrorKind.CONTEXT_OVERFLOW, ErrorKind.INVALID_REQUEST)
+    mended = (ErrorKind.CONTEXT_OVERFLOW, ErrorKind.INVALID_REQUEST)
+    return failed.error_kind not in mended and not failed.refused_option
 
 
 def _target(turn: Turn) -> Target:
@@ -104,6 +103,8 @@ def _compaction(step: Plan, room: Room, window: int, tries: list[Attempt]) -> Pl
         tools=(),
     )
     size = compaction.request_tokens(request)
+    # The summary's own request was cut to fit by a cautious count, so its room is judged by one.
+    request = amend(request, tokens_left=room.left_by(size * 3 // 2))
     situation = replace(
         step.situation,
         is_compaction=True,

@@ -17,7 +17,7 @@ from sessions_app.refusals import Refused
 from sessions_app.values import Failure
 from sessions_app.vocabulary import ErrorKind
 from workers import calls, gate, planning, pricing
-from workers.providers.capture import Capture
+from workers.providers.capture import Wiretap
 from workers.providers.reply import Reply
 from workers.providers.request import Request
 from workers.recorder import Recorder
@@ -123,7 +123,7 @@ class TurnRun:
         return held
 
     async def _send(self, request: Request, attempt: Attempt, recorder: Recorder) -> Reply:
-        capture = Capture()
+        capture = Wiretap()
 
         def store_capture() -> None:
             if capture.exchange.url:

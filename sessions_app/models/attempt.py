@@ -5,7 +5,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from sessions_app.models.base import Fallible, settling_constraints
-from sessions_app.vocabulary import AttemptState, Finish, Purpose, choices
+from sessions_app.vocabulary import AttemptState, ErrorKind, Finish, Purpose, choices
 
 # A request that failed before any output, and reported no usage, was not billed.
 BILLABLE = Q(ended_at__isnull=False) & ~Q(state=AttemptState.FAILED, usage__isnull=True, ending="")
@@ -97,3 +97,12 @@ class Attempt(Fallible):
 
     def __str__(self) -> str:
         return f"Step {self.step}, attempt {self.number}"
+
+    @property
+    def overflowed(self) -> bool:
+        """A refused option is the whole cause, whatever kind of error the provider gave it."""
+        return self.error_kind == ErrorKind.CONTEXT_OVERFLOW and not self.refused_option
+
+    @property
+    def was_rejected(self) -> bool:
+        return self.error_kind == ErrorKind.INVALID_REQUEST and not self.refused_option

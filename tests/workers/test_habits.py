@@ -262,3 +262,12 @@ def test_a_stream_that_was_stopped_is_estimated_too(record):
     record.stop(session)
     session = record.fresh(session)
     assert (session.cost_usd, session.estimated_usd) == (None, pytest.approx(0.3, rel=0.05))
+
+
+def test_a_refused_output_limit_is_no_overflow_whatever_its_kind(record):
+    session = record.start()
+    reads(record, session, 1, 10)
+    fail(record, session, replace(OVERFLOW, refused_option="output_over_64000"))
+    asking = record.stream(session)
+    assert asking.attempt.purpose == "reply"
+    assert 990_000 < asking.plan.request.tokens_left < 1_000_000

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from workers.lab import Answer, Reply, Seen, call, http_error, reasoning, reply, reset
+from workers.lab import Answer, ScriptedReply, Seen, call, http_error, reasoning, reply, reset
 
 # How many of the session's attempts have not completed. A fault plays only while this is low,
 # so a Resume succeeds on any worker, and a second demo fails just as the first did.
@@ -21,7 +21,7 @@ class Story:
     approvals: str = "auto"
 
 
-def say(*parts: Any, **how: Any) -> Reply:
+def say(*parts: Any, **how: Any) -> ScriptedReply:
     return reply(*parts, **{"rate": WORDS_PER_SECOND, **how})
 
 
