@@ -9,6 +9,7 @@ from django.views.decorators.http import require_http_methods
 
 from dashboard.access.roles import Role, actor_of, requires
 from sessions_app import importing
+from sessions_app.mirrors import sources
 from sessions_app.models import Session
 from sessions_app.refusals import Refused
 
@@ -42,6 +43,7 @@ def upload(request: HttpRequest) -> HttpResponse:
         "imported": [(each, outcome.remarks[each.pk]) for each in shown.order_by("created_at")],
         "count": len(outcome.remarks),
         "refusals": outcome.refusals,
+        "sources": sources.able_to(sources.Ability.IMPORT),
         "max_megabytes": importing.MAX_BYTES // 1000**2,
         "max_files": settings.DATA_UPLOAD_MAX_NUMBER_FILES,
     }

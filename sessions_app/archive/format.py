@@ -21,7 +21,6 @@ from sessions_app.vocabulary import (
     OnSubagentDrop,
     PartType,
     Purpose,
-    Source,
     ToolState,
     Trigger,
     TurnState,
@@ -188,7 +187,7 @@ class Session(Struct, kw_only=True):
     id: UUID
     parent_id: UUID | None
     title: Name
-    source: Source
+    source: Word
     external_id: Name
     workspace: str
     system_prompt: str

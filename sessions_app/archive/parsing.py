@@ -8,6 +8,7 @@ from uuid import UUID
 import msgspec
 
 from sessions_app.archive import format
+from sessions_app.mirrors import sources
 from sessions_app.refusals import Invalid
 from sessions_app.text import clip, storable_json
 
@@ -59,6 +60,8 @@ class _Links:
                 raise damaged(f"{place}.id", "two sessions have this id")
             if index and session.parent_id is None:
                 raise damaged(f"{place}.parent_id", "only the first session may have no parent")
+            if session.source not in sources.names():
+                raise damaged(f"{place}.source", "this Turnwatch has no such source")
             if session.source != self.sessions[0].source:
                 raise damaged(f"{place}.source", "a tree has one source")
             _within(earlier, session.parent_id, f"{place}.parent_id", "earlier session")

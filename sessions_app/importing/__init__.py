@@ -1,4 +1,4 @@
-"""Reads Turnwatch's and opencode's files, as people save them, into the record."""
+"""Reads Turnwatch's and other tools' files, as people save them, into the record."""
 
 from sessions_app.importing.files import (
     Imported,
@@ -7,6 +7,14 @@ from sessions_app.importing.files import (
     import_stream,
     is_wanted,
 )
-from sessions_app.importing.text import MAX_BYTES
+from sessions_app.importing.text import MAX_BYTES, MAX_UPLOAD_BYTES
 
-__all__ = ["MAX_BYTES", "Imported", "files_under", "import_file", "import_stream", "is_wanted"]
+__all__ = [
+    "MAX_BYTES",
+    "MAX_UPLOAD_BYTES",
+    "Imported",
+    "files_under",
+    "import_file",
+    "import_stream",
+    "is_wanted",
+]

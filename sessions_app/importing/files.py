@@ -1,11 +1,10 @@
 """Imports one file: all of it is read and judged before any of it is stored."""
 
-import json
 import os
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 from uuid import UUID
 
 from django.conf import settings
@@ -13,9 +12,8 @@ from django.db import DatabaseError, transaction
 from django.db.models import Q
 
 from sessions_app import archive
-from sessions_app.importing import formats, text
-from sessions_app.mirrors import rows, writer
-from sessions_app.mirrors.reading import Transcript, judge
+from sessions_app.importing import text
+from sessions_app.mirrors import rows, sources, writer
 from sessions_app.models import Original, Session
 from sessions_app.refusals import Conflict, Invalid, Refused
 from sessions_app.text import storable
@@ -79,11 +77,8 @@ def _import(content: bytes, name: str, actor: str) -> list[Imported]:
         remark = "This tree is already here, and was left as it is." if is_here else ""
         top, *below = archive.restore(values[0], actor)
         return [Imported(top, remark), *map(Imported, below)]
-    found = formats.sessions_in(text.storable_values(values, suspect))
-    # Where sessions share a file, a copy of it for each would cost their number times its size.
-    pieces = [content] if len(found) == 1 else [json.dumps(each).encode() for _, each in found]
-    mirrors = [_mirror(each, piece, name) for (each, _), piece in zip(found, pieces, strict=True)]
-    del values, found
+    mirrors = _mirrors(text.storable_values(values, suspect), content, name)
+    del values
     if len(content) <= _SMALL_BYTES:
         with transaction.atomic():
             return [_store(mirror, actor) for mirror in mirrors]
@@ -93,8 +88,14 @@ def _import(content: bytes, name: str, actor: str) -> list[Imported]:
     return imported
 
 
-def _mirror(transcript: Transcript, content: bytes, name: str) -> writer.Mirror:
-    return writer.Mirror(transcript, judge(transcript), lambda: content, name)
+def _mirrors(values: list[Any], content: bytes, name: str) -> list[writer.Mirror]:
+    readers = sources.able_to(sources.Ability.IMPORT)
+    source = next((each for each in readers if each.recognizes(values)), None)
+    if source is None:
+        raise sources.unrecognized("JSON value 1" if values[1:] else "The top level", values[0])
+    mirrors = [replace(each, file_name=name) for each in source.read(values)]
+    # Where sessions share a file, a copy of it for each would cost their number times its size.
+    return mirrors if mirrors[1:] else [replace(mirrors[0], original=lambda: content)]
 
 
 def _store(mirror: writer.Mirror, actor: str, undo: ExitStack | None = None) -> Imported:
@@ -121,5 +122,4 @@ def _is_outdated(mirror: writer.Mirror, known: Session, was: Original) -> bool:
 
 def _put_back(was: Original, actor: str) -> None:
     values = text.storable_values(*text.json_values(was.content))
-    transcript, _ = formats.sessions_in(values)[0]
-    writer.write(_mirror(transcript, was.content, was.file_name), actor)
+    writer.write(_mirrors(values, was.content, was.file_name)[0], actor)

@@ -8,6 +8,7 @@ from sessions_app.refusals import Invalid, TooLarge
 from sessions_app.text import clip, storable_json
 
 MAX_BYTES = 200 * 1000 * 1000
+MAX_UPLOAD_BYTES = 10 * 1000**3
 MAX_DEPTH = 200
 MAX_BANNER_CHARACTERS = 10_000
 

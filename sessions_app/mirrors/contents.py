@@ -7,10 +7,10 @@ from uuid import UUID
 from sessions_app import search
 from sessions_app.lifecycle.change import Change, facts_of
 from sessions_app.mirrors import rows
-from sessions_app.mirrors.plan import AttemptWrite, Plan, Slice, TurnWrite
+from sessions_app.mirrors.difference import AttemptWrite, Difference, Slice, TurnWrite
 from sessions_app.models import Attempt, Chunk, Part, Session, Turn
 from sessions_app.models.process import lease_length
-from sessions_app.vocabulary import PartType, ToolState
+from sessions_app.vocabulary import EventType, PartType, ToolState
 
 Row = TypeVar("Row", Turn, Attempt, Part)
 
@@ -19,7 +19,7 @@ _LOCAL = {"id", "dismissed_at", "stopped_by", "created_by", "answered_by"}
 _NO_PART = Part()
 
 
-def clear_the_way(change: Change, session: Session, plan: Plan) -> None:
+def clear_the_way(change: Change, session: Session, plan: Difference) -> None:
     Turn.objects.filter(pk__in=plan.moved_turns).update(position=None, resumes=None)
     for model, ids in (
         (Attempt, plan.gone_attempts + plan.moved_attempts),
@@ -30,7 +30,7 @@ def clear_the_way(change: Change, session: Session, plan: Plan) -> None:
     if session.current_turn_id in plan.gone_turns:
         session.current_turn_id = None
     if plan.gone_attempts or plan.gone_turns or plan.moved_attempts:
-        change.emit(session, "session.rewritten")
+        change.emit(session, EventType.SESSION_REWRITTEN)
 
 
 class SliceWriter:
@@ -79,7 +79,7 @@ class SliceWriter:
         return turn
 
     def _keep_what_was_seen(self, parts: list[Part]) -> None:
-        """opencode stores text that was cut off as empty, but the watcher saw it stream."""
+        """A source may store text that was cut off as empty, though the watcher saw it stream."""
         for part in (part for part in parts if part.pk in self._old_parts):
             old = self._old_parts[part.pk]
             part.text = part.text or old.text
@@ -94,40 +94,46 @@ class SliceWriter:
     ) -> None:
         was = self._turn_writes[turn.pk].was if turn else None
         if turn and was is None:
-            change.emit(session, "turn.created", turn, trigger=turn.trigger, state=turn.state)
+            change.emit(
+                session, EventType.TURN_CREATED, turn, trigger=turn.trigger, state=turn.state
+            )
         for attempt in attempts:
             self._tell_of_attempt(change, session, attempt)
         if turn:
             same = was and (was["state"], was["waiting_for"]) == (turn.state, turn.waiting_for)
             name = "updated" if same else turn.state if turn.is_open else "settled"
-            change.emit(session, f"turn.{name}", turn, **facts_of(turn))
+            change.emit(session, EventType(f"turn.{name}"), turn, **facts_of(turn))
 
     def _tell_of_attempt(self, change: Change, session: Session, attempt: Attempt) -> None:
         old_state = self._old_attempts.get(attempt.pk)
         if old_state is None and not session.watch:
             # Nobody follows an import as it happens, and these events would outnumber its rows.
-            change.emit(session, "attempt.settled", attempt, **facts_of(attempt))
+            change.emit(session, EventType.ATTEMPT_SETTLED, attempt, **facts_of(attempt))
             return
         if old_state is None:
             facts = {
                 name: getattr(attempt, name) for name in ("step", "number", "model", "purpose")
             }
-            change.emit(session, "attempt.started", attempt, **facts)
+            change.emit(session, EventType.ATTEMPT_STARTED, attempt, **facts)
         for part in self._parts[attempt.pk]:
             old = self._old_parts.get(part.pk)
             if old is None:
                 change.emit(
-                    session, "part.started", part, part_type=part.type, name=part.name or None
+                    session,
+                    EventType.PART_STARTED,
+                    part,
+                    part_type=part.type,
+                    name=part.name or None,
                 )
             if part.state != (old.state if old else "") and (
                 old or part.state != ToolState.PENDING
             ):
                 name = "settled" if part.ended_at else part.state
-                change.emit(session, f"tool.{name}", part, **facts_of(part))
+                change.emit(session, EventType(f"tool.{name}"), part, **facts_of(part))
         if attempt.ended_at and attempt.state != old_state:
-            change.emit(session, "attempt.settled", attempt, **facts_of(attempt))
+            change.emit(session, EventType.ATTEMPT_SETTLED, attempt, **facts_of(attempt))
         elif old_state:
-            change.emit(session, "attempt.updated", attempt, **facts_of(attempt))
+            change.emit(session, EventType.ATTEMPT_UPDATED, attempt, **facts_of(attempt))
 
     def _new_texts(self, parts: list[Part]) -> Iterator[str]:
         for write in self._turn_writes.values():

@@ -7,23 +7,31 @@ from msgspec import to_builtins
 
 from sessions_app import told
 from sessions_app.lifecycle.change import Change
+from sessions_app.mirrors import sources
 from sessions_app.models import Part, Session
 from sessions_app.values import Usage
-from sessions_app.vocabulary import TASK_TOOL, AttemptState, ErrorKind, Source, ToolState, TurnState
+from sessions_app.vocabulary import (
+    TASK_TOOL,
+    AttemptState,
+    ErrorKind,
+    EventType,
+    ToolState,
+    TurnState,
+)
 
 # A call's stored start can fall just after the creation of its child.
 _CLOCK_SLACK = timedelta(seconds=1)
 
 
-def mirror_of(external_id: str) -> Session | None:
+def mirror_of(external_id: str, source: str = sources.DEFAULT) -> Session | None:
     # The exclusion repeats the unique index's condition, which SQLite needs in order to use it.
-    mirrors = Session.objects.filter(source=Source.OPENCODE).exclude(external_id="")
+    mirrors = Session.objects.filter(source=source).exclude(external_id="")
     return mirrors.filter(external_id=external_id).first() if external_id else None
 
 
 def orphans_of(parent: Session) -> QuerySet[Session]:
     waiting = Session.objects.filter(
-        original__parent_external_id=parent.external_id, source=Source.OPENCODE, parent=None
+        original__parent_external_id=parent.external_id, source=parent.source, parent=None
     )
     # A tree's own root is left out, or sessions that name each other would form a ring.
     return waiting.exclude(pk=parent.root_id)
@@ -34,7 +42,7 @@ def adopt_orphans(change: Change, parent: Session) -> None:
         tree = Session.objects.filter(root=orphan)
         tree.update(root=parent.root_id, depth=F("depth") + parent.depth + 1)
         Session.objects.filter(pk=orphan.pk).update(parent=parent)
-        change.emit(change.session(orphan.pk), "session.updated", parent_id=str(parent.pk))
+        change.emit(change.session(orphan.pk), EventType.SESSION_UPDATED, parent_id=str(parent.pk))
 
 
 def detach(change: Change, top: Session) -> None:
@@ -43,7 +51,7 @@ def detach(change: Change, top: Session) -> None:
     for session in [s for s in change.subtree(top) if s.root_id == change.root.pk]:
         session.root_id, session.depth = top.pk, session.depth - levels
     top.parent_id = None
-    change.emit(top, "session.updated", parent_id=None)
+    change.emit(top, EventType.SESSION_UPDATED, parent_id=None)
 
 
 def link_calls(change: Change, parent: Session) -> None:
@@ -58,7 +66,7 @@ def link_calls(change: Change, parent: Session) -> None:
         fields = {"child_id": child.pk, **_drop_cause(change, call, child)}
         if any(getattr(call, name) != value for name, value in fields.items()):
             change.update(call, **fields)
-            change.emit(parent, "tool.linked", call, child_id=str(child.pk))
+            change.emit(parent, EventType.TOOL_LINKED, call, child_id=str(child.pk))
 
 
 def add_up(change: Change, session: Session) -> None:
@@ -84,12 +92,10 @@ def add_up(change: Change, session: Session) -> None:
 
 
 def _lost_child(call: Part, children: dict[str, Session]) -> Session | None:
-    """2.x names the child only once the call has ended well, or has failed by itself."""
+    """Where a cut call does not name its child, the child's title and first prompt tell."""
     given = call.input or {}
     if call.replay.get("child") or call.started_at is None:
         return None
-    if named := given.get("sessionID") or given.get("task_id"):
-        return children.get(str(named))
     likely = [
         child
         for child in children.values()
@@ -113,5 +119,5 @@ def _drop_cause(change: Change, call: Part, child: Session) -> dict[str, str]:
     stopped_with_parent = call.attempt.state == AttemptState.CANCELLED
     if stopped_with_parent and turn.state == TurnState.CANCELLED and not turn.dismissed_at:
         change.update(change.track_turn(turn), dismissed_at=change.now)
-        change.emit(child, "session.dismissed", turn)
+        change.emit(child, EventType.SESSION_DISMISSED, turn)
     return {"reason": turn.error_kind or ErrorKind.EMPTY, "summary": told.drop_cause(turn)}

@@ -1,4 +1,4 @@
-"""Verdicts as rows. Ids follow from opencode's own, so links survive every rewrite."""
+"""Judged turns as rows. Ids follow from the source's own, so links survive every rewrite."""
 
 import hashlib
 from datetime import UTC, datetime, timedelta
@@ -8,7 +8,8 @@ from uuid import UUID, uuid5
 import msgspec
 
 from sessions_app.lifecycle.settling import error_fields
-from sessions_app.mirrors.reading import AttemptVerdict, PartVerdict, TurnVerdict
+from sessions_app.mirrors import sources
+from sessions_app.mirrors.judged import JudgedAttempt, JudgedPart, JudgedTurn
 from sessions_app.models import Attempt, Part
 from sessions_app.text import clip
 from sessions_app.values import Failure
@@ -18,9 +19,10 @@ _NAMESPACE = UUID("6f70656e-636f-4465-8d69-72726f727321")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
-def session_id(external_id: str, created: int) -> UUID:
+def session_id(external_id: str, created: int, source: str = sources.DEFAULT) -> UUID:
     """It leads with its time, as native ids do, so that sessions still sort by age."""
-    return UUID(int=created << 80 | 8 << 76 | uuid5(_NAMESPACE, external_id).int % (1 << 76))
+    name = external_id if source == sources.DEFAULT else f"{source} {external_id}"
+    return UUID(int=created << 80 | 8 << 76 | uuid5(_NAMESPACE, name).int % (1 << 76))
 
 
 def row_id(session: UUID, kind: str, key: str) -> UUID:
@@ -31,11 +33,11 @@ def moment(milliseconds: int) -> datetime:
     return _EPOCH + timedelta(milliseconds=milliseconds)
 
 
-def digest(attempt: AttemptVerdict) -> str:
+def digest(attempt: JudgedAttempt) -> str:
     return hashlib.blake2b(msgspec.msgpack.encode(attempt), digest_size=12).hexdigest()
 
 
-def turn_fields(turn: TurnVerdict, position: int | None, resumes: UUID | None) -> dict[str, Any]:
+def turn_fields(turn: JudgedTurn, position: int | None, resumes: UUID | None) -> dict[str, Any]:
     last = turn.attempts[-1] if turn.attempts else None
     return {
         "position": position,
@@ -56,7 +58,7 @@ def turn_fields(turn: TurnVerdict, position: int | None, resumes: UUID | None) -
     }
 
 
-def attempt_row(session: UUID, turn: UUID, attempt: AttemptVerdict, position: int) -> Attempt:
+def attempt_row(session: UUID, turn: UUID, attempt: JudgedAttempt, position: int) -> Attempt:
     return Attempt(
         id=row_id(session, "attempt", attempt.key),
         session_id=session,
@@ -81,7 +83,7 @@ def attempt_row(session: UUID, turn: UUID, attempt: AttemptVerdict, position: in
     )
 
 
-def part_row(attempt: Attempt, index: int, part: PartVerdict) -> Part:
+def part_row(attempt: Attempt, index: int, part: JudgedPart) -> Part:
     links = {"child": part.child, "permission": part.permission}
     return Part(
         id=row_id(attempt.pk, "part", part.key),

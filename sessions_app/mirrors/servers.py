@@ -7,6 +7,7 @@ from django.conf import settings
 from django.utils import timezone
 
 from sessions_app.config.schema import Watch
+from sessions_app.mirrors import sources
 from sessions_app.models import Session, WatchedServer
 from sessions_app.models.process import lease_length
 
@@ -52,17 +53,17 @@ def status_of(session: Session) -> ServerStatus | None:
 
 
 def sentence_for(watch: Watch, state: str) -> str:
-    server = f"opencode on {watch.name}"
-    if state == State.UNAUTHORIZED and watch.password_env:
-        return f"{server} did not accept the password in {watch.password_env}."
-    return {
+    server = f"{watch.source} on {watch.name}"
+    password = f"the password in {watch.password_env}" if watch.password_env else "the login"
+    usual: dict[str, str] = {
         State.CONNECTING: f"Connecting to {server}.",
         State.LIVE: f"Watching {server}.",
         State.UNREACHABLE: f"{server} cannot be reached.",
-        State.UNAUTHORIZED: f"{server} wants a password. Set OPENCODE_PASSWORD or password_env.",
-        State.UNRECOGNIZED: f"What answers on {watch.name} is not opencode 1.x or 2.x.",
+        State.UNAUTHORIZED: f"{server} did not accept {password}.",
+        State.UNRECOGNIZED: f"What answers on {watch.name} is not {watch.source}.",
         SILENT: f"Nothing has been heard from {server} lately.",
-    }[state]
+    }
+    return sources.registry()[watch.source].explain(watch, state) or usual[state]
 
 
 def _status(watch: Watch, row: WatchedServer) -> ServerStatus:

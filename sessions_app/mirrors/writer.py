@@ -14,13 +14,13 @@ from sessions_app import search
 from sessions_app.archive.batches import batch, erase
 from sessions_app.lifecycle.change import Change, changing_session
 from sessions_app.lifecycle.validation import MAX_TITLE_CHARACTERS, title_from
-from sessions_app.mirrors import family, rows
+from sessions_app.mirrors import family, rows, sources
 from sessions_app.mirrors.contents import SliceWriter, clear_the_way
-from sessions_app.mirrors.plan import Plan
-from sessions_app.mirrors.reading import Transcript, TurnVerdict, Witnessed
+from sessions_app.mirrors.difference import Difference
+from sessions_app.mirrors.judged import JudgedTurn, TranscriptHead
 from sessions_app.models import Original, Session
 from sessions_app.text import clip
-from sessions_app.vocabulary import Source
+from sessions_app.vocabulary import EventType
 
 # Stands in for the id of a session that its file does not name.
 UNNAMED = "unnamed:"
@@ -28,30 +28,31 @@ UNNAMED = "unnamed:"
 
 @dataclass
 class Mirror:
-    transcript: Transcript
-    turns: list[TurnVerdict]
+    transcript: TranscriptHead
+    turns: list[JudgedTurn]
     # Called only when the original is stored.
     original: Callable[[], bytes]
     file_name: str = ""
     watch: str = ""
-    witnessed: Witnessed = field(default_factory=Witnessed)
+    # What a watcher saw and the source does not store, as anything that msgspec can encode.
+    witnessed: Any = field(default_factory=dict)
 
 
-def find(transcript: Transcript) -> Session | None:
+def find(transcript: TranscriptHead) -> Session | None:
     """By its id, or by its first message where either side has no id."""
-    if named := family.mirror_of(transcript.external_id):
+    if named := family.mirror_of(transcript.external_id, transcript.source):
         return named
     alike = Session.objects.filter(
-        source=Source.OPENCODE, original__first_message=transcript.first_key
+        source=transcript.source, original__first_message=transcript.first_key
     )
     if transcript.external_id:
         alike = alike.filter(external_id__startswith=UNNAMED)
     same_start = alike.order_by("created_at").first() if transcript.first_key else None
-    return same_start or family.mirror_of(UNNAMED + transcript.first_key)
+    return same_start or family.mirror_of(UNNAMED + transcript.first_key, transcript.source)
 
 
-def new_session_id(transcript: Transcript) -> UUID:
-    return rows.session_id(_external_id(transcript), min(transcript.times()))
+def new_session_id(transcript: TranscriptHead) -> UUID:
+    return rows.session_id(_external_id(transcript), min(transcript.times()), transcript.source)
 
 
 def write(mirror: Mirror, actor: str = "") -> UUID:
@@ -59,29 +60,29 @@ def write(mirror: Mirror, actor: str = "") -> UUID:
     known = find(mirror.transcript)
     session_id = known.pk if known else new_session_id(mirror.transcript)
     was = Original.objects.defer("compressed").filter(pk=session_id).first()
-    plan = Plan(session_id, mirror.turns)
+    difference = Difference(session_id, mirror.turns)
     facts, original = _session_facts(mirror, known, was), _original_facts(mirror, was)
-    if known and was and plan.is_empty and _holds(known, facts) and _holds(was, original):
+    if known and was and difference.is_empty and _holds(known, facts) and _holds(was, original):
         return session_id
     is_working = bool(mirror.turns) and mirror.turns[-1].ended_at is None
-    if was is None or plan.changes_turns or not is_working:
+    if was is None or difference.changes_turns or not is_working:
         content = mirror.original()
         original |= {"compressed": zlib.compress(content, 1), "size": len(content)}
 
-    is_small = len(plan.slices) == 1
-    for work in plan.slices:
+    is_small = len(difference.slices) == 1
+    for work in difference.slices:
         writer = SliceWriter(session_id, work)
-        is_first, is_last = work is plan.slices[0], work is plan.slices[-1]
+        is_first, is_last = work is difference.slices[0], work is difference.slices[-1]
         with transaction.atomic() if is_small else batch():
             is_new = is_first and not known and _create(session_id, mirror, actor, is_small)
             with changing_session(session_id, actor) as (change, session):
                 if is_new:
-                    change.emit(session, "session.created")
+                    change.emit(session, EventType.SESSION_CREATED)
                 if is_first:
-                    clear_the_way(change, session, plan)
+                    clear_the_way(change, session, difference)
                 writer.write(change, session)
                 if is_last:
-                    session.current_turn_id = plan.current_turn
+                    session.current_turn_id = difference.current_turn
                     _finish(change, session, facts, original)
     _reunite(session_id, original["parent_external_id"], actor)
     return session_id
@@ -89,7 +90,7 @@ def write(mirror: Mirror, actor: str = "") -> UUID:
 
 def remove(session_id: UUID) -> None:
     """Takes back a session that an import could not finish. Its children stay."""
-    if not Session.objects.filter(pk=session_id, source=Source.OPENCODE).exists():
+    if not Session.objects.filter(pk=session_id, source__in=sources.registry()).exists():
         return
     with changing_session(session_id) as (change, session):
         parent_id = session.parent_id
@@ -98,11 +99,11 @@ def remove(session_id: UUID) -> None:
     erase([session_id])
     if parent_id:
         with changing_session(parent_id) as (change, parent):
-            change.emit(parent, "session.rewritten")
+            change.emit(parent, EventType.SESSION_REWRITTEN)
             family.add_up(change, parent)
 
 
-def _external_id(transcript: Transcript) -> str:
+def _external_id(transcript: TranscriptHead) -> str:
     return transcript.external_id or UNNAMED + transcript.first_key
 
 
@@ -123,13 +124,13 @@ def _title(mirror: Mirror, was: Original | None) -> str:
 
 def _session_facts(mirror: Mirror, known: Session | None, was: Original | None) -> dict[str, Any]:
     transcript = mirror.transcript
-    last = next((reply for reply in reversed(transcript.replies) if reply.model), None)
+    models = [each.model for turn in mirror.turns for each in turn.attempts if each.model]
     renamed_here = known and was and known.title != was.title
     given = {
         "title": "" if renamed_here else _title(mirror, was),
         "external_id": transcript.external_id,
         "workspace": transcript.directory,
-        "model": clip(last.model, 300) if last else "",
+        "model": clip(models[-1], 300) if models else "",
     }
     # A bare list of messages says less than an export, and must not erase what that said.
     return {"watch": mirror.watch, **{name: value for name, value in given.items() if value}}
@@ -150,7 +151,8 @@ def _original_facts(mirror: Mirror, was: Original | None) -> dict[str, Any]:
 
 def _create(session_id: UUID, mirror: Mirror, actor: str, under_parent: bool) -> bool:
     """A large session stays a tree of its own until it is whole, so that it can be erased."""
-    parent = family.mirror_of(mirror.transcript.parent_id) if under_parent else None
+    source = mirror.transcript.source
+    parent = family.mirror_of(mirror.transcript.parent_id, source) if under_parent else None
     # The parent's tree may be adopted at any moment, unless it is locked.
     with changing_session(parent.pk) if parent else nullcontext((None, None)) as (_, locked):
         defaults = {
@@ -162,7 +164,7 @@ def _create(session_id: UUID, mirror: Mirror, actor: str, under_parent: bool) ->
             "created_by": actor,
             "created_at": rows.moment(min(mirror.transcript.times())),
         }
-        return Session.objects.get_or_create(defaults, id=session_id, source=Source.OPENCODE)[1]
+        return Session.objects.get_or_create(defaults, id=session_id, source=source)[1]
 
 
 def _finish(
@@ -172,7 +174,7 @@ def _finish(
     for name, value in changed.items():
         setattr(session, name, value)
     if changed:
-        change.emit(session, "session.updated", **changed)
+        change.emit(session, EventType.SESSION_UPDATED, **changed)
     if "title" in changed:
         search.index_title(session)
     if not Original.objects.filter(pk=session.pk).update(**original, stored_at=change.now):
@@ -186,7 +188,8 @@ def _finish(
 
 def _reunite(session_id: UUID, parent_external_id: str, actor: str) -> None:
     """A parent and a child that are written at once see each other only after they commit."""
-    for parent in (Session.objects.get(pk=session_id), family.mirror_of(parent_external_id)):
+    session = Session.objects.get(pk=session_id)
+    for parent in (session, family.mirror_of(parent_external_id, session.source)):
         if parent and family.orphans_of(parent).exists():
             with changing_session(parent.pk, actor) as (change, locked):
                 family.adopt_orphans(change, locked)

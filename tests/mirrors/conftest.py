@@ -7,7 +7,8 @@ from msgspec.structs import replace
 from sessions_app import audit
 from sessions_app.config.schema import Watch
 from sessions_app.mirrors import servers
-from sessions_app.mirrors.watching import follower, watcher
+from sessions_app.mirrors.opencode import follower
+from sessions_app.mirrors.watching import watcher
 from tests.mirrors.fake_server import PASSWORD, FakeServer
 from tests.mirrors.made import V1, V2
 from tests.support.waiting import wait_until

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sessions_app import archive, importing
-from sessions_app.importing import formats
-from sessions_app.mirrors.reading import judge
+from sessions_app.mirrors.opencode import formats
+from sessions_app.mirrors.opencode.reading import judge
 from sessions_app.models import Session
 from sessions_app.refusals import Invalid, TooLarge
 from tests.mirrors.made import V1, V2, export, import_bytes, load, outline, parts_of, turns_of

@@ -6,7 +6,7 @@ import pytest
 from django.db import OperationalError
 
 from sessions_app import actions, search
-from sessions_app.mirrors import contents, plan
+from sessions_app.mirrors import contents, difference
 from sessions_app.models import Attempt, Event, Part, Session
 from sessions_app.refusals import Conflict
 from tests.mirrors.made import V1, V2, export, import_bytes, load, outline, parts_of, turns_of
@@ -105,7 +105,7 @@ def long_session(turns):
 
 @pytest.fixture
 def fail_at_slice(monkeypatch):
-    monkeypatch.setattr(plan, "ROWS_PER_SLICE", 20)
+    monkeypatch.setattr(difference, "ROWS_PER_SLICE", 20)
     write = contents.SliceWriter.write
 
     def arm(number):

@@ -6,7 +6,8 @@ import pytest
 from django.db.models.functions import Now
 
 from sessions_app.mirrors import servers
-from sessions_app.mirrors.watching import client, follower, watcher
+from sessions_app.mirrors.opencode import client, follower
+from sessions_app.mirrors.watching import watcher
 from sessions_app.mirrors.watching.claim import Claim, ClaimLost
 from sessions_app.models import Chunk, Session, WatchedServer
 from tests.mirrors.fake_server import PASSWORD

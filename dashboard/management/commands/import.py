@@ -13,7 +13,7 @@ from sessions_app.refusals import Refused
 
 
 class Command(RecordCommand):
-    help = "Read Turnwatch or opencode files, and print one session id a line."
+    help = "Read Turnwatch's or other tools' files, and print one session id a line."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument(

@@ -1,1 +1,1 @@
-"""Follows running opencode servers. Only `client` and what imports it load aiohttp."""
+"""Runs one watcher for each `[[watch]]` entry, whatever its source."""

@@ -1,14 +1,14 @@
-"""Gives a restarted subagent's result to its parent, which opencode would never tell."""
+"""Gives a restarted subagent's result to its parent, which the source itself would never tell."""
 
 from dataclasses import dataclass
 from uuid import UUID
 
 from sessions_app import told
 from sessions_app.lifecycle.change import changing_session
-from sessions_app.mirrors.reading import prompts
+from sessions_app.mirrors import prompts
 from sessions_app.models import Handover, Part, Session, Turn
 from sessions_app.text import clip_middle
-from sessions_app.vocabulary import PartType, Purpose, ToolState, TurnState
+from sessions_app.vocabulary import EventType, PartType, Purpose, ToolState, TurnState
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ def due(watch: str) -> list[Due]:
 def mark_done(done: Due) -> None:
     with changing_session(done.parent.pk) as (change, parent):
         Handover.objects.filter(child=done.child_id).delete()
-        change.emit(parent, "subagent.delivered", child_id=str(done.child_id), route="turn")
+        change.emit(parent, EventType.SUBAGENT_DELIVERED, child_id=str(done.child_id), route="turn")
 
 
 def _due(handover: Handover) -> Due | None:

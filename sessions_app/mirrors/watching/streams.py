@@ -20,7 +20,7 @@ class _Stream:
 
 
 class Streams:
-    """A text whose beginning was missed is not streamed: it shows once opencode has stored it."""
+    """A text whose beginning was missed is not streamed: it shows once the source has stored it."""
 
     def __init__(self) -> None:
         self._streams: dict[str, _Stream] = {}

@@ -10,12 +10,13 @@ from typing import Any, ClassVar
 from urllib.parse import quote
 
 from sessions_app.config.schema import Watch
-from sessions_app.mirrors.reading import Live
-from sessions_app.mirrors.reading.failures import failure_from
-from sessions_app.mirrors.reading.shapes import Json
-from sessions_app.mirrors.reading.transcript import call_address
-from sessions_app.mirrors.watching import news
-from sessions_app.mirrors.watching.http import Declined, Http, Missing, NoContact, State, opened
+from sessions_app.mirrors.opencode import news
+from sessions_app.mirrors.opencode.http import Declined, Http, Missing, State, opened
+from sessions_app.mirrors.opencode.reading import Live
+from sessions_app.mirrors.opencode.reading.failures import failure_from
+from sessions_app.mirrors.opencode.reading.shapes import Json
+from sessions_app.mirrors.opencode.reading.transcript import call_address
+from sessions_app.mirrors.sources import NoContact
 
 __all__ = ["Client", "Declined", "Missing", "NoContact", "connect"]
 

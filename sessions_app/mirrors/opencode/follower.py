@@ -6,14 +6,16 @@ from uuid import UUID
 
 import msgspec
 
-from sessions_app.mirrors import family, reading, rows, writer
-from sessions_app.mirrors.reading import Live, Transcript, TurnVerdict, Witnessed, judge
-from sessions_app.mirrors.reading.shapes import Json
-from sessions_app.mirrors.reading.transcript import call_address
+from sessions_app.mirrors import family, rows, writer
+from sessions_app.mirrors.judged import JudgedTurn
+from sessions_app.mirrors.opencode import reading
+from sessions_app.mirrors.opencode.client import Client, Missing
+from sessions_app.mirrors.opencode.news import News
+from sessions_app.mirrors.opencode.reading import Live, Transcript, Witnessed, judge
+from sessions_app.mirrors.opencode.reading.shapes import Json
+from sessions_app.mirrors.opencode.reading.transcript import call_address
 from sessions_app.mirrors.watching import streams
 from sessions_app.mirrors.watching.claim import Claim, off_loop
-from sessions_app.mirrors.watching.client import Client, Missing
-from sessions_app.mirrors.watching.news import News
 from sessions_app.models import Original
 from sessions_app.vocabulary import PartType, ToolState, TurnState
 
@@ -110,7 +112,7 @@ class Follower:
 
     def _write(
         self, transcript: Transcript, live: Live, watch: str
-    ) -> tuple[UUID, list[TurnVerdict]]:
+    ) -> tuple[UUID, list[JudgedTurn]]:
         turns = judge(transcript, live)
         # A call that still waits may be approved during a gap, so only settled ones are kept.
         kept = msgspec.structs.replace(
@@ -140,7 +142,7 @@ class Follower:
         transcript = reading.read(self._client.generation, self._info, self._messages)
         self._write(transcript, Live(witnessed=self._witnessed or Witnessed()), watch="")
 
-    def _place_streams(self, session_id: UUID, turns: list[TurnVerdict]) -> None:
+    def _place_streams(self, session_id: UUID, turns: list[JudgedTurn]) -> None:
         open_parts, ended = {}, set()
         for attempt in (attempt for turn in turns for attempt in turn.attempts):
             for part in attempt.parts:
@@ -160,7 +162,7 @@ def _may_be_working(transcript: Transcript, witnessed: Witnessed) -> bool:
     return any(not (left and turn.attempts) for turn in unfinished)
 
 
-def _never_run(transcript: Transcript, turns: list[TurnVerdict]) -> set[str]:
+def _never_run(transcript: Transcript, turns: list[JudgedTurn]) -> set[str]:
     messages = {reply.key: reply.message_id for reply in transcript.replies}
     return {
         call_address(messages[attempt.key], part.call_id)

@@ -2,14 +2,14 @@
 
 from msgspec import Struct
 
-from sessions_app.mirrors.reading.transcript import Entry, Idle, Prompt, Reply, Text
+from sessions_app.mirrors.opencode.reading.transcript import Entry, Idle, Prompt, StoredReply, Text
 from sessions_app.vocabulary import PartType, Purpose
 
 
 class Stretch(Struct):
     # None where the file begins in the middle of a turn.
     prompt: Prompt | None
-    replies: list[Reply] = []
+    replies: list[StoredReply] = []
     idle: Idle | None = None
     # What was stored between replies, by the key of the reply that it came before ("" for none).
     asides: dict[str, list[Text]] = {}
@@ -32,7 +32,7 @@ def stretches(entries: list[Entry]) -> list[Stretch]:
                     asides.append(Text(entry.key, PartType.OTHER, entry.text, "synthetic"))
             case Prompt():
                 found.append(Stretch(entry))
-            case Reply():
+            case StoredReply():
                 if last is None or (last.idle and entry.purpose == Purpose.REPLY):
                     found.append(Stretch(None))
                 found[-1].replies.append(entry)

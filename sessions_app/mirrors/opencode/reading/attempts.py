@@ -2,18 +2,18 @@
 
 from collections import Counter
 
-from sessions_app.mirrors.reading.calls import judge_call
-from sessions_app.mirrors.reading.failures import failure_from
-from sessions_app.mirrors.reading.transcript import (
+from sessions_app.mirrors.judged import JudgedAttempt, JudgedPart
+from sessions_app.mirrors.opencode.reading.calls import judge_call
+from sessions_app.mirrors.opencode.reading.failures import failure_from
+from sessions_app.mirrors.opencode.reading.transcript import (
     PERSONS_COMMAND,
     Call,
     Claim,
     Live,
-    Reply,
+    StoredReply,
     Text,
     call_address,
 )
-from sessions_app.mirrors.reading.verdicts import AttemptVerdict, PartVerdict
 from sessions_app.text import clip
 from sessions_app.values import Failure
 from sessions_app.vocabulary import (
@@ -30,8 +30,8 @@ _WORK = (ToolState.COMPLETED, ToolState.FAILED)
 
 
 def judge_attempts(
-    replies: list[Reply], live: Live, streaming: Reply | None, unfinished: Failure
-) -> list[AttemptVerdict]:
+    replies: list[StoredReply], live: Live, streaming: StoredReply | None, unfinished: Failure
+) -> list[JudgedAttempt]:
     """`streaming` is the reply that opencode is working on; any other open one is `unfinished`."""
     attempts = []
     step, number, has_substance = 1, 1, False
@@ -53,19 +53,19 @@ def judge_attempts(
     return attempts
 
 
-def text_part(text: Text, attempt: AttemptVerdict) -> PartVerdict:
+def text_part(text: Text, attempt: JudgedAttempt) -> JudgedPart:
     is_open = attempt.state == AttemptState.STREAMING and not text.ended
     # A settled time that holds still, or every look at an open attempt would rewrite its parts.
     ended_at = None if is_open else attempt.started_at
-    return PartVerdict(
+    return JudgedPart(
         key=text.key, type=text.type, text=text.text, name=text.name, ended_at=ended_at
     )
 
 
-def _judge(reply: Reply, live: Live, streaming: bool, unfinished: Failure) -> AttemptVerdict:
+def _judge(reply: StoredReply, live: Live, streaming: bool, unfinished: Failure) -> JudgedAttempt:
     state, failure = _ending(reply, _failure(reply, live, streaming), streaming, unfinished)
     last_seen = max([reply.started, *(call.ended or call.started or 0 for call in reply.calls)])
-    attempt = AttemptVerdict(
+    attempt = JudgedAttempt(
         key=reply.key,
         purpose=reply.purpose,
         model=reply.model,
@@ -93,7 +93,7 @@ def _judge(reply: Reply, live: Live, streaming: bool, unfinished: Failure) -> At
     return attempt
 
 
-def _failure(reply: Reply, live: Live, streaming: bool) -> Failure | None:
+def _failure(reply: StoredReply, live: Live, streaming: bool) -> Failure | None:
     """1.x tells why it retries only while it waits."""
     seen = live.witnessed.retried.get(reply.key)
     if seen and not reply.finish and (reply.failure is None or reply.retry_at):
@@ -102,7 +102,7 @@ def _failure(reply: Reply, live: Live, streaming: bool) -> Failure | None:
 
 
 def _ending(
-    reply: Reply, failure: Failure | None, streaming: bool, unfinished: Failure
+    reply: StoredReply, failure: Failure | None, streaming: bool, unfinished: Failure
 ) -> tuple[AttemptState, Failure | None]:
     if failure is None and reply.finish in ("unknown", "error"):
         failure = Failure(ErrorKind.INCOMPLETE) if reply.finish == "unknown" else failure_from("")
@@ -119,7 +119,7 @@ def _ending(
     return AttemptState.INTERRUPTED if reply.has_output else AttemptState.FAILED, failure
 
 
-def _finish(reply: Reply) -> Finish:
+def _finish(reply: StoredReply) -> Finish:
     kind = reply.failure.kind if reply.failure else None
     if reply.finish == "content-filter" or kind == ErrorKind.SAFETY:
         return Finish.SAFETY
@@ -128,7 +128,7 @@ def _finish(reply: Reply) -> Finish:
     return Finish.TOOL_CALLS if reply.calls and reply.finish != PERSONS_COMMAND else Finish.STOP
 
 
-def _require_substance(reply: Reply, attempt: AttemptVerdict, has_substance: bool) -> None:
+def _require_substance(reply: StoredReply, attempt: JudgedAttempt, has_substance: bool) -> None:
     if attempt.finish not in (Finish.STOP, Finish.LENGTH) or reply.has_text or reply.calls:
         return
     if attempt.finish == Finish.LENGTH:
@@ -140,7 +140,7 @@ def _require_substance(reply: Reply, attempt: AttemptVerdict, has_substance: boo
         attempt.findings.append("opencode stored this as a success, though it holds no answer.")
 
 
-def _findings(reply: Reply, attempt: AttemptVerdict) -> list[str]:
+def _findings(reply: StoredReply, attempt: JudgedAttempt) -> list[str]:
     if attempt.state == AttemptState.STREAMING:
         return []
     findings = []
@@ -157,7 +157,7 @@ def _findings(reply: Reply, attempt: AttemptVerdict) -> list[str]:
     return list(dict.fromkeys(filter(None, findings)))
 
 
-def _call_finding(call: Call, part: PartVerdict) -> str:
+def _call_finding(call: Call, part: JudgedPart) -> str:
     if part.state == ToolState.NOT_RUN and call.claim == Claim.NEVER_BEGAN and call.error:
         return f"opencode stored the {call.name} call as an error, but it never started."
     if part.state == ToolState.DROPPED and call.claim == Claim.RETURNED:
@@ -174,7 +174,9 @@ def _call_finding(call: Call, part: PartVerdict) -> str:
     return ""
 
 
-def _repeats(reply: Reply, attempt: AttemptVerdict, runs: Counter[tuple[str, str]]) -> list[str]:
+def _repeats(
+    reply: StoredReply, attempt: JudgedAttempt, runs: Counter[tuple[str, str]]
+) -> list[str]:
     """`runs` counts the earlier attempts of this step that started each call."""
     started = {
         (part.name, _subject(item) or part.arguments)

@@ -3,9 +3,10 @@
 import json
 import re
 
-from sessions_app.mirrors.reading.failures import failure_from
-from sessions_app.mirrors.reading.transcript import Call, Claim
-from sessions_app.mirrors.reading.verdicts import AttemptVerdict, PartVerdict
+from sessions_app.mirrors.judged import JudgedAttempt, JudgedPart
+from sessions_app.mirrors.opencode.reading.failures import failure_from
+from sessions_app.mirrors.opencode.reading.shapes import string
+from sessions_app.mirrors.opencode.reading.transcript import Call, Claim
 from sessions_app.values import Failure
 from sessions_app.vocabulary import (
     TASK_TOOL,
@@ -32,11 +33,9 @@ _UNEXPLAINED_DROP = "The subagent failed. Why is unknown without its own session
 _LARGEST_EXIT_CODE = 2**31 - 1
 
 
-def judge_call(
-    call: Call, attempt: AttemptVerdict, permission: str, unapproved: bool
-) -> PartVerdict:
+def judge_call(call: Call, attempt: JudgedAttempt, permission: str, unapproved: bool) -> JudgedPart:
     """`permission` is the request that it waits on. `unapproved`: it asked, and got no yes."""
-    part = PartVerdict(
+    part = JudgedPart(
         key=call.key,
         type=PartType.TOOL,
         name=call.name,
@@ -62,7 +61,7 @@ def judge_call(
     return part
 
 
-def _why_not_run(call: Call, attempt: AttemptVerdict, unapproved: bool) -> NotRun | None:
+def _why_not_run(call: Call, attempt: JudgedAttempt, unapproved: bool) -> NotRun | None:
     cut_short = attempt.state == AttemptState.INTERRUPTED or attempt.finish == Finish.LENGTH
     if call.claim == Claim.MALFORMED and cut_short:
         return NotRun.TRUNCATED
@@ -80,10 +79,11 @@ def _child_of(call: Call) -> str:
     if call.name != TASK_TOOL:
         return ""
     named = _CHILD_ID.search(call.error[:200] or call.output[:200])
-    return call.child or (named[0] if named else "")
+    continued = string(call.input or {}, "sessionID", "task_id")
+    return call.child or (named[0] if named else continued)
 
 
-def _settle(part: PartVerdict, call: Call, attempt: AttemptVerdict) -> None:
+def _settle(part: JudgedPart, call: Call, attempt: JudgedAttempt) -> None:
     if call.claim == Claim.RAISED:
         part.state, part.reason, part.output = ToolState.FAILED, "error", call.error
     elif call.claim == Claim.RETURNED:
@@ -99,7 +99,7 @@ def _settle(part: PartVerdict, call: Call, attempt: AttemptVerdict) -> None:
         part.reason = ErrorKind.TIMEOUT if call.claim == Claim.TIMED_OUT else kind
 
 
-def _settle_task(part: PartVerdict, call: Call, attempt: AttemptVerdict) -> None:
+def _settle_task(part: JudgedPart, call: Call, attempt: JudgedAttempt) -> None:
     part.output = _WRAPPER.sub("", call.output).strip()
     if call.claim == Claim.RETURNED and part.output not in _NO_ANSWER:
         part.state = ToolState.COMPLETED
@@ -109,7 +109,7 @@ def _settle_task(part: PartVerdict, call: Call, attempt: AttemptVerdict) -> None
     part.output = ""
 
 
-def _why_dropped(call: Call, attempt: AttemptVerdict) -> Failure:
+def _why_dropped(call: Call, attempt: JudgedAttempt) -> Failure:
     if call.claim == Claim.RETURNED:
         return Failure(ErrorKind.EMPTY)
     failure = failure_from(call.error)

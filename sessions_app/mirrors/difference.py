@@ -7,7 +7,7 @@ from typing import Any
 from uuid import UUID
 
 from sessions_app.mirrors import rows
-from sessions_app.mirrors.reading import AttemptVerdict, TurnVerdict
+from sessions_app.mirrors.judged import JudgedAttempt, JudgedTurn
 from sessions_app.models import Attempt, Turn
 from sessions_app.vocabulary import Trigger, TurnState
 
@@ -31,7 +31,7 @@ class TurnWrite:
 class AttemptWrite:
     turn_id: UUID
     position: int
-    verdict: AttemptVerdict
+    verdict: JudgedAttempt
 
     @property
     def weight(self) -> int:
@@ -48,8 +48,10 @@ class Slice:
     weight: int = 0
 
 
-class Plan:
-    def __init__(self, session_id: UUID, turns: list[TurnVerdict]) -> None:
+class Difference:
+    """The rows to write, in slices, and those to delete."""
+
+    def __init__(self, session_id: UUID, turns: list[JudgedTurn]) -> None:
         self.session_id = session_id
         self.current_turn: UUID | None = None
         self.slices = [Slice()]
@@ -77,7 +79,7 @@ class Plan:
     def is_empty(self) -> bool:
         return not (self.slices[0].weight or self.gone_turns or self.gone_attempts)
 
-    def _writes(self, turns: list[TurnVerdict]) -> Iterator[TurnWrite | AttemptWrite]:
+    def _writes(self, turns: list[JudgedTurn]) -> Iterator[TurnWrite | AttemptWrite]:
         positions, previous = count(1), None
         for turn in turns:
             pk = rows.row_id(self.session_id, "turn", turn.key)

@@ -5,16 +5,24 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from sessions_app.mirrors.reading import shapes
-from sessions_app.mirrors.reading.failures import failure_from, refusal_in
-from sessions_app.mirrors.reading.shapes import Dollars, Id, Json, Time, Times, Tokens, checked
-from sessions_app.mirrors.reading.transcript import (
+from sessions_app.mirrors.opencode.reading import shapes
+from sessions_app.mirrors.opencode.reading.failures import failure_from, refusal_in
+from sessions_app.mirrors.opencode.reading.shapes import (
+    Dollars,
+    Id,
+    Json,
+    Time,
+    Times,
+    Tokens,
+    checked,
+)
+from sessions_app.mirrors.opencode.reading.transcript import (
     PERSONS_COMMAND,
     Call,
     Claim,
     Entry,
     Prompt,
-    Reply,
+    StoredReply,
     Text,
     Transcript,
 )
@@ -123,7 +131,7 @@ def _prompt(message: _Message) -> Iterator[Entry]:
     )
 
 
-def _replies(message: _Message) -> list[Reply]:
+def _replies(message: _Message) -> list[StoredReply]:
     """Each `step-start` after the first begins another request."""
     info = message.info
     replies, opened = [_reply(info, 0, info.time.created)], False
@@ -150,8 +158,8 @@ def _replies(message: _Message) -> list[Reply]:
     return replies
 
 
-def _reply(info: _Info, index: int, started: int) -> Reply:
-    return Reply(
+def _reply(info: _Info, index: int, started: int) -> StoredReply:
+    return StoredReply(
         key=f"{info.id}#{index}",
         message_id=info.id,
         items=[],
@@ -162,7 +170,7 @@ def _reply(info: _Info, index: int, started: int) -> Reply:
     )
 
 
-def _follow(info: _Info, replies: list[Reply]) -> Reply:
+def _follow(info: _Info, replies: list[StoredReply]) -> StoredReply:
     earlier = replies[-1]
     earlier.ended = earlier.ended or earlier.started
     if not earlier.finish:
@@ -170,7 +178,7 @@ def _follow(info: _Info, replies: list[Reply]) -> Reply:
     return _reply(info, len(replies), earlier.ended)
 
 
-def _add(reply: Reply, key: str, part: Json) -> None:
+def _add(reply: StoredReply, key: str, part: Json) -> None:
     match part.get("type"):
         case "step-finish":
             end = checked(part, _StepFinish)
@@ -190,14 +198,14 @@ def _add(reply: Reply, key: str, part: Json) -> None:
             reply.items.append(shapes.other(key, part))
 
 
-def _note_times(reply: Reply, start: int | None, end: int | None) -> None:
+def _note_times(reply: StoredReply, start: int | None, end: int | None) -> None:
     """A retry has no times of its own, so it takes those of its parts."""
     if start and reply.ended is None and not reply.key.endswith("#0"):
         reply.started = max(reply.started, start)
     reply.ended = max(reply.ended or 0, start or 0, end or 0) or None
 
 
-def _is_a_persons_command(reply: Reply) -> bool:
+def _is_a_persons_command(reply: StoredReply) -> bool:
     """A `!command` is stored as a reply that no provider gave, and so has no finish."""
     return [call.name for call in reply.calls] == ["shell"] and len(reply.items) == 1
 

@@ -1,4 +1,4 @@
-"""The prompts that Turnwatch sends to opencode. They are stored there, and recognized on return."""
+"""The prompts that Turnwatch sends to another tool. It stores them, and they are read back."""
 
 from sessions_app.vocabulary import Trigger
 

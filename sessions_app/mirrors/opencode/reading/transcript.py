@@ -5,8 +5,9 @@ from typing import Any
 
 from msgspec import Struct, field
 
+from sessions_app.mirrors.judged import TranscriptHead
 from sessions_app.values import Failure, Usage
-from sessions_app.vocabulary import ErrorKind, PartType, Purpose
+from sessions_app.vocabulary import ErrorKind, PartType, Purpose, Source
 
 # The finish of a reply that holds only a command which a person ran by hand.
 PERSONS_COMMAND = "command"
@@ -55,7 +56,7 @@ class Call(Struct, kw_only=True):
     ended: int | None = None
 
 
-class Reply(Struct, kw_only=True):
+class StoredReply(Struct, kw_only=True):
     """One request to a provider."""
 
     key: str
@@ -105,24 +106,17 @@ class Idle(Struct):
     failure: Failure | None
 
 
-Entry = Prompt | Reply | Idle | Text
+Entry = Prompt | StoredReply | Idle | Text
 
 
-class Transcript(Struct, kw_only=True):
-    generation: int
+class Transcript(TranscriptHead, kw_only=True):
+    source: str = Source.OPENCODE.value
     entries: list[Entry]
-    # Empty for a list of 2.x messages, which does not name its session.
-    external_id: str = ""
-    parent_id: str = ""
-    title: str = ""
-    directory: str = ""
-    created: int = 0
-    updated: int = 0
 
     def times(self) -> list[int]:
         times: list[int | None] = [self.created, self.updated]
         for entry in self.entries:
-            if isinstance(entry, Reply):
+            if isinstance(entry, StoredReply):
                 times += [entry.started, entry.ended]
                 times += [call.ended or call.started for call in entry.calls]
             elif not isinstance(entry, Text):
@@ -130,12 +124,14 @@ class Transcript(Struct, kw_only=True):
         return [time for time in times if time] or [0]
 
     @property
-    def replies(self) -> list[Reply]:
-        return [entry for entry in self.entries if isinstance(entry, Reply)]
+    def replies(self) -> list[StoredReply]:
+        return [entry for entry in self.entries if isinstance(entry, StoredReply)]
 
     @property
     def first_key(self) -> str:
-        return next((entry.key for entry in self.entries if isinstance(entry, Prompt | Reply)), "")
+        return next(
+            (entry.key for entry in self.entries if isinstance(entry, Prompt | StoredReply)), ""
+        )
 
 
 class Witnessed(Struct, omit_defaults=True):

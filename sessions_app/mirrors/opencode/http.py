@@ -8,6 +8,7 @@ from typing import Any
 
 import aiohttp
 
+from sessions_app.mirrors.sources import Gone, NoContact
 from sessions_app.models import WatchedServer
 from sessions_app.text import storable_json
 
@@ -17,12 +18,7 @@ State = WatchedServer.State
 _STREAM = aiohttp.ClientTimeout(sock_connect=5, sock_read=60)
 _REQUEST = aiohttp.ClientTimeout(total=120, sock_connect=5, sock_read=30)
 _GATEWAY_ERRORS = (502, 503, 504)
-
-
-class NoContact(Exception):
-    def __init__(self, state: str, cause: str) -> None:
-        super().__init__(cause)
-        self.state = state
+_NEVER_CONNECTED = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
 
 
 class Declined(Exception):
@@ -31,7 +27,7 @@ class Declined(Exception):
         self.status = status
 
 
-class Missing(Declined):
+class Missing(Declined, Gone):
     pass
 
 
@@ -70,10 +66,12 @@ class Http:
             async with self._session.request(
                 method, self._url + path, params=params, allow_redirects=False, **options
             ) as response:
-                _require_success(response.status, path)
+                _require_success(method, response.status, path)
                 yield response
         except (aiohttp.ClientError, TimeoutError) as error:
-            raise NoContact(State.UNREACHABLE, f"{type(error).__name__} for {path}") from None
+            was_sent = method == "POST" and not isinstance(error, _NEVER_CONNECTED)
+            cause = f"{type(error).__name__} for {path}"
+            raise NoContact(State.UNREACHABLE, cause, may_have_arrived=was_sent) from None
 
 
 @asynccontextmanager
@@ -86,11 +84,13 @@ async def opened(url: str, password: str) -> AsyncIterator[Http]:
         yield Http(session, url)
 
 
-def _require_success(status: int, path: str) -> None:
+def _require_success(method: str, status: int, path: str) -> None:
     if status in (401, 403):
         raise NoContact(State.UNAUTHORIZED, f"Status {status} for {path}")
     if status in _GATEWAY_ERRORS:
-        raise NoContact(State.UNREACHABLE, f"Status {status} for {path}")
+        # A gateway that lost the answer may have passed the request on.
+        was_sent = method == "POST" and status != 503
+        raise NoContact(State.UNREACHABLE, f"Status {status} for {path}", was_sent)
     if status >= 300:
         raise (Missing if status == 404 else Declined)(status, path)
 

@@ -2,8 +2,8 @@
 
 from typing import Any, NamedTuple
 
-from sessions_app.mirrors.reading.shapes import Json, string
-from sessions_app.mirrors.reading.v2 import text_key
+from sessions_app.mirrors.opencode.reading.shapes import Json, string
+from sessions_app.mirrors.opencode.reading.v2 import text_key
 
 
 class News(NamedTuple):

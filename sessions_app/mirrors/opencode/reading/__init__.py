@@ -5,18 +5,14 @@
 
 from typing import Any
 
-from sessions_app.mirrors.reading import v1, v2
-from sessions_app.mirrors.reading.shapes import Unreadable
-from sessions_app.mirrors.reading.transcript import Live, Transcript, Witnessed
-from sessions_app.mirrors.reading.turns import judge
-from sessions_app.mirrors.reading.verdicts import AttemptVerdict, PartVerdict, TurnVerdict
+from sessions_app.mirrors.opencode.reading import v1, v2
+from sessions_app.mirrors.opencode.reading.shapes import Unreadable
+from sessions_app.mirrors.opencode.reading.transcript import Live, Transcript, Witnessed
+from sessions_app.mirrors.opencode.reading.turns import judge
 
 __all__ = [
-    "AttemptVerdict",
     "Live",
-    "PartVerdict",
     "Transcript",
-    "TurnVerdict",
     "Unreadable",
     "Witnessed",
     "judge",

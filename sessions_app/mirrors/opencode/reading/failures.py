@@ -2,7 +2,7 @@
 
 import re
 
-from sessions_app.mirrors.reading.transcript import Claim
+from sessions_app.mirrors.opencode.reading.transcript import Claim
 from sessions_app.values import Failure
 from sessions_app.vocabulary import ErrorKind
 

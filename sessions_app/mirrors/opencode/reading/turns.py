@@ -2,11 +2,11 @@
 
 from msgspec import Struct
 
-from sessions_app.mirrors.reading import prompts
-from sessions_app.mirrors.reading.attempts import judge_attempts, text_part
-from sessions_app.mirrors.reading.grouping import Stretch, stretches
-from sessions_app.mirrors.reading.transcript import Live, Prompt, Reply, Transcript
-from sessions_app.mirrors.reading.verdicts import AttemptVerdict, TurnVerdict
+from sessions_app.mirrors import prompts
+from sessions_app.mirrors.judged import JudgedAttempt, JudgedTurn
+from sessions_app.mirrors.opencode.reading.attempts import judge_attempts, text_part
+from sessions_app.mirrors.opencode.reading.grouping import Stretch, stretches
+from sessions_app.mirrors.opencode.reading.transcript import Live, Prompt, StoredReply, Transcript
 from sessions_app.values import Failure
 from sessions_app.vocabulary import (
     TASK_TOOL,
@@ -44,17 +44,17 @@ class _Setting(Struct):
     live: Live
     # The prompt after it, and the turn before it.
     following: Prompt | None
-    previous: TurnVerdict | None
+    previous: JudgedTurn | None
     # What to say of anything that it left open.
     unfinished: Failure
     is_working: bool
 
 
-def judge(transcript: Transcript, live: Live | None = None) -> list[TurnVerdict]:
+def judge(transcript: Transcript, live: Live | None = None) -> list[JudgedTurn]:
     """Without `live` the transcript is a file, in which nothing is still running."""
     found = stretches(transcript.entries)
     working = _at_work(found, live) if live and live.busy else len(found)
-    turns: list[TurnVerdict] = []
+    turns: list[JudgedTurn] = []
     for index, stretch in enumerate(found):
         following = found[index + 1].prompt if index + 1 < len(found) else None
         previous = turns[-1] if turns else None
@@ -85,27 +85,27 @@ def _at_work(found: list[Stretch], live: Live) -> int:
     return begun[-1] if begun else len(found)
 
 
-def _is_open(reply: Reply, live: Live) -> bool:
+def _is_open(reply: StoredReply, live: Live) -> bool:
     return reply.ended is None and reply.key not in live.witnessed.abandoned
 
 
-def _begin(stretch: Stretch, previous: TurnVerdict | None, is_child: bool) -> TurnVerdict:
+def _begin(stretch: Stretch, previous: JudgedTurn | None, is_child: bool) -> JudgedTurn:
     prompt = stretch.prompt
     if prompt is None:
         first = stretch.replies[0]
-        return TurnVerdict(
+        return JudgedTurn(
             key=first.key, trigger=Trigger.PROMPT, prompt="", created_at=first.started
         )
     trigger = prompts.trigger_of(prompt.text, prompt.synthetic)
     was_cut = previous is not None and previous.ended_at is not None and not previous.answered
     if trigger == Trigger.RESUME or prompt.after_restart or (is_child and was_cut):
         trigger = Trigger.RESUME if previous else Trigger.PROMPT
-    return TurnVerdict(
+    return JudgedTurn(
         key=prompt.key, trigger=trigger, prompt=prompt.text, created_at=prompt.created
     )
 
 
-def _judge(turn: TurnVerdict, stretch: Stretch, setting: _Setting) -> None:
+def _judge(turn: JudgedTurn, stretch: Stretch, setting: _Setting) -> None:
     live, last = setting.live, stretch.replies[-1] if stretch.replies else None
     streaming = last if setting.is_working and last and _is_open(last, live) else None
     turn.attempts = judge_attempts(stretch.replies, live, streaming, setting.unfinished)
@@ -122,7 +122,7 @@ def _judge(turn: TurnVerdict, stretch: Stretch, setting: _Setting) -> None:
         turn.answered = any(p.type == PartType.TEXT and p.text.strip() for p in final.parts)
 
 
-def _final(turn: TurnVerdict) -> AttemptVerdict | None:
+def _final(turn: JudgedTurn) -> JudgedAttempt | None:
     """The last attempt, passing over a compaction that went well."""
     for attempt in reversed(turn.attempts):
         if attempt.purpose == Purpose.REPLY or attempt.state != AttemptState.COMPLETED:
@@ -130,7 +130,7 @@ def _final(turn: TurnVerdict) -> AttemptVerdict | None:
     return None
 
 
-def _own_ending(turn: TurnVerdict, stretch: Stretch, streaming: bool) -> Ending | None:
+def _own_ending(turn: JudgedTurn, stretch: Stretch, streaming: bool) -> Ending | None:
     """None unless the stretch itself shows that it is over."""
     final, idle = _final(turn), stretch.idle
     if idle and idle.failure:
@@ -151,7 +151,7 @@ def _own_ending(turn: TurnVerdict, stretch: Stretch, streaming: bool) -> Ending 
     return None
 
 
-def _implied_ending(turn: TurnVerdict, stretch: Stretch, setting: _Setting) -> Ending:
+def _implied_ending(turn: JudgedTurn, stretch: Stretch, setting: _Setting) -> Ending:
     final, following, previous = _final(turn), setting.following, setting.previous
     if final is None and previous and (failure := _stopped_with(previous, turn)):
         return TurnState.CANCELLED, failure
@@ -183,7 +183,7 @@ def _implied_ending(turn: TurnVerdict, stretch: Stretch, setting: _Setting) -> E
     return TurnState.ABORTED, setting.unfinished
 
 
-def _stopped_with(previous: TurnVerdict, turn: TurnVerdict) -> Failure | None:
+def _stopped_with(previous: JudgedTurn, turn: JudgedTurn) -> Failure | None:
     """Why a turn with no reply never began, if that was the stop of the turn before it."""
     if previous.state != TurnState.CANCELLED or previous.failure == _MERGED:
         return None
@@ -192,7 +192,7 @@ def _stopped_with(previous: TurnVerdict, turn: TurnVerdict) -> Failure | None:
     return previous.failure if turn.created_at <= (previous.ended_at or 0) else None
 
 
-def _keep_open(turn: TurnVerdict, retry_at: int | None) -> None:
+def _keep_open(turn: JudgedTurn, retry_at: int | None) -> None:
     parts = turn.attempts[-1].parts if turn.attempts else []
     running = {part.name for part in parts if part.state == ToolState.RUNNING}
     if any(part.state == ToolState.AWAITING_APPROVAL for part in parts):
@@ -204,7 +204,7 @@ def _keep_open(turn: TurnVerdict, retry_at: int | None) -> None:
     turn.state = TurnState.WAITING if turn.waiting_for else TurnState.RUNNING
 
 
-def _place_asides(found: list[Stretch], turns: list[TurnVerdict]) -> None:
+def _place_asides(found: list[Stretch], turns: list[JudgedTurn]) -> None:
     """A part needs an attempt, so each aside joins the next one, or else the last."""
     last = None
     for stretch, turn in zip(found, turns, strict=True):

@@ -8,7 +8,7 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 from msgspec import Meta, Struct, field
 
-from sessions_app.mirrors.reading.transcript import Text
+from sessions_app.mirrors.opencode.reading.transcript import Text
 from sessions_app.text import clip_middle
 from sessions_app.values import Usage
 from sessions_app.vocabulary import TASK_TOOL, PartType

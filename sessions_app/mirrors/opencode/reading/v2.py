@@ -6,16 +6,24 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from sessions_app.mirrors.reading import shapes
-from sessions_app.mirrors.reading.failures import failure_from, refusal_in
-from sessions_app.mirrors.reading.shapes import Dollars, Id, Json, Time, Times, Tokens, checked
-from sessions_app.mirrors.reading.transcript import (
+from sessions_app.mirrors.opencode.reading import shapes
+from sessions_app.mirrors.opencode.reading.failures import failure_from, refusal_in
+from sessions_app.mirrors.opencode.reading.shapes import (
+    Dollars,
+    Id,
+    Json,
+    Time,
+    Times,
+    Tokens,
+    checked,
+)
+from sessions_app.mirrors.opencode.reading.transcript import (
     Call,
     Claim,
     Entry,
     Idle,
     Prompt,
-    Reply,
+    StoredReply,
     Text,
     Transcript,
 )
@@ -149,8 +157,8 @@ def _entries(stored: Json) -> Iterator[Entry]:
             yield shapes.other(key, stored)
 
 
-def _request(key: str, time: Times, request: _Request, items: list[Text | Call]) -> Reply:
-    return Reply(
+def _request(key: str, time: Times, request: _Request, items: list[Text | Call]) -> StoredReply:
+    return StoredReply(
         key=key,
         message_id=key,
         items=items,
@@ -164,7 +172,7 @@ def _request(key: str, time: Times, request: _Request, items: list[Text | Call])
     )
 
 
-def _reply(key: str, time: Times, message: _Assistant) -> Reply:
+def _reply(key: str, time: Times, message: _Assistant) -> StoredReply:
     reply = _request(key, time, message, list(_items(key, message)))
     reply.finish, reply.raw_finish = message.finish or "", message.raw_finish or ""
     if message.retry:
@@ -173,7 +181,7 @@ def _reply(key: str, time: Times, message: _Assistant) -> Reply:
     return reply
 
 
-def _compaction(key: str, time: Times, message: _Compaction) -> Reply:
+def _compaction(key: str, time: Times, message: _Compaction) -> StoredReply:
     reply = _request(key, time, message, [Text(key, PartType.TEXT, message.summary)])
     reply.purpose = Purpose.COMPACTION
     if message.status != "running":

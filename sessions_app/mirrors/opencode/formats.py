@@ -4,13 +4,19 @@ import re
 from collections import defaultdict
 from typing import Any
 
-from sessions_app.mirrors import reading
-from sessions_app.mirrors.reading import Transcript, Unreadable
+from sessions_app.mirrors.opencode import reading
+from sessions_app.mirrors.opencode.reading import Transcript, Unreadable
+from sessions_app.mirrors.sources import unrecognized
 from sessions_app.refusals import Invalid
-from sessions_app.text import clip
 
 _SESSION_PATH = re.compile(r"/session/(ses_\w{1,100})/")
-_EXPECTED = "a Turnwatch export, an opencode export or a list of opencode's messages"
+
+
+def recognizes(values: list[Any]) -> bool:
+    """By the first value alone, so that a fault further on is reported with its place."""
+    value, _ = _unwrap(values[0])
+    first = value[:1] if isinstance(value, list) else [value]
+    return all(_is_export(item) or _generation(item) for item in first)
 
 
 def sessions_in(values: list[Any]) -> list[tuple[Transcript, Any]]:
@@ -29,7 +35,7 @@ def sessions_in(values: list[Any]) -> list[tuple[Transcript, Any]]:
             else:
                 place = f"JSON value {number}" if len(values) > 1 else "The top level"
                 place += f", item {index + 1}" if items is value else ""
-                raise Invalid(f"{place}: this is {_describe(item)}, not {_EXPECTED}.")
+                raise unrecognized(place, item)
     try:
         found: list[tuple[Transcript, Any]] = [
             (_read(each["info"], each["messages"]), each) for each in exports
@@ -91,10 +97,3 @@ def _read(info: Any, messages: list[Any], session: str = "") -> Transcript:
     if info is None and not transcript.first_key:
         raise Unreadable("the list of messages: none of them is a prompt or a reply")
     return transcript
-
-
-def _describe(value: Any) -> str:
-    if isinstance(value, dict) and value:
-        return f"an object with the keys {clip(', '.join(map(repr, list(value)[:6])), 120)}"
-    kinds: dict[type, str] = {dict: "an empty object", list: "a list", str: "a string"}
-    return kinds.get(type(value), "a bare value")
