@@ -81,7 +81,7 @@ def stop(session: Session, actor: str) -> bool:
 def approve(session: Session, part_id: UUID, actor: str, always: bool, prefix: str) -> Part:
     if prefix:
         raise Invalid(
-            f"{session.source} chooses for itself what a standing approval covers, so give no prefix."
+            f"{session.source} itself chooses what a standing approval covers, so give no prefix."
         )
     return _answer(session, part_id, actor, "always" if always else "once", "")
 

@@ -20,6 +20,7 @@ class FakeServer:
         self.v, self.is_v1 = v, v is V1
         self.sessions, self.busy, self.permissions, self.posts, self.streams = {}, {}, [], [], []
         self.is_down = self.is_silent = False
+        self.messages_served = 0
         self.on_post = lambda path, body: None
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.fake = self
@@ -84,7 +85,9 @@ class FakeServer:
             case [True, "session", id] | [False, "api", "session", id]:
                 found = self.sessions[id]["info"]
             case [True, "session", id, "message"] | [False, "api", "session", id, "message"]:
-                return self._messages(self.sessions[id]["messages"], query)
+                page = self._messages(self.sessions[id]["messages"], query)
+                self.messages_served += len(page if self.is_v1 else page["data"])
+                return page
             case _:
                 raise KeyError(path)
         return found if self.is_v1 else {"data": found}

@@ -1,10 +1,14 @@
 """What people do to a watched session goes to its server."""
 
+import threading
+
+import aiohttp
 import pytest
 from msgspec.structs import replace
 
 from sessions_app import actions
-from sessions_app.mirrors import servers
+from sessions_app.mirrors import remote, servers
+from sessions_app.mirrors.opencode import http
 from sessions_app.models import Handover, Session
 from sessions_app.refusals import Conflict, Invalid
 from tests.mirrors.made import V1, V2, parts_of, shown, turns_of
@@ -128,3 +132,53 @@ def test_a_restarted_subagent_hands_its_result_over_once_even_across_a_gap(
     assert (late.trigger, late.prompt.endswith("Twelve tables.")) == ("subagent_result", True)
     assert [path.split("/")[2] for path, _ in server.posts] == ["ses_2", "ses_1"]
     assert parent.attention == []
+
+
+@pytest.mark.parametrize("server", [V1], indirect=True)
+def test_a_stop_that_has_no_effect_in_time_says_so_and_dismisses_nothing(server, monkeypatch):
+    monkeypatch.setattr(remote, "PATIENCE_SECONDS", 0.1)
+    server.set("ses_1", V1.user(), V1.open_reply(), busy=True)
+    server.set("ses_2", V1.user(), V1.open_reply(), busy=True, parent="ses_1")
+    parent, child = shown("ses_1", "running: streaming"), shown("ses_2", "running: streaming")
+    wait_until(parent.children.exists, "the child to be linked")
+    with pytest.raises(Conflict, match="opencode took the stop, but 2 sessions are still at work"):
+        actions.stop(parent.pk, "ann")
+    assert child.turns.get().dismissed_at is None
+
+
+@pytest.mark.parametrize("server", [V2], indirect=True)
+def test_an_order_that_gets_no_answer_is_not_said_to_have_failed(server, monkeypatch):
+    server.set("ses_1", V2.user(), V2.open_reply(), busy=True)
+    session = shown("ses_1", "running: streaming")
+    given_up = threading.Event()
+
+    def hang(path, body):
+        given_up.wait(60)
+
+    def impatient(self, path, body, **query):
+        monkeypatch.setattr(http, "_REQUEST", aiohttp.ClientTimeout(sock_read=0.5))
+        return post(self, path, body, **query)
+
+    server.on_post, post = hang, http.Http.post
+    monkeypatch.setattr(http.Http, "post", impatient)
+    with pytest.raises(Conflict, match="did not answer, so whether it took this is unknown"):
+        actions.stop(session.pk, "ann")
+    given_up.set()
+
+
+@pytest.mark.parametrize("server", [V2], indirect=True)
+@pytest.mark.parametrize("status", [400, 504], ids=["refused", "never arrived"])
+def test_after_a_restart_that_failed_a_later_answer_stays_with_the_child(server, status):
+    server.set("ses_1", V2.user(), V2.reply(V2.text("It failed.")))
+    server.set("ses_2", V2.user(), V2.reply(), parent="ses_1")
+    wait_until(shown("ses_1", "completed: completed").children.exists, "the child to be linked")
+    child = shown("ses_2", "failed: failed")
+    server.on_post = lambda path, body: status if "ses_2" in path else 200
+    with pytest.raises(Conflict):
+        actions.resume(child.pk, "ann")
+    assert Handover.objects.exists() == (status == 504)
+
+    server.append("ses_2", V2.user("Typed in opencode."), V2.reply(V2.text("For you alone.")))
+    shown("ses_2", "failed: (failed); completed: completed")
+    wait_until(lambda: not Handover.objects.exists(), "the watcher to look at what is owed")
+    assert [path for path, _ in server.posts] == ["/session/ses_2/prompt"]

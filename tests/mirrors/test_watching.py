@@ -84,8 +84,15 @@ def test_a_long_session_is_read_whole_and_then_by_its_tail(server, watching):
     steps = [v.reply(v.ran(), finish="tool-calls") for _ in range(205)]
     server.set("ses_1", v.user(), *steps, busy=True)
     shown("ses_1", "running:" + " completed[completed]" * 205)
-    server.append("ses_1", v.reply(v.text("Done.")))
-    shown("ses_1", "completed:" + " completed[completed]" * 205 + " completed")
+    server.messages_served = 0
+    server.append("ses_1", v.reply(v.ran(), finish="tool-calls"), busy=True)
+    shown("ses_1", "running:" + " completed[completed]" * 206)
+    assert 0 < server.messages_served < len(steps)
+
+    # More than a tail's worth arrives at once, so the tail does not reach what is known.
+    more = [v.reply(v.ran(), finish="tool-calls") for _ in range(follower.TAIL)]
+    server.append("ses_1", *more, v.reply(v.text("Done.")))
+    shown("ses_1", "completed:" + " completed[completed]" * (206 + len(more)) + " completed")
 
 
 @only_v1
