@@ -15,13 +15,17 @@ from sessions_app.lifecycle.queueing import resumable_turn
 from sessions_app.mirrors import prompts, servers, sources
 from sessions_app.mirrors.sources import Ability, Decision, Gone, MirrorSource, NoContact
 from sessions_app.models import Handover, Part, Session, Turn
-from sessions_app.refusals import Conflict, Invalid
-from sessions_app.vocabulary import EventType, ToolState
+from sessions_app.refusals import Conflict, Invalid, Refused
+from sessions_app.vocabulary import EventType, ToolState, TurnState
 
 # How long an action waits for the watcher to show its effect.
 PATIENCE_SECONDS = 15
 _RESUME_MARKS = (EventType.TURN_RESUME_REQUESTED, EventType.TURN_RESUME_REFUSED)
 _ANSWERED = "This call is not waiting for approval: it was answered already, or never asked."
+
+
+class Unanswered(Conflict):
+    """The order was sent, and the source may or may not have taken it."""
 
 
 def submit_prompt(
@@ -46,36 +50,60 @@ def resume(session: Session, actor: str, model: str | None, turn_id: UUID | None
                 "There is nothing to resume: it finished, is running, or was resumed already."
             )
         change.emit(locked, EventType.TURN_RESUME_REQUESTED, cut)
-        if locked.parent_id:
-            Handover.objects.update_or_create(
-                child=locked, defaults={"after_position": cut.position or 0}
-            )
+        # Before the order, since the result may come before this process hears that it was taken.
+        made_handover = (
+            locked.parent_id is not None
+            and Handover.objects.get_or_create({"after_position": cut.position or 0}, child=locked)[
+                1
+            ]
+        )
     try:
         with _ordering(session, Ability.RESUME) as (source, watch):
             source.resume(watch, session, prompts.RESUME)
-    except Conflict:
+    except Unanswered:
+        raise
+    except Refused:
         with changing_session(session.pk, actor) as (change, locked):
             change.emit(locked, EventType.TURN_RESUME_REFUSED, cut)
+            if made_handover:
+                Handover.objects.filter(child=locked).delete()
         raise
     return _new_turn(session, earlier, prompts.RESUME, actor)
 
 
 def stop(session: Session, actor: str) -> bool:
+    """Raises a `Conflict` unless all of the subtree is seen to end."""
     with changing_session(session.pk) as (change, top):
         subtree = change.subtree(top)
     running = Turn.objects.filter(session__in=subtree, ended_at=None).exclude(position=None)
     turns = list(running.select_related("session").order_by("session__depth"))
+    # A prompt that was queued may begin meanwhile, and its turn was not told to stop.
+    left = running.filter(pk__in=[turn.pk for turn in turns])
     with _ordering(session, Ability.STOP) as (source, watch):
         # Parents first, or one would go on with the news that its child had failed.
         source.stop(watch, list(dict.fromkeys([session, *(turn.session for turn in turns)])))
-    _wait_until(lambda: not running.exists())
-    with changing_session(session.pk, actor) as (change, top):
-        for turn in Turn.objects.filter(pk__in=[t.pk for t in turns]).exclude(state="completed"):
-            # Whoever stops a parent means its children too, so they are not reported as dropped.
-            dismissed_at = None if turn.session_id == top.pk else change.now
-            change.update(change.track_turn(turn), stopped_by=actor, dismissed_at=dismissed_at)
-            change.emit(change.session(turn.session_id), EventType.TURN_STOP_REQUESTED, turn)
+    _wait_until(lambda: not left.exists())
+    if count := _note_who_stopped(session, turns, actor):
+        working = "1 session is" if count == 1 else f"{count} sessions are"
+        raise Conflict(
+            f"{session.source} took the stop, but {working} still at work after "
+            f"{PATIENCE_SECONDS:g} seconds. Stop it again, or in {session.source}."
+        )
     return bool(turns)
+
+
+def _note_who_stopped(session: Session, turns: list[Turn], actor: str) -> int:
+    """Returns how many of the turns are still open."""
+    with changing_session(session.pk, actor) as (change, top):
+        asked = Turn.objects.filter(pk__in=[turn.pk for turn in turns])
+        unfinished = [change.track_turn(turn) for turn in asked.exclude(state=TurnState.COMPLETED)]
+        for turn in unfinished:
+            # Whoever stops a parent means its children too, so they are not reported as dropped.
+            is_stopped_child = turn.session_id != top.pk and not turn.is_open
+            dismissed_at = change.now if is_stopped_child else None
+            change.update(turn, stopped_by=actor, dismissed_at=dismissed_at)
+            change.emit(change.session(turn.session_id), EventType.TURN_STOP_REQUESTED, turn)
+    return sum(turn.is_open for turn in unfinished)
 
 
 def approve(session: Session, part_id: UUID, actor: str, always: bool, prefix: str) -> Part:
@@ -135,6 +163,11 @@ def _ordering(
     except Gone:
         raise Conflict(if_gone or f"{session.source} no longer has this session.") from None
     except NoContact as lost:
+        if lost.may_have_arrived:
+            raise Unanswered(
+                f"{watch.source} on {watch.name} did not answer, so whether it took this is "
+                "unknown. See what the session does before you send it again."
+            ) from None
         raise Conflict(servers.sentence_for(watch, lost.state)) from None
 
 

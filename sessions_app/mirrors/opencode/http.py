@@ -8,6 +8,7 @@ from typing import Any
 
 import aiohttp
 
+from sessions_app import outbound
 from sessions_app.mirrors.sources import Gone, NoContact
 from sessions_app.models import WatchedServer
 from sessions_app.text import storable_json
@@ -68,6 +69,8 @@ class Http:
             ) as response:
                 _require_success(method, response.status, path)
                 yield response
+        except outbound.ProxyError as error:
+            raise NoContact(State.UNREACHABLE, str(error)) from None
         except (aiohttp.ClientError, TimeoutError) as error:
             was_sent = method == "POST" and not isinstance(error, _NEVER_CONNECTED)
             cause = f"{type(error).__name__} for {path}"
@@ -80,7 +83,7 @@ async def opened(url: str, password: str) -> AsyncIterator[Http]:
     # A URL with a login of its own is left to aiohttp.
     has_login = "@" in url.partition("//")[2].partition("/")[0]
     headers = {"Authorization": f"Basic {credentials}"} if password and not has_login else {}
-    async with aiohttp.ClientSession(headers=headers) as session:
+    async with outbound.client_session(headers=headers) as session:
         yield Http(session, url)
 
 

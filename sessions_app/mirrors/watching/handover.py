@@ -44,7 +44,9 @@ def _due(handover: Handover) -> Due | None:
     asked = child.calls.filter(state=ToolState.RUNNING) | child.calls.filter(
         state=ToolState.COMPLETED, ended_at__gte=turn.created_at
     )
-    if sent.exists() or asked.exists():
+    # A restart that got no answer may never have arrived, and then this answers someone else.
+    restarts = child.turns.filter(position__gt=handover.after_position, prompt=prompts.RESUME)
+    if sent.exists() or asked.exists() or not restarts.exists():
         handover.delete()
         return None
     return Due(child.pk, parent, text)
