@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 
 import msgspec
 import pytest
@@ -28,6 +29,7 @@ ERROR_KINDS = {
     "credits-depleted": ErrorKind.QUOTA,
     "429-": ErrorKind.RATE_LIMIT,
     "output-limit": ErrorKind.LIMIT,
+    "tool-use-failed": ErrorKind.EMPTY,
     "500-": ErrorKind.UNAVAILABLE,
     "502-": ErrorKind.UNAVAILABLE,
 }
@@ -44,7 +46,11 @@ def load(name):
     path = shared_path(f"wire/corpus/{name}.json")
     protocol = path.parent.name
     body = path.with_suffix(".eventstream" if protocol == "bedrock" else ".sse").read_bytes()
-    return protocol, body, json.loads(path.read_text())
+    expected = json.loads(path.read_text())
+    # The recordings count reasoning in tags as text.
+    if tagged := re.match(r"(?s)<(think|thinking)>\s*(.*?)(?:</\1>\s*(.*))?\Z", expected["text"]):
+        expected |= {"reasoning": tagged[2], "text": tagged[3] or ""}
+    return protocol, body, expected
 
 
 def observed(reply):
@@ -99,5 +105,6 @@ def test_a_recorded_error_gets_its_kind(name):
     failure = classify(body, recorded["status"], recorded["headers"])
     kinds = (kind for word, kind in ERROR_KINDS.items() if word in name)
     assert failure.kind == next(kinds, ErrorKind.INVALID_REQUEST)
-    assert failure.transient == (failure.kind in (ErrorKind.RATE_LIMIT, ErrorKind.UNAVAILABLE))
+    assert failure.transient == (failure.kind in ("rate_limit", "unavailable", "empty"))
+    assert bool(failure.quote) == ("html" not in name)
     assert failure.retry_after == HINTS.get(name.split("/")[1])

@@ -23,29 +23,41 @@ from workers.providers.reply import Charge
 
 # In the order of PROTOCOLS.
 STOP_REASONS = {
-    "stop": ("end_turn tool_use stop_sequence", "end_turn", "STOP", "stop tool_calls", "completed"),
+    "stop": (
+        "end_turn tool_use stop_sequence",
+        "end_turn",
+        "STOP",
+        "stop tool_calls eos end_turn STOP",
+        "completed",
+    ),
     "length": (
         "max_tokens server_timeout",
         "max_tokens",
         "MAX_TOKENS TOO_MANY_TOOL_CALLS",
-        "length",
+        "length max_tokens",
         "max_output_tokens max_messages reasoning_deadline_exceeded",
     ),
-    "context_full": ("model_context_window_exceeded",) * 2 + ("",) * 3,
+    "context_full": ("model_context_window_exceeded",) * 2 + ("", "model_length", ""),
     "continue": ("pause_turn compaction", "", "CONTINUATION", "", "steered"),
-    "safety": ("refusal", "content_filtered", "SPII LANGUAGE", "content_filter", "content_filter"),
+    "safety": (
+        "refusal",
+        "content_filtered",
+        "SPII LANGUAGE",
+        "content_filter sensitive content_filter:OTHER",
+        "content_filter",
+    ),
     "bad_generation": (
         "schema_enforcement_failed",
         "malformed_tool_use",
         "MALFORMED_RESPONSE",
-        "",
+        "malformed_function_call function_call_filter:MALFORMED_FUNCTION_CALL",
         "",
     ),
     None: (
         "novel",
         "novel",
         "OTHER PUP_LIMITED_DISABLED",
-        "novel aborted",
+        "novel aborted abort repetition",
         "novel failed cancelled",
     ),
 }

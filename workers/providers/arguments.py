@@ -1,4 +1,4 @@
-"""A call's arguments are read strictly, and never repaired."""
+"""Reads a call's arguments strictly. `slips.py` has what may be put right first."""
 
 import json
 import math

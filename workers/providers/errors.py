@@ -1,32 +1,44 @@
 """Gives every provider's error a kind: by its code first, then its status, then its wording."""
 
-import math
 import re
-import time
-from collections.abc import Iterator, Mapping
-from email.utils import mktime_tz, parsedate_tz
+from collections.abc import Mapping
 from typing import Any, Self
+
+from msgspec.structs import replace
 
 from sessions_app.values import Failure
 from sessions_app.vocabulary import ErrorKind
-from workers.providers.wire_json import Json, dig
+from workers.providers import overflow
+from workers.providers.error_report import STATUS_OF, Report
+from workers.providers.overflow import Demand
+from workers.providers.wire_json import count
 
 QUOTA_CODES = {
     "api_key_spend_limit_exceeded",
+    "arrearage",
     "billing_error",
     "billing_hard_limit_reached",
     "billing_not_active",
+    "budget_exceeded",
     "contract_spend_limit_reached",
     "credit_balance_exhausted",
     "enforced_spend_limit_reached",
+    "exceeded_current_quota_error",
     "insufficient_quota",
     "organization_spend_limit_exceeded",
+    "organization_usage_limit_exceeded",
     "project_spend_limit_exceeded",
     "servicequotaexceededexception",
+    "session_budget_exceeded",
+    "usage_limit_exceeded",
+    "usage_limit_reached",
+    "usage_not_included",
 }
 OVERFLOW_CODES = {
     "context_length_exceeded",
     "exceed_context_size_error",
+    "model_context_window_exceeded",
+    "model_max_prompt_tokens_exceeded",
     "request_too_large",
     "too_many_prompt_tokens",
 }
@@ -34,37 +46,27 @@ SAFETY_CODES = {
     "bio_policy",
     "content_filter",
     "content_policy_violation",
+    "cyber_policy",
+    "data_inspection_failed",
     "image_content_policy_violation",
     "misalignment_policy_violation",
 }
+# The server could not make a call out of what the model wrote.
+BAD_GENERATION_CODES = {"output_parse_failed", "tool_use_failed"}
 CONNECTION_EXPIRED = "websocket_connection_limit_reached"
+BYTES_PER_TOKEN = 4
 
-# An error inside a stream has no status of its own. These are the ones that its code stands for.
-_CODES_BY_STATUS = {
-    400: "invalid_request_error invalid_request invalid_prompt invalid_argument not_found_error "
-    "data_residency_mismatch validationexception resourcenotfoundexception model_not_found "
-    "previous_response_not_found invalid_stream_id failed_precondition not_found",
-    401: "authentication_error permission_error invalid_api_key api_key_invalid unauthenticated "
-    "permission_denied accessdeniedexception expiredtokenexception unrecognizedclientexception",
-    408: "timeout_error vector_store_timeout modeltimeoutexception deadline_exceeded",
-    424: "modelerrorexception",
-    429: "rate_limit_error rate_limit_exceeded ramp_limit_exceeded slow_down throttlingexception "
-    "resource_exhausted",
-    503: "overloaded_error api_error server_error server_is_overloaded internalserverexception "
-    "modelstreamerrorexception serviceunavailableexception modelnotreadyexception",
-}
-STATUS_OF = {code: status for status, codes in _CODES_BY_STATUS.items() for code in codes.split()}
-
-_OVERFLOW = re.compile(
-    r"(prompt|input) (is )?too long|exceeds the context window|maximum (context|prompt) length"
-    r"|input token count.{0,80}exceeds the maximum|input tokens exceeded|reduce the length"
-    r"|available context size|context size has been exceeded|greater than the context length"
-    r"|exceed context limit"
-)
 _BAD_KEY = re.compile(r"(incorrect|invalid) api key|api key not valid")
-_NO_CREDIT = re.compile(r"credit balance is too low")
-_NO_ALLOWANCE = re.compile(r"\blimit: 0(?![\d.])")
+_NO_CREDIT = re.compile(r"credit balance is too low|insufficient (account )?(balance|credits)")
+_NO_ALLOWANCE = re.compile(r"\blimit:? 0(?![\d.])")
 _OUTPUT_LIMIT = re.compile(r"model output limit was reached")
+_FLAGGED = re.compile(r"violating our usage polic|blocked by content filtering")
+_BAD_GENERATION = re.compile(r"(error parsing|failed to parse) tool call")
+_LONG_CONTEXT_IS_EXTRA = re.compile(r"required for long context")
+# llama.cpp answers 500 where its chat template cannot take the request.
+_TEMPLATE_REFUSES = re.compile(r"requires --jinja|jinja exception")
+_ABOUT_TOKENS = re.compile(r"(?<!output )tokens per min")
+_ALLOWANCE_HEADERS = ("anthropic-ratelimit-input-tokens-{}", "x-ratelimit-{}-tokens")
 
 
 class ProviderError(Exception):
@@ -95,122 +97,101 @@ def cut_short(cause: str) -> ProviderError:
     return ProviderError.of(ErrorKind.INCOMPLETE, cause, transient=True)
 
 
-class Report:
-    """What an error says, whichever vendor's shape it has."""
-
-    def __init__(self, body: Any, status: int | None, headers: Mapping[str, str]) -> None:
-        if isinstance(body, list) and body:
-            body = body[0]
-        outer: Json = body if isinstance(body, dict) else {"message": body}
-        nested = outer.get("error")
-        error: Json = nested if isinstance(nested, dict) else outer
-        wrapped = error.get("headers") or outer.get("headers")
-        self.headers = {
-            name.lower(): str(value)
-            for name, value in {**headers, **(wrapped if isinstance(wrapped, dict) else {})}.items()
-        }
-        self.details = _tables(error.get("details"))
-        self.message = str(error.get("message") or nested or outer.get("detail") or body or "")
-        if upstream := dig(error, "metadata", "raw"):
-            self.message += f" ({upstream})"
-        labels = [
-            self.headers.get("x-amzn-errortype", "").partition(":")[0],
-            *(detail.get(key) for detail in self.details for key in ("error_code", "reason")),
-            *(error.get(key) for key in ("code", "type", "status", "status_code")),
-            *(outer.get(key) for key in ("status", "status_code")),
-        ]
-        words = [str(label).lower() for label in labels if label and label != "error"]
-        self.codes = list(dict.fromkeys(word for word in words if not word.isdigit()))
-        stated = [int(word) for word in words if re.fullmatch("[45][0-9][0-9]", word)]
-        implied = [STATUS_OF[code] for code in self.codes if code in STATUS_OF]
-        implied += [400 for code in self.codes if "image" in code]
-        # With nothing to go by, an error in mid-stream is taken for the server's own.
-        self.status = status or next(iter(stated + implied), 500)
-
-    def has(self, codes: set[str]) -> bool:
-        return not codes.isdisjoint(self.codes)
-
-    def says(self, wording: re.Pattern[str]) -> bool:
-        return wording.search(self.message.lower()) is not None
-
-
 def classify(
-    body: Any, status: int | None = None, headers: Mapping[str, str] | None = None
+    body: Any,
+    status: int | None = None,
+    headers: Mapping[str, str] | None = None,
+    request_bytes: int = 0,
 ) -> Failure:
     """`status` is None for an error that came inside a stream."""
     report = Report(body, status, headers or {})
-    kind, transient = _by_content(report) or _by_status(report.status)
+    failure = _by_content(report, request_bytes) or _by_status(report.status)
+    transient = failure.transient
     advice = report.headers.get("x-should-retry")
-    if advice in ("true", "false") and kind not in (ErrorKind.QUOTA, ErrorKind.CONTEXT_OVERFLOW):
+    hopeless = failure.kind in (ErrorKind.QUOTA, ErrorKind.CONTEXT_OVERFLOW)
+    if advice in ("true", "false") and not hopeless:
         transient = advice == "true"
     label = " ".join([f"HTTP {status}" if status else "Error in the stream", *report.codes])
-    hint = next((wait for wait in _hints(report) if 0 < wait < math.inf), None)
-    return Failure(kind, f"{label}: {report.message}", transient, hint if transient else None)
-
-
-def _by_content(report: Report) -> tuple[ErrorKind, bool] | None:
-    if _quota_is_spent(report):
-        return ErrorKind.QUOTA, False
-    if report.has({CONNECTION_EXPIRED, "websocket_stream_limit_reached"}):
-        return ErrorKind.TRANSPORT, True
-    # A throttle may speak of too many tokens, so it is recognized before an overflow is.
-    if report.status == 429 or any(STATUS_OF.get(code) == 429 for code in report.codes):
-        return ErrorKind.RATE_LIMIT, True
-    if report.status == 413 or report.has(OVERFLOW_CODES) or report.says(_OVERFLOW):
-        return ErrorKind.CONTEXT_OVERFLOW, False
-    if report.has(SAFETY_CODES):
-        return ErrorKind.SAFETY, False
-    if report.status == 400 and (report.has({"api_key_invalid"}) or report.says(_BAD_KEY)):
-        return ErrorKind.AUTH, False
-    if report.says(_OUTPUT_LIMIT):
-        return ErrorKind.LIMIT, False
-    return None
-
-
-def _by_status(status: int) -> tuple[ErrorKind, bool]:
-    if status in (401, 403, 407):
-        return ErrorKind.AUTH, False
-    if status == 408:
-        return ErrorKind.TIMEOUT, True
-    if status == 409 or status >= 500:
-        return ErrorKind.UNAVAILABLE, True
-    if status in (424, 499):
-        return ErrorKind.UNAVAILABLE, False
-    return ErrorKind.INVALID_REQUEST, False
-
-
-def _quota_is_spent(report: Report) -> bool:
-    if report.status == 402 or report.has(QUOTA_CODES) or report.says(_NO_CREDIT):
-        return True
-    if report.status != 429:
-        return False
-    violations = [each for detail in report.details for each in _tables(detail.get("violations"))]
-    return (
-        any("PerDay" in str(violation.get("quotaId")) for violation in violations)
-        or report.says(_NO_ALLOWANCE)
-        or (report.has({"throttlingexception"}) and "per day" in report.message.lower())
+    return replace(
+        failure,
+        cause=f"{label}: {report.message}",
+        quote=report.quote,
+        transient=transient,
+        retry_after=report.retry_after() if transient else None,
     )
 
 
-def _hints(report: Report) -> Iterator[float]:
-    """The waits that the server names, in seconds, the most exact first."""
-    for name in ("retry-after-ms", "x-amz-retry-after"):
-        yield _number(report.headers.get(name, "")) / 1000
-    after = report.headers.get("retry-after", "")
-    yield _number(after)
-    if (date := parsedate_tz(after)) and 1970 <= date[0] <= 9999:
-        yield mktime_tz(date) - time.time()
-    for detail in report.details:
-        yield _number(str(detail.get("retryDelay", "")).removesuffix("s"))
+def _by_content(report: Report, request_bytes: int) -> Failure | None:
+    # A throttle may speak of too many tokens, so it is recognized before an overflow is.
+    throttled = report.status == 429 or any(STATUS_OF.get(code) == 429 for code in report.codes)
+    if _quota_is_spent(report, throttled=throttled):
+        return Failure(ErrorKind.QUOTA)
+    if report.has({CONNECTION_EXPIRED, "websocket_stream_limit_reached"}):
+        return Failure(ErrorKind.TRANSPORT, transient=True)
+    if throttled:
+        return _throttle(report, request_bytes)
+    # Before any wording is searched for an overflow, since this message holds the model's text.
+    if report.has(BAD_GENERATION_CODES) or report.says(_BAD_GENERATION):
+        sentence = "The model wrote a tool call that the provider could not read."
+        return Failure(ErrorKind.EMPTY, transient=True, sentence=sentence)
+    if report.status == 413 or report.has(OVERFLOW_CODES) or overflow.is_described(report.wording):
+        limit = count(report.error, "n_ctx") or overflow.stated_limit(report.wording)
+        return Failure(ErrorKind.CONTEXT_OVERFLOW, token_limit=limit)
+    if report.has(SAFETY_CODES) or report.says(_FLAGGED):
+        return Failure(ErrorKind.SAFETY)
+    if report.status == 400 and (report.has({"api_key_invalid"}) or report.says(_BAD_KEY)):
+        return Failure(ErrorKind.AUTH)
+    if report.has({"max_output_tokens"}) or report.says(_OUTPUT_LIMIT):
+        return Failure(ErrorKind.LIMIT)
+    return Failure(ErrorKind.INVALID_REQUEST) if report.says(_TEMPLATE_REFUSES) else None
 
 
-def _number(text: str) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        return 0
+def _throttle(report: Report, request_bytes: int) -> Failure:
+    """No wait helps a request that is larger than the whole allowance."""
+    if report.says(_LONG_CONTEXT_IS_EXTRA):
+        return Failure(ErrorKind.CONTEXT_OVERFLOW)
+    demand = overflow.stated_demand(report.wording) or _implied_demand(report, request_bytes)
+    if demand is None or demand.requested <= demand.limit:
+        return Failure(ErrorKind.RATE_LIMIT, transient=True)
+    if demand.is_for_output:
+        return Failure(ErrorKind.INVALID_REQUEST)
+    sentence = f"The request is larger than the provider's rate limit of {demand.limit:,} tokens."
+    return Failure(ErrorKind.CONTEXT_OVERFLOW, sentence=sentence, token_limit=demand.limit)
 
 
-def _tables(value: Any) -> list[Json]:
-    items = value if isinstance(value, list) else [value]
-    return [item for item in items if isinstance(item, dict)]
+def _implied_demand(report: Report, request_bytes: int) -> Demand | None:
+    """For providers that name their limit, but not the size of the request."""
+    for violation in report.violations:
+        quota, limit = str(violation.get("quotaId")), _whole(violation.get("quotaValue"))
+        if "InputTokens" in quota and limit:
+            return Demand(limit, request_bytes // BYTES_PER_TOKEN)
+    # Cached tokens may not count here, so the proof is a refusal with nothing used yet.
+    for header in _ALLOWANCE_HEADERS if report.says(_ABOUT_TOKENS) else ():
+        limit = _whole(report.headers.get(header.format("limit")))
+        if limit and limit == _whole(report.headers.get(header.format("remaining"))):
+            return Demand(limit, limit + 1)
+    return None
+
+
+def _by_status(status: int) -> Failure:
+    if status in (401, 403, 407):
+        return Failure(ErrorKind.AUTH)
+    if status == 408:
+        return Failure(ErrorKind.TIMEOUT, transient=True)
+    if status == 409 or (status >= 500 and status != 501):
+        return Failure(ErrorKind.UNAVAILABLE, transient=True)
+    return Failure(ErrorKind.UNAVAILABLE if status in (424, 499) else ErrorKind.INVALID_REQUEST)
+
+
+def _quota_is_spent(report: Report, *, throttled: bool) -> bool:
+    if report.status == 402 or report.has(QUOTA_CODES) or report.says(_NO_CREDIT):
+        return True
+    return throttled and (
+        any("PerDay" in str(violation.get("quotaId")) for violation in report.violations)
+        or report.says(_NO_ALLOWANCE)
+        or (report.has({"throttlingexception"}) and "per day" in report.wording)
+    )
+
+
+def _whole(value: object) -> int:
+    return int(str(value)) if re.fullmatch("[0-9]{1,9}", str(value)) else 0

@@ -43,7 +43,7 @@ class Reader:
         """What the stream means, now that no more of it will come."""
         outcome = self.decoder.outcome()
         if isinstance(outcome, Ending):
-            self.assembler.release_held()
+            self.assembler.finish()
         return outcome
 
     def reply(self, outcome: Ending | Failure) -> Reply:
@@ -55,6 +55,7 @@ class Reader:
             failure=outcome if isinstance(outcome, Failure) else None,
             raw_finish=decoder.raw_finish and storable(decoder.raw_finish[:LABEL_LENGTH]),
             finish_detail=storable(clip(decoder.finish_detail, DETAIL_LENGTH)),
+            findings=self.assembler.findings,
             charges=decoder.charges(),
             context_tokens=decoder.context_tokens(),
             carry=storable_json(decoder.carry),
@@ -66,8 +67,11 @@ class Reader:
             raise limits.exceeded(f"The reply is over {limits.REPLY_BYTES // limits.MIB} MiB.")
 
     def _decode(self, name: str, payload: bytes, *, unterminated: bool = False) -> None:
+        progress = self.assembler.progress
         try:
             self.decoder.feed(name, payload)
+            if self.assembler.progress == progress and self.decoder.raw_finish is None:
+                self.assembler.pinged()
         except UnreadableError as error:
             if unterminated:
                 raise cut_short("The stream ended inside a frame.") from error

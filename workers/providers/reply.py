@@ -28,16 +28,16 @@ class Reply(Struct):
     finish_detail: str = ""
     # Empty where the provider reported no usage.
     charges: list[Charge] = []
-    # The cost is a lower bound: the stream broke, or the usage names something with no price.
-    usage_is_partial: bool = False
-    # Sentences on what was put right in the reply as a whole. Each part has its own too.
-    findings: list[str] = []
     context_tokens: int | None = None
     # Opaque JSON that the next request to the same origin needs, such as a continuation token.
     carry: dict[str, Any] = {}
     # The WebSocket itself failed, as opposed to the request that it carried.
     socket_failed: bool = False
     exchange: Exchange = field(default_factory=Exchange)
+    # The cost is a lower bound: the stream broke, or the usage names something with no price.
+    usage_is_partial: bool = False
+    # Sentences on what was put right in the reply as a whole. Each part has its own too.
+    findings: list[str] = []
 
     @property
     def usage(self) -> Usage | None:

@@ -134,6 +134,7 @@ class AnthropicDecoder(Decoder):
         block, key = event.content_block, self._blocks_started
         self._open[event.index] = key, block.type
         self.out.progressed()
+        self.out.thinking = key if block.type in ("thinking", "redacted_thinking") else None
         if block.type == "tool_use":
             call = self.out.call(key, block.id, block.name)
             if block.input:
@@ -169,6 +170,7 @@ class AnthropicDecoder(Decoder):
         if event.index >= self._lowest_free_index:
             raise out_of_order(f"Block {event.index} stopped before it started.")
         key, _ = self._open.pop(event.index, (None, ""))
+        self.out.thinking = None
         part = self.out.get(key)
         if part:
             part.closed, part.cut = True, bool(event.incomplete)

@@ -68,10 +68,14 @@ class Decoder(ABC):
     def outcome(self) -> Ending | Failure:
         if self.raw_finish is None or not self.reached_terminal():
             return cut_short("The stream ended with no terminal event.").failure
-        meaning = self.STOP_REASONS.get(self.raw_finish, UNKNOWN_STOP)
+        meaning = self.meaning(self.raw_finish)
         if isinstance(meaning, Ending):
             return meaning
-        return replace(meaning, cause=f"Stop reason {self.raw_finish} {self.finish_detail}".strip())
+        cause = f"Stop reason {self.raw_finish} {self.finish_detail}".strip()
+        return replace(meaning, cause=cause, quote=self.finish_detail)
+
+    def meaning(self, stop_reason: str) -> Ending | Failure:
+        return self.STOP_REASONS.get(stop_reason, UNKNOWN_STOP)
 
 
 def event_type(name: str, data: bytes, known: Mapping[str, object]) -> str:

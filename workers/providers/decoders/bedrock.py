@@ -138,6 +138,7 @@ class BedrockDecoder(Decoder):
             self.out.sign(key, {"redacted": whole})
 
     def _block_stop(self, event: Event) -> None:
+        self.out.thinking = None
         if call := self.out.get((event.content_block_index, PartType.TOOL)):
             call.closed = True
 

@@ -8,11 +8,13 @@ from msgspec import Struct
 from sessions_app.config.schema import Provider
 from sessions_app.values import Failure, Usage
 from sessions_app.vocabulary import Ending, ErrorKind, PartType
+from workers.providers import limits
 from workers.providers.assembler import Assembler
 from workers.providers.decoders.base import (
     DONE,
     LINGER_SECONDS,
     Decoder,
+    Meanings,
     openai_usage,
     stream_error,
 )
@@ -71,16 +73,23 @@ class Chunk(Struct):
 CHUNK = Shape(Chunk)
 
 
+def _all(meaning: Ending | Failure, stop_reasons: str) -> Meanings:
+    return dict.fromkeys(stop_reasons.split(), meaning)
+
+
 class ChatDecoder(Decoder):
+    # Gateways pass on the words of the servers behind them.
     STOP_REASONS = {
-        "stop": Ending.STOP,
-        "tool_calls": Ending.STOP,
-        "function_call": Ending.STOP,
-        "length": Ending.LENGTH,
-        "content_filter": Ending.SAFETY,
-        "error": SERVER_FAULT,
-        "aborted": SERVER_FAULT,
-        "insufficient_system_resource": SERVER_FAULT,
+        **_all(Ending.STOP, "stop tool_calls function_call tool_call tool_use complete"),
+        **_all(Ending.STOP, "end_turn stop_sequence eos eos_token"),
+        **_all(Ending.LENGTH, "length max_tokens max_output_tokens"),
+        **_all(Ending.CONTEXT_FULL, "model_length model_context_window_exceeded"),
+        **_all(Ending.CONTINUE, "pause_turn"),
+        **_all(Ending.SAFETY, "content_filter content_filtered guardrail_intervened refusal"),
+        **_all(Ending.SAFETY, "sensitive safety recitation prohibited_content error_toxic"),
+        **_all(Ending.BAD_GENERATION, "malformed_function_call function_call_filter"),
+        **_all(SERVER_FAULT, "error abort aborted network_error insufficient_system_resource"),
+        "repetition": Failure(ErrorKind.LIMIT, sentence=limits.REPEATING),
     }
 
     def __init__(self, assembler: Assembler, provider: Provider) -> None:
@@ -118,6 +127,10 @@ class ChatDecoder(Decoder):
             return Ending.STOP
         return super().outcome()
 
+    def meaning(self, stop_reason: str) -> Ending | Failure:
+        # Gemini's Chat endpoint adds its own reason, as in "content_filter: OTHER".
+        return super().meaning(stop_reason.partition(":")[0].lower())
+
     def _choice(self, choice: Choice) -> None:
         if not self._begun:
             self._begun = True
@@ -125,7 +138,7 @@ class ChatDecoder(Decoder):
         if choice.delta:
             self._delta(choice.delta)
         # A closing chunk that says "stop" does not undo an earlier, worse reason.
-        if choice.finish_reason and self.STOP_REASONS.get(self.raw_finish or "stop") is Ending.STOP:
+        if choice.finish_reason and self.meaning(self.raw_finish or "stop") is Ending.STOP:
             self.raw_finish = choice.finish_reason
         if choice.error:
             raise ProviderError(classify({"error": choice.error}))

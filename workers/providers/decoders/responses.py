@@ -109,6 +109,8 @@ class ResponsesDecoder(Decoder):
     STOP_REASONS = {
         "completed": Ending.STOP,
         "max_output_tokens": Ending.LENGTH,
+        "max_tokens": Ending.LENGTH,
+        "length": Ending.LENGTH,
         "max_messages": Ending.LENGTH,
         "reasoning_deadline_exceeded": Ending.LENGTH,
         "steered": Ending.CONTINUE,
@@ -174,8 +176,7 @@ class ResponsesDecoder(Decoder):
 
     def _complete(self, key: tuple[int, object], kind: PartType, final: str) -> None:
         """Add whatever the deltas left out. What was shown is never taken back."""
-        part = self.out.get(key)
-        shown = part.content + storable(part.half_pair) if part else ""
+        shown = self.out.as_sent(key)
         if storable(final).startswith(shown):
             self.out.add_text(key, kind, final[len(shown) :])
 
@@ -192,6 +193,7 @@ class ResponsesDecoder(Decoder):
         item = event.item
         slot = self._slots.streamed(item.type, event.output_index, item.id, item.call_id, new=True)
         self.out.progressed()
+        self.out.thinking = (slot, 0) if item.type == THOUGHT else None
         if item.type == CALL:
             self.out.call(slot, item.call_id, item.name)
 
@@ -201,6 +203,7 @@ class ResponsesDecoder(Decoder):
         self._reconcile(
             self._slots.streamed(item.type, event.output_index, item.id, item.call_id), item
         )
+        self.out.thinking = None
 
     def _reconcile(self, slot: int, item: Item) -> None:
         if item.type == CALL:

@@ -1,18 +1,15 @@
 """What the transports share: one attempt's state, its deadline, and the words for a lost link."""
 
 import asyncio
-import ipaddress
-import urllib.request
+import math
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from functools import lru_cache
 
 import aiohttp
-from yarl import URL
 
 from sessions_app.vocabulary import ErrorKind
 from workers.providers import limits
-from workers.providers.capture import Capture
+from workers.providers.capture import Wiretap
 from workers.providers.errors import ProviderError
 from workers.providers.reader import Reader
 
@@ -20,15 +17,19 @@ LINK_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
 
 
 class Attempt:
-    def __init__(self, reader: Reader, capture: Capture, idle_seconds: float) -> None:
+    def __init__(
+        self, reader: Reader, capture: Wiretap, idle_seconds: float, thinking_seconds: float = 1800
+    ) -> None:
         self.reader = reader
         self.capture = capture
         self.socket_failed = False
         self._idle_seconds = idle_seconds
+        self._thinking_seconds = max(thinking_seconds, idle_seconds)
         self._loop = asyncio.get_running_loop()
         self._awaited = "response headers"
-        self._due = 0.0
-        self._progress = 0
+        self._due = self._progressed_at = 0.0
+        self._progress = self._pings = 0
+        self._thinking_due = math.inf
         self._linger: float | None = None
         self._timeout = asyncio.timeout(None)
         self._timer: asyncio.TimerHandle | None = None
@@ -50,6 +51,8 @@ class Attempt:
                 return
             if not self._timeout.expired():
                 raise lost_link(error) from error
+            if self._due == self._thinking_due:
+                raise _thought_too_long(self._thinking_seconds) from error
             cause = f"No {self._awaited} for {self._idle_seconds:g} seconds."
             raise ProviderError.of(ErrorKind.TIMEOUT, cause, transient=True) from error
         finally:
@@ -62,12 +65,19 @@ class Attempt:
 
     def note_progress(self) -> None:
         progress, linger = self.reader.assembler.progress, self.reader.decoder.linger
+        pings, now = self.reader.assembler.pings_while_thinking, self._loop.time()
         if linger != self._linger and linger is not None:
             self._linger = linger
             self._allow(min(linger, self._idle_seconds))
         elif progress != self._progress and linger is None:
             self._progress, self._awaited = progress, "progress"
-            self._due = self._loop.time() + self._idle_seconds
+            self._due, self._thinking_due = now + self._idle_seconds, math.inf
+            self._progressed_at = now
+        elif pings != self._pings and linger is None:
+            # A ping shows that the link is alive, but cannot keep a model thinking for ever.
+            self._thinking_due = self._progressed_at + self._thinking_seconds
+            self._due = min(now + self._idle_seconds, self._thinking_due)
+        self._pings = pings
 
     def _allow(self, seconds: float) -> None:
         if self._timer:
@@ -80,6 +90,15 @@ class Attempt:
             self._timer = self._loop.call_at(self._due, self._check)
         elif not self._timeout.expired():
             self._timeout.reschedule(self._due)
+
+
+def _thought_too_long(seconds: float) -> ProviderError:
+    return ProviderError.of(
+        ErrorKind.TIMEOUT,
+        f"The model thought for {seconds:g} seconds, and only pings came.",
+        transient=True,
+        sentence="The model thought for longer than the limit allows, and wrote nothing.",
+    )
 
 
 def lost_link(error: BaseException) -> ProviderError:
@@ -105,14 +124,3 @@ async def error_body(response: aiohttp.ClientResponse) -> bytes:
             ):
                 body += data
     return bytes(body)
-
-
-@lru_cache(maxsize=64)
-def proxy_for(url: URL) -> str | None:
-    """The usual proxy variables. aiohttp's own reading of them also sends `.netrc` passwords."""
-    host = url.host or ""
-    with suppress(ValueError):
-        if host == "localhost" or ipaddress.ip_address(host).is_loopback:
-            return None
-    proxy = urllib.request.getproxies().get(url.scheme)
-    return None if not proxy or urllib.request.proxy_bypass(host) else proxy
