@@ -10,8 +10,8 @@ from datetime import datetime, timedelta
 from uuid import UUID
 
 from django.conf import settings
-from django.db.models import F, Q, QuerySet, Sum
-from django.db.models.functions import Now
+from django.db.models import F, Q, QuerySet, Sum, Window
+from django.db.models.functions import Now, RowNumber
 
 from sessions_app import lifecycle, outage, tasks
 from sessions_app.lifecycle.recovery import running_turns
@@ -62,7 +62,7 @@ class Rounds:
         return now - self._awake_since >= lease
 
     def _ring_due_turns(self, now: datetime) -> None:
-        """Only as many as there are free slots, or a long queue would fill Redis with repeats."""
+        """Each tree in turn, and only for free slots, or a long queue would fill Redis."""
         self._rung = {pk: at for pk, at in self._rung.items() if now - at < RING_AGAIN_AFTER}
         due = Turn.objects.due(now - timedelta(seconds=interval_seconds()))
         if not due.exists():
@@ -70,7 +70,8 @@ class Rounds:
         workers = Worker.objects.alive().filter(draining=False)
         slots = workers.aggregate(slots=Sum("slots"))["slots"] or 0
         free = max(0, slots - running_turns().filter(worker__in=workers).count())
-        for turn_id in due.order_by("wake_at").values_list("pk", flat=True)[:free]:
+        place_in_tree = Window(RowNumber(), partition_by="session__root_id", order_by="wake_at")
+        for turn_id in due.order_by(place_in_tree, "wake_at").values_list("pk", flat=True)[:free]:
             if turn_id not in self._rung:
                 self._rung[turn_id] = now
                 tasks.enqueue(turn_id)

@@ -4,12 +4,10 @@ Both ride out an outage by trying again, so a turn only pauses while the databas
 """
 
 import asyncio
-import itertools
 import logging
-import queue
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
@@ -20,6 +18,8 @@ from django.db import connection, transaction
 
 from sessions_app import outage
 from sessions_app.models import Worker
+from sessions_app.precedence import GivingWay
+from workers.shares import Lanes
 
 logger = logging.getLogger(__name__)
 P = ParamSpec("P")
@@ -30,23 +30,26 @@ RETRY_PAUSE_SECONDS = 0.2
 GROUP_SECONDS = 0.04
 # A write that keeps failing on a connection that works has a fault of its own.
 MAX_STRIKES = 10
+# Writes keep their order within a lane, and the lanes take turns. See `workers.shares`.
+COMMON_LANE = None
+_URGENT_LANE = "urgent"
 
 
-@dataclass(order=True)
+@dataclass
 class _Write:
-    rank: tuple[bool, int]
-    run: Callable[[], Any] = field(compare=False)
-    future: Future[Any] = field(compare=False, default_factory=Future)
-    strikes: int = field(compare=False, default=0)
-    result: Any = field(compare=False, default=None)
-    error: Exception | None = field(compare=False, default=None)
+    lane: Hashable
+    run: Callable[[], Any]
+    future: Future[Any] = field(default_factory=Future)
+    strikes: int = 0
+    result: Any = None
+    error: Exception | None = None
 
 
 class Database:
     def __init__(self, worker_id: UUID) -> None:
         self._worker = Worker.objects.filter(pk=worker_id)
-        self._writes: queue.PriorityQueue[_Write] = queue.PriorityQueue()
-        self._order = itertools.count()
+        self._writes: Lanes[_Write] = Lanes()
+        self._giving_way = GivingWay()
         self._commits = 0
         self._closed = False
         self._readers = ThreadPoolExecutor(max_workers=2, thread_name_prefix="reader")
@@ -66,12 +69,19 @@ class Database:
 
     def write(self, write: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> asyncio.Future[T]:
         """Writes happen in order and exactly once, whether or not anyone awaits them."""
-        return asyncio.wrap_future(self.submit(partial(write, *args, **kwargs)))
+        return self.write_in(COMMON_LANE, write, *args, **kwargs)
 
-    def submit(self, write: Callable[[], T], urgent: bool = False) -> Future[T]:
-        item = _Write((not urgent, next(self._order)), write)
+    def write_in(
+        self, lane: Hashable, write: Callable[P, T], *args: P.args, **kwargs: P.kwargs
+    ) -> asyncio.Future[T]:
+        return asyncio.wrap_future(self.submit(partial(write, *args, **kwargs), lane=lane))
+
+    def submit(
+        self, write: Callable[[], T], urgent: bool = False, lane: Hashable = COMMON_LANE
+    ) -> Future[T]:
+        item = _Write(_URGENT_LANE if urgent else lane, write)
         item.future.set_running_or_notify_cancel()
-        self._writes.put(item)
+        self._writes.put(item.lane, item)
         return item.future
 
     def close(self) -> None:
@@ -82,9 +92,10 @@ class Database:
     def _write_forever(self) -> None:
         while not self._closed:
             group = [self._writes.get()]
+            self._giving_way.let_others_go()
             if not self._commit(group):
-                for item in group:
-                    self._writes.put(item)
+                for item in reversed(group):
+                    self._writes.put_back(item.lane, item)
                 time.sleep(RETRY_PAUSE_SECONDS)
                 continue
             for item in group:
@@ -117,9 +128,15 @@ class Database:
         # Sharing a commit pays only on SQLite. On PostgreSQL it would hold several trees' locks.
         deadline = time.monotonic() + (GROUP_SECONDS if connection.vendor == "sqlite" else 0)
         _run(group[0])
-        while time.monotonic() < deadline and not self._writes.empty():
+        while time.monotonic() < deadline and self._may_grow(group):
             group.append(self._writes.get())
             _run(group[-1])
+
+    def _may_grow(self, group: list[_Write]) -> bool:
+        """An ordinary session's commit does not wait for a crowded tree's writes to join it."""
+        if COMMON_LANE not in self._writes and any(item.lane is COMMON_LANE for item in group):
+            return False
+        return bool(self._writes) and not self._giving_way.someone_waits()
 
     def _commit_landed(self) -> bool:
         """The connection broke during COMMIT. To repeat a write that landed would be to lie."""

@@ -5,7 +5,8 @@ import logging
 import os
 import socket
 import threading
-from collections.abc import Callable, Coroutine
+from collections import defaultdict
+from collections.abc import Callable, Coroutine, Hashable
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
@@ -15,16 +16,19 @@ from uuid import UUID
 from django.db import connection
 from django.utils import timezone
 
-from sessions_app import lifecycle
-from sessions_app.lifecycle import Lease
+from sessions_app import lifecycle, tasks
+from sessions_app.lifecycle import Checkpoint, Lease
+from sessions_app.lifecycle.leases import claim_in_tree, root_if_due
 from sessions_app.models import Worker
 from sessions_app.values import Failure
 from sessions_app.vocabulary import ErrorKind
-from workers.database import Database
+from workers.database import COMMON_LANE, Database
 from workers.heartbeat import Heartbeat
 from workers.pacing import PacedLoop
 from workers.providers.client import ProviderClient
+from workers.recorder import Recorder
 from workers.runner import TurnRun
+from workers.shares import Slots
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -47,7 +51,9 @@ class Engine:
         self._loop = PacedLoop()
         self.publish = self._loop.publish
         self._out_of_grace = asyncio.Event()
+        self._slots = Slots(slots)
         self._claiming = asyncio.Semaphore(CLAIMS_AT_ONCE)
+        self._claiming_for_crowds = asyncio.Semaphore(CLAIMS_AT_ONCE)
         self._heartbeat = Heartbeat(
             self.worker.pk, self.database, lambda: list(self._runs), self._notice_end
         )
@@ -61,7 +67,7 @@ class Engine:
 
     def run_turn(self, turn_id: UUID) -> Future[None]:
         """Done once the turn has ended or waits, or at once if it is not there to be claimed."""
-        return self.carry(partial(lifecycle.claim, turn_id, self.worker.pk))
+        return self._on_loop(self._share_and_carry(turn_id))
 
     def carry(self, claim: Callable[[], Lease | None]) -> Future[None]:
         return self._on_loop(self._carry(claim))
@@ -93,19 +99,33 @@ class Engine:
         self._checkpoints.cancel()
         await self.providers.close()
 
-    async def _carry(self, claim: Callable[[], Lease | None]) -> None:
+    async def _share_and_carry(self, turn_id: UUID) -> None:
+        """A turn whose tree has its share stays due, and is asked for again when there is room."""
+        root_id = await self.database.read(root_if_due, turn_id)
+        if root_id is not None:
+            if not self._slots.take(root_id, turn_id):
+                return
+            try:
+                claim = partial(claim_in_tree, root_id, turn_id, self.worker.pk)
+                await self._carry(claim, self._slots.lane_of(root_id))
+            finally:
+                self._slots.release(root_id)
+        if waiting := self._slots.next_to_ask_for():
+            tasks.enqueue(waiting)
+
+    async def _carry(self, claim: Callable[[], Lease | None], lane: Hashable = COMMON_LANE) -> None:
         if not self.draining:
-            task = asyncio.create_task(self._claim_and_run(claim))
+            task = asyncio.create_task(self._claim_and_run(claim, lane))
             self._carrying.add(task)
             task.add_done_callback(self._carrying.discard)
             await task
 
-    async def _claim_and_run(self, claim: Callable[[], Lease | None]) -> None:
-        async with self._claiming:
-            lease = None if self.draining else await self.database.write(claim)
+    async def _claim_and_run(self, claim: Callable[[], Lease | None], lane: Hashable) -> None:
+        async with self._claiming if lane is COMMON_LANE else self._claiming_for_crowds:
+            lease = None if self.draining else await self.database.write_in(lane, claim)
         if lease is None:
             return
-        self._runs[lease] = TurnRun(self, lease)
+        self._runs[lease] = TurnRun(self, lease, lane)
         try:
             await self._runs[lease].finished()
         finally:
@@ -119,18 +139,18 @@ class Engine:
     async def _checkpoint_forever(self) -> None:
         while True:
             await asyncio.sleep(CHECKPOINT_SECONDS)
-            recorders = [run.recorder for run in self._runs.values() if run.recorder]
-            offers = {r: r.offer_checkpoint() for r in recorders if r.needs_checkpoint}
-            if not offers:
-                continue
-            try:
-                taken = await self.database.write(lifecycle.checkpoint, list(offers.values()))
-            except Exception:
-                logger.exception("A checkpoint was not stored.")
-                continue
-            for recorder, offer in offers.items():
-                if offer.lease.turn_id in taken:
-                    recorder.checkpoint_stored()
+            lanes: dict[Hashable, dict[Recorder, Checkpoint]] = defaultdict(dict)
+            for run in self._runs.values():
+                if run.recorder and run.recorder.needs_checkpoint:
+                    lanes[run.lane][run.recorder] = run.recorder.offer_checkpoint()
+            # Each is queued before anything is awaited, and in its turns' own lane, so that it
+            # lands after their parts have begun and before they have ended.
+            writes = [
+                self.database.write_in(lane, lifecycle.checkpoint, list(offers.values()))
+                for lane, offers in lanes.items()
+            ]
+            for write, offers in zip(writes, lanes.values(), strict=True):
+                await _note_stored(write, offers)
 
     async def _drain(self, grace_seconds: float) -> None:
         all_done = asyncio.gather(*self._carrying, return_exceptions=True)
@@ -140,3 +160,16 @@ class Engine:
         for run in self._runs.values():
             run.interrupt(Failure(ErrorKind.RESTART, "The worker was shut down."))
         await asyncio.wait([all_done], timeout=LAST_WRITES_SECONDS)
+
+
+async def _note_stored(
+    write: asyncio.Future[set[UUID]], offers: dict[Recorder, Checkpoint]
+) -> None:
+    try:
+        taken = await write
+    except Exception:
+        logger.exception("A checkpoint was not stored.")
+        return
+    for recorder, offer in offers.items():
+        if offer.lease.turn_id in taken:
+            recorder.checkpoint_stored()

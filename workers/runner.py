@@ -3,10 +3,10 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
 from django.conf import settings
 
@@ -17,6 +17,7 @@ from sessions_app.refusals import Refused
 from sessions_app.values import Failure
 from sessions_app.vocabulary import ErrorKind
 from workers import calls, gate, planning, pricing
+from workers.database import COMMON_LANE
 from workers.providers.capture import Wiretap
 from workers.providers.reply import Reply
 from workers.providers.request import Request
@@ -26,14 +27,17 @@ if TYPE_CHECKING:
     from workers.engine import Engine
 
 logger = logging.getLogger(__name__)
+P = ParamSpec("P")
+T = TypeVar("T")
 
 # A request that lasts this long is stored once meanwhile, in case its worker is killed.
 EARLY_CAPTURE_SECONDS = 3
 
 
 class TurnRun:
-    def __init__(self, engine: "Engine", lease: Lease) -> None:
+    def __init__(self, engine: "Engine", lease: Lease, lane: Hashable = COMMON_LANE) -> None:
         self.lease = lease
+        self.lane = lane
         # Set while something streams, for the engine's checkpoints.
         self.recorder: Recorder | None = None
         self._engine = engine
@@ -63,12 +67,12 @@ class TurnRun:
         streamed = self.recorder.everything() if self.recorder else {}
         self.recorder = None
         with suppress(LeaseLost):
-            await self._database.write(lifecycle.give_up, self.lease, failure, streamed)
+            await self._write(lifecycle.give_up, self.lease, failure, streamed)
 
     async def _loop(self) -> None:
         while True:
             asked_at = time.time()
-            match await self._database.write(lifecycle.advance, self.lease, self._engine.draining):
+            match await self._write(lifecycle.advance, self.lease, self._engine.draining):
                 case RunTool() as step:
                     await self._confirm_lease(asked_at)
                     await self._run_tool(step)
@@ -82,18 +86,18 @@ class TurnRun:
         """A worker that was frozen since it last wrote may have lost the turn, so it asks."""
         while time.time() - confirmed_at > settings.TURNWATCH.runner.lease_seconds / 2:
             confirmed_at = time.time()
-            await self._database.write(lifecycle.confirm, self.lease)
+            await self._write(lifecycle.confirm, self.lease)
 
     async def _run_tool(self, step: RunTool) -> None:
         self.recorder = recorder = Recorder(self.lease, self._engine.publish)
         result = await calls.run(step, recorder)
         self.recorder = None
-        await self._database.write(lifecycle.finish_tool, self.lease, step.call.pk, result)
+        await self._write(lifecycle.finish_tool, self.lease, step.call.pk, result)
 
     async def _ask(self, step: Ask) -> bool:
         """One request. Returns whether this worker still holds the turn."""
         plan = await self._database.read(planning.plan, step.session, step.turn)
-        attempt = await self._database.write(lifecycle.start_attempt, self.lease, plan.asking)
+        attempt = await self._write(lifecycle.start_attempt, self.lease, plan.asking)
         store_part = partial(self._store, lifecycle.start_part, self.lease, attempt)
         self.recorder = recorder = Recorder(self.lease, self._engine.publish, store_part)
         reply = await self._send(plan.request, attempt, recorder)
@@ -116,9 +120,7 @@ class TurnRun:
             exchange=reply.exchange,
         )
         recorder.close()
-        held = await self._database.write(
-            lifecycle.end_attempt, self.lease, attempt.pk, outcome, verdict
-        )
+        held = await self._write(lifecycle.end_attempt, self.lease, attempt.pk, outcome, verdict)
         self.recorder = None
         return held
 
@@ -138,9 +140,12 @@ class TurnRun:
         finally:
             early.cancel()
 
+    def _write(self, write: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> asyncio.Future[T]:
+        return self._database.write_in(self.lane, write, *args, **kwargs)
+
     def _store(self, write: Callable[..., None], *arguments: object) -> None:
         """Not awaited, so that the stream is never held up by the database."""
-        self._database.write(write, *arguments).add_done_callback(self._check_stored)
+        self._write(write, *arguments).add_done_callback(self._check_stored)
 
     def _check_stored(self, stored: asyncio.Future[None]) -> None:
         if error := stored.exception():

@@ -25,6 +25,7 @@ def start_tasks(change: Change, parent: Session, turn: Turn, calls: list[Part]) 
     """Returns whether any of them started."""
     started = Part.objects.filter(attempt_id=calls[0].attempt_id, child__isnull=False).count()
     awaited: set[UUID] = set()
+    room = settings.TURNWATCH.runner.max_tree_sessions - change.root.tree.count()
     for call in calls:
         try:
             if started + len(awaited) >= MAX_CHILDREN_PER_STEP:
@@ -32,7 +33,7 @@ def start_tasks(change: Change, parent: Session, turn: Turn, calls: list[Part]) 
                     f"at most {MAX_CHILDREN_PER_STEP} subagents start from one step",
                     "Ask for it again in a later step.",
                 )
-            child, remark = _start(change, parent, turn, call, awaited)
+            child, remark = _start(change, parent, turn, call, awaited, may_grow=room > 0)
         except _Blocked as blocked:
             change.move(
                 call,
@@ -43,6 +44,7 @@ def start_tasks(change: Change, parent: Session, turn: Turn, calls: list[Part]) 
             )
         else:
             awaited.add(child.pk)
+            room -= not (call.input or {}).get("resume")
             change.move(
                 call, ToolState.RUNNING, child=child, started_at=change.now, explanation=remark
             )
@@ -50,7 +52,7 @@ def start_tasks(change: Change, parent: Session, turn: Turn, calls: list[Part]) 
 
 
 def _start(
-    change: Change, parent: Session, turn: Turn, call: Part, awaited: set[UUID]
+    change: Change, parent: Session, turn: Turn, call: Part, awaited: set[UUID], may_grow: bool
 ) -> tuple[Session, str]:
     given = call.input or {}
     prompt = storable(given["prompt"])
@@ -62,6 +64,9 @@ def _start(
     max_depth = settings.TURNWATCH.runner.max_depth
     if parent.depth >= max_depth:
         raise _Blocked(f"subagents nest at most {max_depth} deep", "Do this work yourself.")
+    if not may_grow:
+        most = settings.TURNWATCH.runner.max_tree_sessions
+        raise _Blocked(f"a tree holds at most {most:,} sessions", "Do this work yourself.")
     child = Session.objects.create(
         parent=parent,
         root=change.root,

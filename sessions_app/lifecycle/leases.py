@@ -39,8 +39,10 @@ def root_if_due(turn_id: UUID) -> UUID | None:
 def claim(turn_id: UUID, worker_id: UUID) -> Lease | None:
     """None unless the turn is due, so a task that comes twice or too early does nothing."""
     root_id = root_if_due(turn_id)
-    if root_id is None:
-        return None
+    return claim_in_tree(root_id, turn_id, worker_id) if root_id else None
+
+
+def claim_in_tree(root_id: UUID, turn_id: UUID, worker_id: UUID) -> Lease | None:
     with changing(root_id) as change:
         turn = change.turn(turn_id)
         if turn.wake_at is None or turn.wake_at > change.now:

@@ -1,0 +1,118 @@
+"""No tree and no busy worker keeps other sessions, or people, waiting."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from datetime import timedelta
+
+import pytest
+from django.db import connection
+from django.utils import timezone
+
+from sessions_app import sweeper, tasks
+from sessions_app.models import Note, Turn
+from tests.support.record import task, text
+from tests.support.waiting import PATIENCE_SECONDS, wait_until
+from workers.database import Database
+from workers.engine import Engine
+from workers.lab import Lab, gate, reply
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+
+@pytest.fixture
+def database(record):
+    with closing(Database(record.worker.pk)) as running:
+        yield running
+
+
+@pytest.fixture
+def rung(monkeypatch):
+    """The turns that a worker was asked for, in place of Celery's queue."""
+    turn_ids = []
+    monkeypatch.setattr(tasks, "enqueue", lambda turn_id, delay=0: turn_ids.append(turn_id))
+    return turn_ids
+
+
+def family(record, size, **options):
+    root = record.start(**options)
+    record.reply(root, *[task(f"Part {number}", "A share.") for number in range(size)])
+    return root, record.children(root)
+
+
+def test_one_tree_leaves_a_slot_free_and_its_other_turns_follow_by_themselves(
+    record, configure, rung
+):
+    with Lab() as lab, closing(Engine(slots=4)) as engine, ThreadPoolExecutor(4) as slots:
+        configure(providers={"lab": lab.provider()})
+        lab.script("A share.", reply(gate("shares"), "Done."))
+        root, children = family(record, 10, model="lab/simulated")
+        small = record.start("Small.", model="lab/simulated")
+
+        def deliver():
+            while rung:
+                slots.submit(lambda turn_id: engine.run_turn(turn_id).result(), rung.pop(0))
+
+        try:
+            deliver()
+            wait_until(lambda: record.fresh(small).state == "completed", timeout=10)
+            assert root.children.filter(state="completed").count() == 0
+        finally:
+            lab.release("shares")
+        wait_until(lambda: deliver() or record.fresh(root).state == "completed")
+    assert {record.fresh(child).state for child in children} == {"completed"}
+
+
+def test_a_crowded_trees_writes_take_turns_with_the_others(database):
+    done, hold = [], threading.Event()
+    database.submit(lambda: hold.wait(PATIENCE_SECONDS))
+    crowd = [database.submit(lambda: done.append("crowd"), lane="tree") for _ in range(100)]
+    database.submit(lambda: done.append("small"))
+    hold.set()
+    crowd[-1].result(PATIENCE_SECONDS)
+    assert done.index("small") <= 1
+
+
+def test_a_persons_write_goes_ahead_of_a_workers_backlog(record, database):
+    if connection.vendor != "sqlite":
+        pytest.skip("PostgreSQL has no single write lock")
+    session = record.start()
+    person_wrote, backlog = threading.Event(), []
+
+    def busy():
+        person_wrote.wait(0.01)
+        if not person_wrote.is_set() and len(backlog) < 1000:
+            backlog.append(database.submit(busy))
+
+    backlog.append(database.submit(busy))
+    overtaken = []
+    for _ in range(10):
+        before = len(backlog)
+        wait_until(lambda before=before: len(backlog) > before)
+        before = len(backlog)
+        Note.objects.create(session=session, text="Now.")
+        overtaken.append(len(backlog) - before)
+    person_wrote.set()
+    assert sorted(overtaken)[7] <= 2
+
+
+def test_the_sweeper_rings_for_each_tree_in_turn(record, rung):
+    family(record, 16)
+    small = record.start()
+    long_ago = timezone.now() - timedelta(minutes=1)
+    Turn.objects.exclude(wake_at=None).update(wake_at=long_ago - timedelta(minutes=1))
+    small.turns.update(wake_at=long_ago)
+    rung.clear()
+    sweeper.Rounds().sweep()
+    assert len(rung) == record.worker.slots
+    assert record.turn(small).pk in rung[:2]
+
+
+def test_a_tree_stops_growing_at_its_limit_and_the_model_is_told(record, configure):
+    configure(max_tree_sessions=4)
+    root, children = family(record, 5)
+    assert len(children) == 3
+    for child in children:
+        record.reply(child, text("Done."))
+    refused = record.calls(root)[-1]
+    assert (refused.state, refused.summary) == ("not_run", "a tree holds at most 4 sessions")
