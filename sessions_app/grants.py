@@ -1,26 +1,51 @@
-"""Standing approvals: "always in this tree", for edits or for a command prefix."""
+"""Standing approvals: "always in this tree", for edits, a command prefix or one tool."""
 
 import re
 import shlex
-from typing import Literal, TypedDict
+from typing import Any, Protocol, TypedDict, assert_never
 
-from sessions_app.models import Part
+from sessions_app import tools
 from sessions_app.refusals import Invalid
+from sessions_app.tools.tool import GrantKind
 
 # Anything by which one command line could become two, or read or write elsewhere. Quoting is
 # ignored on purpose: to ask once too often is the safe mistake.
-_NOT_SIMPLE = re.compile(r"[;&|<>()`$\\{}\x00-\x08\x0a-\x1f]")
+_NOT_SIMPLE = re.compile(r"[;&|<>()`$\\{}\x00-\x08\x0a-\x1f\ufffd]")
 
 
 class Grant(TypedDict):
-    kind: Literal["edits", "command"]
+    kind: GrantKind
+    # The first words of a command, or the name of a tool.
     prefix: str
 
 
-def grant_for(call: Part, prefix: str = "") -> Grant:
+class Call(Protocol):
+    """A stored call, or a view of one."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def input(self) -> dict[str, Any] | None: ...
+
+
+def offer(call: Call) -> Grant | None:
+    """What "always" would grant. None for a call that can only be approved once."""
+    try:
+        return grant_for(call)
+    except Invalid:
+        return None
+
+
+def describe(grant: Grant) -> str:
+    return grant["prefix"] or grant["kind"]
+
+
+def grant_for(call: Call, prefix: str = "") -> Grant:
     """The grant that "always" means for this call. It must cover the call itself."""
-    if call.name != "shell":
-        return Grant(kind="edits", prefix="")
+    if not tools.is_command(call.name):
+        kind = _kind(call)
+        return Grant(kind=kind, prefix=call.name if kind == "tool" else "")
     grant = Grant(kind="command", prefix=prefix.strip() or suggested_prefix(call))
     if not _words(_command(call)):
         raise Invalid(
@@ -31,7 +56,7 @@ def grant_for(call: Part, prefix: str = "") -> Grant:
     return grant
 
 
-def suggested_prefix(call: Part) -> str:
+def suggested_prefix(call: Call) -> str:
     """The program and its subcommand; empty for a command that no prefix may match."""
     words = _words(_command(call))
     # After an option, as in `sh -c` or `rm -rf`, two words would allow nearly anything.
@@ -39,15 +64,27 @@ def suggested_prefix(call: Part) -> str:
     return shlex.join(words[:2] if has_subcommand else words)
 
 
-def covers(grant: Grant, call: Part) -> bool:
-    if grant["kind"] == "edits":
-        return call.name in ("write", "edit")
-    prefix = _words(grant["prefix"])
-    return call.name == "shell" and bool(prefix) and _words(_command(call))[: len(prefix)] == prefix
+def covers(grant: Grant, call: Call) -> bool:
+    if grant["kind"] != _kind(call):
+        return False
+    match grant["kind"]:
+        case "edits":
+            return True
+        case "tool":
+            return grant["prefix"] == call.name
+        case "command":
+            prefix = _words(grant["prefix"])
+            return bool(prefix) and _words(_command(call))[: len(prefix)] == prefix
+        case unknown:
+            assert_never(unknown)
 
 
-def _command(call: Part) -> str:
-    return str((call.input or {}).get("command", ""))
+def _kind(call: Call) -> GrantKind:
+    return tools.REGISTRY[call.name].always if call.name in tools.REGISTRY else "tool"
+
+
+def _command(call: Call) -> str:
+    return tools.subject(call.name, call.input) if tools.is_command(call.name) else ""
 
 
 def _words(command: str) -> list[str]:

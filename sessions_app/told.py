@@ -5,6 +5,7 @@ from itertools import takewhile
 from sessions_app import sentences
 from sessions_app.models import Attempt, Part, Session, Turn
 from sessions_app.text import clip_middle
+from sessions_app.tools.output import how_to_read
 from sessions_app.vocabulary import Ending, Finish, NotRun, PartType, Purpose, ToolState
 
 MAX_RESULT_CHARACTERS = 60_000
@@ -20,6 +21,8 @@ def call_result(call: Part) -> str:
             "This call started and was interrupted, so its outcome is unknown. It may have taken "
             "effect in whole or in part. It was not run again: check before you repeat it."
         )
+        if call.output_bytes:
+            warning += "\n" + how_to_read(call.path, call.output_lines)
         return f"{warning}\nOutput so far:\n{call.output}" if call.output else warning
     return call.output or "(no output)"
 
@@ -32,13 +35,16 @@ def subagent_result(child: Session, turn: Turn) -> str:
     last, *earlier = turn.attempts.filter(purpose=Purpose.REPLY, state="completed").order_by(
         "-position"
     )
-    # An answer that the provider paused and took up again is spread over several replies.
-    paused = takewhile(
-        lambda reply: reply.ending in _PAUSES and reply.finish != Finish.TOOL_CALLS, earlier
-    )
+    paused = takewhile(_begins_an_answer, earlier)
     remark = {Finish.LENGTH: ", but its answer was cut short", Finish.REFUSAL: " with a refusal"}
     ending = remark.get(Finish(last.finish or Finish.STOP), "")
     return f'Subagent {child.pk} ("{child.title}") finished{ending}:\n\n{_text_of(last, *paused)}'
+
+
+def _begins_an_answer(reply: Attempt) -> bool:
+    """An answer spans several replies if the provider paused it, or a note came as it ended."""
+    is_paused = reply.ending in _PAUSES and reply.finish != Finish.TOOL_CALLS
+    return is_paused or reply.finish == Finish.STOP
 
 
 def subagent_drop(child: Session, cause: str) -> str:

@@ -5,6 +5,7 @@ from uuid import UUID
 
 from django.conf import settings
 
+from sessions_app import decoding
 from sessions_app.refusals import Invalid
 from sessions_app.text import clip, storable
 
@@ -57,10 +58,11 @@ def _read_instructions(workspace: Path) -> str:
             return ""
         with path.open("rb") as file:
             data = file.read(MAX_INSTRUCTION_BYTES + 1)
+        text = decoding.decode(data[:MAX_INSTRUCTION_BYTES], errors="replace").strip()
     except (OSError, RuntimeError) as error:
         raise Invalid("The workspace's AGENTS.md cannot be read.") from error
-    encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-    text = data[:MAX_INSTRUCTION_BYTES].decode(encoding, "replace").strip()
+    except decoding.NotText as error:
+        raise Invalid("The workspace's AGENTS.md is a binary file, not text.") from error
     return (
         f"{text}\n[Cut here: read the file for the rest.]"
         if len(data) > MAX_INSTRUCTION_BYTES

@@ -38,14 +38,15 @@ async def attend(root_id: UUID, url: str, screen: Screen, actor: str) -> None:
 
 
 def _request(call: Part) -> str:
-    """With its whole input: nobody can approve what they were not shown."""
+    """With its diff, or else its whole input: nobody can approve what they were not shown."""
     who = f"The subagent “{call.session}”" if call.session.parent_id else "The model"
-    lines = "\n".join(f"{name}: {value}" for name, value in (call.input or {}).items())
+    given = "\n".join(f"{name}: {value}" for name, value in (call.input or {}).items())
+    lines = call.diff.replace("\r\n", "\n").rstrip("\n") or given
     return f"{who} waits for approval to call {call.name}:\n  " + lines.replace("\n", "\n  ")
 
 
 async def _ask(call: Part, screen: Screen, actor: str) -> None:
-    scope = "edits" if call.name != "shell" else grants.suggested_prefix(call)
+    scope = grants.describe(grant) if (grant := grants.offer(call)) else ""
     always = f", a = always for {scope}" if scope else ""
     while (answer := await screen.ask(f"y = yes, n [REASON] = no{always}?")) is not None:
         word, _, reason = answer.partition(" ")

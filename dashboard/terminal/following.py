@@ -15,7 +15,15 @@ from dashboard.terminal.screen import Screen
 from sessions_app import told
 from sessions_app.models import Event, Part, Session, Turn, Worker
 from sessions_app.timeline.wording import describe_call
-from sessions_app.vocabulary import Finish, PartType, Purpose, ToolState
+from sessions_app.vocabulary import (
+    EventType,
+    Finish,
+    PartType,
+    Purpose,
+    ToolState,
+    Trigger,
+    WaitingFor,
+)
 
 WORKER_POLL_SECONDS = 1
 
@@ -47,7 +55,7 @@ class Follower:
                 for item in batch:
                     if isinstance(item, Delta):
                         self._screen.reply(item.text if item.part_id in self._spoken else "")
-                    elif item.type == "turn.settled" and await self._is_last(item):
+                    elif item.type == EventType.TURN_SETTLED and await self._is_last(item):
                         return
                     else:
                         await self._tell(item)
@@ -59,25 +67,25 @@ class Follower:
     async def _tell(self, event: Event) -> None:
         remark, data = self._screen.remark, event.data
         match event.type:
-            case "attempt.started":
+            case EventType.ATTEMPT_STARTED:
                 self._is_compacting = data["purpose"] == Purpose.COMPACTION
                 if self._is_compacting:
                     remark("Summarizing the older steps, to fit the context window.")
-            case "part.started" if data["part_type"] in (PartType.TEXT, PartType.REFUSAL):
+            case EventType.PART_STARTED if data["part_type"] in (PartType.TEXT, PartType.REFUSAL):
                 self._screen.end_line()
                 if not self._is_compacting:
                     self._spoken.add(str(event.part_id))
-            case "attempt.settled" if data["error"]:
+            case EventType.ATTEMPT_SETTLED if data["error"]:
                 remark(data["error"]["message"], "yellow")
-            case "attempt.settled" if data["finish"] == Finish.LENGTH:
+            case EventType.ATTEMPT_SETTLED if data["finish"] == Finish.LENGTH:
                 remark("The reply was cut short at the token limit.", "yellow")
-            case "turn.waiting" if data["waiting_for"] == "retry":
+            case EventType.TURN_WAITING if data["waiting_for"] == WaitingFor.RETRY:
                 remark(await read(lambda: _retry_line(event)))
-            case "turn.created" if data["trigger"] == "resume":
+            case EventType.TURN_CREATED if data["trigger"] == Trigger.RESUME:
                 remark("Resuming: the step that was cut is taken up again.", "yellow")
-            case "turn.stalled" if data["stalled"]:
+            case EventType.TURN_STALLED if data["stalled"]:
                 remark("Stalled: the turn is alive, but makes no progress.", "yellow")
-            case "tool.running" | "tool.settled":
+            case EventType.TOOL_RUNNING | EventType.TOOL_SETTLED:
                 remark(*await read(lambda: _call_line(event)))
 
     async def _mind_workers(self) -> None:
@@ -100,7 +108,7 @@ def _retry_line(event: Event) -> str:
 def _call_line(event: Event) -> tuple[str, str]:
     call = Part.objects.get(pk=str(event.part_id))
     subject = " ".join(describe_call(call).split())
-    if event.type == "tool.running":
+    if event.type == EventType.TOOL_RUNNING:
         return f"> {subject}", "cyan"
     if call.state == ToolState.NOT_RUN:
         return f"- {subject}: not run, {told.why_not_run(call)}", "dim"

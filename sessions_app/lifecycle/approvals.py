@@ -9,10 +9,11 @@ from sessions_app.lifecycle import queueing, validation
 from sessions_app.lifecycle.change import Change, changing_session
 from sessions_app.lifecycle.parts import open_parts
 from sessions_app.models import Part, Session, Turn
+from sessions_app.models.part import DENIAL_LEAD
 from sessions_app.refusals import Conflict, NotFound
 from sessions_app.vocabulary import (
-    CHANGING_TOOLS,
     Approvals,
+    EventType,
     NotRun,
     PartType,
     ToolState,
@@ -21,7 +22,7 @@ from sessions_app.vocabulary import (
 
 
 def needs_approval(change: Change, session: Session, call: Part) -> bool:
-    if call.name not in CHANGING_TOOLS or session.approvals == Approvals.AUTO or call.answered_by:
+    if not call.may_change or session.approvals == Approvals.AUTO or call.answered_by:
         return False
     return not any(grants.covers(grant, call) for grant in change.root.grants)
 
@@ -34,7 +35,7 @@ def approve(part_id: UUID, actor: str, always: bool = False, prefix: str = "") -
         if always:
             grant = grants.grant_for(call, prefix)
             change.root.grants = [*change.root.grants, grant]
-            change.emit(change.root, "session.granted", **grant)
+            change.emit(change.root, EventType.SESSION_GRANTED, **grant)
             for session in change.subtree(change.root):
                 release_permitted(change, session)
     return call
@@ -43,7 +44,7 @@ def approve(part_id: UUID, actor: str, always: bool = False, prefix: str = "") -
 def deny(part_id: UUID, actor: str, reason: str = "") -> Part:
     reason = validation.require_text(reason, "reason") if reason.strip() else ""
     with _answering(part_id, actor) as (change, turn, call):
-        explanation = f"Their reason: {reason}" if reason else ""
+        explanation = DENIAL_LEAD + reason if reason else ""
         change.move(
             call,
             ToolState.NOT_RUN,
@@ -69,7 +70,7 @@ def withdraw_grants(session_id: UUID, actor: str) -> None:
         if change.root.grants:
             change.root.grants = []
             for each in change.subtree(change.root):
-                change.emit(each, "session.updated", grants=[])
+                change.emit(each, EventType.SESSION_UPDATED, grants=[])
 
 
 def release_permitted(change: Change, session: Session) -> None:
@@ -77,7 +78,7 @@ def release_permitted(change: Change, session: Session) -> None:
     turn = change.current_turn(session)
     if turn is None or turn.waiting_for != WaitingFor.APPROVAL:
         return
-    call = open_parts(turn)[0]
+    call = open_parts(turn, limit=1)[0]
     if not needs_approval(change, session, call):
         change.move(call, ToolState.PENDING, answered_by=change.actor)
         queueing.wake(change, turn)

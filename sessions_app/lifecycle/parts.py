@@ -4,22 +4,19 @@ from collections import defaultdict
 from collections.abc import Mapping
 from uuid import UUID
 
-from django.db.models import QuerySet
-
+from sessions_app import search
 from sessions_app.lifecycle.change import Change
 from sessions_app.models import Chunk, Part, Turn
-from sessions_app.prepared import prepared
+from sessions_app.text import clip_middle
+from sessions_app.tools.context import RESULT_LIMIT
+from sessions_app.tools.output import overwritten
 from sessions_app.vocabulary import NotRun, PartType, ToolState
 
 
-def open_parts(turn: Turn) -> list[Part]:
-    """They all belong to the turn's last attempt."""
-    return sorted(_open_in(turn.session_id), key=lambda part: part.index)
-
-
-@prepared
-def _open_in(session_id: UUID) -> QuerySet[Part]:
-    return Part.objects.filter(session=session_id, ended_at=None).select_related("attempt")
+def open_parts(turn: Turn, limit: int | None = None) -> list[Part]:
+    """In order. They all belong to the turn's last attempt."""
+    parts = Part.objects.filter(session=turn.session_id, ended_at=None)
+    return list(parts.select_related("attempt").order_by("index")[:limit])
 
 
 def _take_checkpointed_text(parts: list[Part]) -> dict[UUID, str]:
@@ -39,8 +36,11 @@ def cut_parts(
     streamed = {**_take_checkpointed_text(parts), **latest}
     for part in parts:
         if part.type != PartType.TOOL:
-            change.update(part, text=streamed[part.pk], ended_at=change.now)
+            change.update(part, text=streamed[part.pk], ended_at=change.end_of(part))
         elif part.state == ToolState.RUNNING:
-            change.move(part, ToolState.INTERRUPTED, reason=reason, output=streamed[part.pk])
+            output = clip_middle(overwritten(streamed[part.pk]), RESULT_LIMIT)
+            change.move(part, ToolState.INTERRUPTED, reason=reason, output=output)
         else:
             change.move(part, ToolState.NOT_RUN, reason=not_run)
+    search.index_parts(part for part in parts if part.type != PartType.TOOL)
+    search.index_outputs(parts)

@@ -5,9 +5,15 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
+from sessions_app import tools
 from sessions_app.models.base import Record
+from sessions_app.text import clip, storable
 from sessions_app.transitions import OPEN_TOOL
-from sessions_app.vocabulary import TASK_TOOL, NotRun, PartType, ToolState, choices
+from sessions_app.vocabulary import Effect, NotRun, PartType, ToolState, choices
+
+MAX_PATH_CHARACTERS = 500
+# What the explanation of a denied call begins with, before the person's own words.
+DENIAL_LEAD = "Their reason: "
 
 _STARTED = ["running", "completed", "failed", "interrupted", "dropped"]
 _UNSTARTED = ["pending", "awaiting_approval", "not_run"]
@@ -26,6 +32,7 @@ class Part(Record):
     )
 
     name = models.CharField(max_length=200, blank=True)
+    effect = models.CharField(max_length=20, choices=choices(Effect), blank=True)
     call_id = models.CharField(max_length=500, blank=True)
     # JSON as text: PostgreSQL's JSON types cannot hold the NUL that a model may put in a command.
     arguments = models.TextField(blank=True, help_text="Empty unless they were whole and valid.")
@@ -39,7 +46,19 @@ class Part(Record):
     summary = models.TextField(blank=True, help_text="A few words of ours for the card.")
     explanation = models.TextField(blank=True, help_text="What the model is told about `not_run`.")
     output = models.TextField(blank=True)
+    # Both are 0 unless the output was too long for that field, and is kept in pieces.
+    output_bytes = models.PositiveBigIntegerField(default=0)
+    output_lines = models.PositiveBigIntegerField(default=0)
+    # Of a call that has not run, the change that a person was asked to approve.
     diff = models.TextField(blank=True)
+    path = models.CharField(
+        max_length=MAX_PATH_CHARACTERS,
+        blank=True,
+        help_text="The file that it read or changed, or the name of its kept output.",
+    )
+    digest = models.CharField(
+        max_length=64, blank=True, help_text="Of that file, as the model then knew it."
+    )
     exit_code = models.IntegerField(null=True, blank=True)
     answered_by = models.CharField(
         max_length=200, blank=True, help_text="Who approved or denied it."
@@ -56,7 +75,8 @@ class Part(Record):
 
     class Meta:
         indexes = [
-            models.Index(fields=["session"], condition=Q(ended_at=None), name="part_open"),
+            models.Index(fields=["session", "index"], condition=Q(ended_at=None), name="part_open"),
+            models.Index(fields=["session", "path", "ended_at"], name="part_by_path"),
             models.Index(fields=["-created_at"], name="part_newest"),
             models.Index(fields=["state", "-created_at"], name="part_by_state"),
         ]
@@ -93,7 +113,24 @@ class Part(Record):
 
     @property
     def is_task(self) -> bool:
-        return self.name == TASK_TOOL
+        return (self.effect or tools.effect_of(self.name)) == Effect.DELEGATES
+
+    @property
+    def may_change(self) -> bool:
+        """Such a call waits for approval, and is never passed over while its outcome is unknown."""
+        return self.effect not in (Effect.READS, Effect.DELEGATES)
+
+    @property
+    def subject(self) -> str:
+        return tools.subject(self.name, self.input)
+
+    @property
+    def denial_reason(self) -> str:
+        return self.explanation.removeprefix(DENIAL_LEAD) if self.reason == NotRun.DENIED else ""
+
+    @staticmethod
+    def path_for(name: str) -> str:
+        return storable(clip(name, MAX_PATH_CHARACTERS))
 
 
 class Chunk(models.Model):
@@ -106,6 +143,21 @@ class Chunk(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["part", "offset"], name="chunk_stored_once")]
+
+    def __str__(self) -> str:
+        return f"{self.part_id} at {self.offset}"
+
+
+class OutputPiece(models.Model):
+    """A stretch of a long output. It is stored while the command runs, so a kill loses little."""
+
+    id = models.BigAutoField(primary_key=True)
+    part = models.ForeignKey(Part, models.CASCADE, related_name="pieces", db_index=False)
+    offset = models.PositiveBigIntegerField(help_text="In bytes.")
+    data = models.BinaryField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["part", "offset"], name="piece_stored_once")]
 
     def __str__(self) -> str:
         return f"{self.part_id} at {self.offset}"

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from workers.tools.context import RESULT_LIMIT
-from workers.tools.diff import diff
-from workers.tools.files import EDIT_LIMIT
+from sessions_app.tools.context import RESULT_LIMIT
+from sessions_app.tools.diff import diff
+from sessions_app.tools.disk import EDIT_LIMIT
 
 FILE_TOOLS = {
     "read": {},
@@ -201,3 +201,15 @@ LINES = st.lists(st.sampled_from(["a\n", "b\n", "c\n", "d"]), max_size=20).map("
 def test_a_diff_turns_the_old_text_into_the_new(head, old, new, tail):
     before, after = head + old + tail, head + new + tail
     assert patched(before, diff("a", before, after).text) == after
+
+
+@pytest.mark.parametrize("path", ["~/notes", "$HOME/notes", "C:\\Users\\me\\notes", "notes/"])
+def test_a_path_that_would_land_somewhere_unmeant_is_refused(use, workspace, path):
+    assert not use("write", path=path, content="x").ok
+    assert list(workspace.iterdir()) == []
+
+
+def test_a_diff_has_every_lost_line_in_full(use, workspace):
+    lines = [f"{number} {'x' * 3000}\n" for number in range(100)]
+    (workspace / "a").write_text("".join(lines))
+    assert "".join(f"-{line}" for line in lines) in use("write", path="a", content="").diff

@@ -3,9 +3,9 @@ import os
 
 import pytest
 
+from sessions_app.tools import search
+from sessions_app.tools.context import RESULT_LIMIT
 from workers import tools
-from workers.tools import search
-from workers.tools.context import RESULT_LIMIT
 
 RUNAWAY = {"pattern": "(a+)+$"}
 
@@ -100,3 +100,58 @@ def test_a_runaway_pattern_leaves_the_loop_free_to_cancel_it(workspace):
     (workspace / "a").write_text("a" * 100 + "b")
     with pytest.raises(TimeoutError):
         asyncio.run(asyncio.wait_for(tools.run("grep", RUNAWAY, workspace=workspace), 0.3))
+
+
+def make(workspace, *names):
+    for name in names:
+        (workspace / name).parent.mkdir(parents=True, exist_ok=True)
+        (workspace / name).write_text("needle\n")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "found"),
+    [
+        ("app/[id]/*.tsx", "app/[id]/page.tsx"),
+        ("**/[id]/page.tsx", "app/[id]/page.tsx app/i/page.tsx"),
+        ("app/[[...slug]]/*", "app/[[...slug]]/page.tsx"),
+        ("app/(shop)/[slug].tsx", "app/(shop)/[slug].tsx"),
+        ("app/{a,b}/*", "app/{a,b}/x"),
+        ("app/[h-j]/*", "app/i/page.tsx"),
+        ("app/i", "app/i/page.tsx"),
+        ("app/i/", "app/i/page.tsx"),
+    ],
+)
+def test_glob_takes_a_name_that_exists_as_it_is_written(use, workspace, pattern, found):
+    make(workspace, "app/[id]/page.tsx", "app/i/page.tsx", "app/[[...slug]]/page.tsx")
+    make(workspace, "app/(shop)/[slug].tsx", "app/{a,b}/x")
+    assert use("glob", pattern=pattern).output.split() == found.split()
+
+
+@pytest.mark.parametrize(
+    ("tool", "given", "found"),
+    [
+        ("grep", {}, "keep.log src/a.py src/mine.log"),
+        ("grep", {"path": "src"}, "src/a.py src/mine.log"),
+        ("grep", {"path": "dist"}, "dist/a.py dist/b.log"),
+        ("grep", {"path": "a.log"}, "a.log"),
+        ("glob", {"pattern": "**/*.py"}, "src/a.py"),
+        ("glob", {"pattern": "dist/*"}, "dist/a.py dist/b.log"),
+        ("glob", {"pattern": "**/dist/*.py"}, "dist/a.py"),
+        ("glob", {"pattern": "a.log"}, "a.log"),
+    ],
+)
+def test_what_git_ignores_is_passed_over_unless_it_is_named(use, workspace, tool, given, found):
+    make(workspace, "a.log", "keep.log", "dist/a.py", "dist/b.log", "local.py")
+    make(workspace, "src/a.py", "src/made.py", "src/b.log", "src/mine.log", ".git/info/exclude")
+    (workspace / ".gitignore").write_text("\ufeffdist/\r\n*.log\r\n!keep.log\r\n\\\r\n")
+    (workspace / ".git/info/exclude").write_text("local.py\n")
+    (workspace / "src/.gitignore").write_text("/made.py\n!mine.log\n")
+    rows = use(tool, **{"pattern": "needle", **given}).output.splitlines()
+    assert [row.partition(":")[0] for row in rows] == found.split()
+
+
+def test_an_empty_search_says_when_it_passed_over_ignored_files(use, workspace):
+    make(workspace, "a.log")
+    (workspace / ".gitignore").write_text("*.log\n")
+    assert ".gitignore" in use("grep", pattern="needle").output
+    assert ".gitignore" in use("glob", pattern="*.log").output

@@ -9,12 +9,13 @@ import tracemalloc
 import psutil
 import pytest
 
+from sessions_app.tools import guardian, process
+from sessions_app.tools.context import RESULT_LIMIT
+from sessions_app.tools.output import SKIPPING, Output
 from tests.support.waiting import wait_until
 from workers import tools
-from workers.tools import guardian, process
-from workers.tools.context import RESULT_LIMIT
-from workers.tools.output import SKIPPING, Output
 
+OMITTED = re.compile(r"\n\[([\d,]+) bytes omitted\]\n\[The output has .*\]\n")
 # Each prints the id of a process that would outlive its shell, and waits for it.
 CHILDREN = {
     "plain": "sleep 600 & echo $!; wait",
@@ -86,12 +87,20 @@ def test_half_a_surrogate_pair_in_a_command_is_replaced(use):
 
 def test_long_output_keeps_its_head_and_tail_and_counts_the_rest(use, live):
     result = use("shell", command="seq 1 200000")
-    head, omitted, tail = re.split(r"\n\[([\d,]+) bytes omitted\]\n", result.output)
+    head, omitted, tail = OMITTED.split(result.output)
     whole = "".join(f"{number}\n" for number in range(1, 200_001))
     assert whole.startswith(head)
     assert whole.endswith(tail)
     assert len(head) + len(tail) == RESULT_LIMIT == len(whole) - int(omitted.replace(",", ""))
-    assert "".join(live) == whole[:RESULT_LIMIT] + SKIPPING
+    first, *_, last = "".join(live).split(SKIPPING)
+    assert whole.startswith(first)
+    assert whole.endswith(last)
+    assert min(len(first), len(last)) >= 1000
+
+
+def test_a_carriage_return_overwrites_its_line(use):
+    result = use("shell", command=r"printf 'one\r\n10%%\r50%%\r100%%\r\ndone\r'")
+    assert result.output == "one\r\n100%\r\ndone\r"
 
 
 def test_a_flood_with_no_newline_is_never_held_in_memory(use):
@@ -112,7 +121,7 @@ def test_no_cut_splits_a_character(shift):
     for start in range(0, len(data), 1001):
         output.add(data[start : start + 1001])
     assert "\ufffd" not in output.text() + "".join(live)
-    head, omitted, tail = re.split(r"\n\[([\d,]+) bytes omitted\]\n", output.text())
+    head, omitted, tail = OMITTED.split(output.text())
     assert len((head + tail).encode()) + int(omitted.replace(",", "")) == len(data)
 
 

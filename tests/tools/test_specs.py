@@ -1,8 +1,10 @@
+from dataclasses import replace
+
 import pytest
 
+from sessions_app.tools import REGISTRY
 from sessions_app.vocabulary import NotRun
 from workers import tools
-from workers.tools import dispatch
 
 
 def test_the_seven_tools_are_offered_with_their_public_arguments():
@@ -75,7 +77,8 @@ def test_a_missing_workspace_is_named(use, workspace):
 
 
 def test_a_bug_in_a_tool_is_a_failed_result_in_our_own_words(use, monkeypatch, caplog):
-    monkeypatch.setitem(dispatch._TOOLS, "read", lambda call, context: 1 / 0)
+    broken = replace(REGISTRY["read"], run=lambda call, context: 1 / 0)
+    monkeypatch.setitem(REGISTRY, "read", broken)
     result = use("read", path="a")
     assert (result.ok, result.summary) == (False, "internal error")
     assert "division" not in result.output

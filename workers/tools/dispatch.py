@@ -11,20 +11,14 @@ from typing import Any
 from msgspec.structs import replace
 
 from sessions_app.text import clip, storable
+from sessions_app.tools import REGISTRY
+from sessions_app.tools.context import Context, Memory, ToolError
 from sessions_app.values import ToolResult
-from workers.tools import files, search, shell, specs
-from workers.tools.context import Context, ToolError
+from workers.tools import specs
 
 logger = logging.getLogger(__name__)
 
-_TOOLS: dict[str, Callable[[Any, Context], ToolResult]] = {
-    "shell": shell.shell,
-    "read": files.read,
-    "write": files.write,
-    "edit": files.edit,
-    "glob": search.glob,
-    "grep": search.grep,
-}
+_Action = Callable[[str, dict[str, Any], Context], ToolResult]
 # A command is gone well within this. Only a disk that does not answer is left behind.
 _CANCEL_SECONDS = 5
 
@@ -36,6 +30,8 @@ async def run(
     workspace: Path,
     hidden_env: frozenset[str] = frozenset(),
     on_output: Callable[[str], None] = lambda text: None,
+    memory: Memory | None = None,
+    approved_diff: str = "",
 ) -> ToolResult:
     """Raises only CancelledError, and that once the call's processes are gone.
 
@@ -46,11 +42,28 @@ async def run(
     def forward(text: str) -> None:
         loop.call_soon_threadsafe(on_output, text)
 
-    context = Context(workspace, hidden_env, forward)
+    context = Context(
+        workspace, hidden_env, forward, memory=memory or Memory(), approved_diff=approved_diff
+    )
+    return await _in_a_thread(_run, name, input, context)
+
+
+async def preview(
+    name: str, input: dict[str, Any], *, workspace: Path, memory: Memory | None = None
+) -> ToolResult:
+    """The diff that the call would make, or the failure that it would meet. Nothing is changed."""
+    context = Context(workspace, frozenset(), lambda text: None, memory=memory or Memory())
+    return await _in_a_thread(_preview, name, input, context)
+
+
+async def _in_a_thread(
+    action: _Action, name: str, input: dict[str, Any], context: Context
+) -> ToolResult:
+    loop = asyncio.get_running_loop()
     # The loop's own pool is small: long commands would starve it, and each other.
     thread = ThreadPoolExecutor(1, "tool")
     try:
-        work = loop.run_in_executor(thread, _settle, name, input, context)
+        work = loop.run_in_executor(thread, _settle, action, name, input, context)
     except RuntimeError as error:
         return ToolResult(False, f"The tool could not start: {error}.", "could not start")
     finally:
@@ -66,9 +79,10 @@ async def run(
         raise
 
 
-def _settle(name: str, input: dict[str, Any], context: Context) -> ToolResult:
+def _settle(action: _Action, name: str, input: dict[str, Any], context: Context) -> ToolResult:
     try:
-        result = _call(name, input, context)
+        _require_runnable(name, input, context)
+        result = action(name, input, context)
     except ToolError as error:
         result = ToolResult(False, str(error), error.summary)
     except OSError as error:
@@ -81,11 +95,22 @@ def _settle(name: str, input: dict[str, Any], context: Context) -> ToolResult:
     return replace(result, output=storable(result.output), diff=storable(result.diff))
 
 
-def _call(name: str, input: dict[str, Any], context: Context) -> ToolResult:
+def _require_runnable(name: str, input: dict[str, Any], context: Context) -> None:
     if problem := specs.check(name, input):
         raise ToolError("bad call", problem[1])
-    if name not in _TOOLS:
-        raise ToolError("bad call", f"Only a session's runner can run {name}.")
     if not context.workspace.is_dir():
         raise ToolError("no workspace", f"The workspace, {context.workspace}, does not exist.")
-    return _TOOLS[name](specs.parse(name, input), context)
+
+
+def _run(name: str, input: dict[str, Any], context: Context) -> ToolResult:
+    tool = REGISTRY[name]
+    if tool.run is None:
+        raise ToolError("bad call", f"Only a session's runner can run {name}.")
+    return tool.run(tool.parse(input), context)
+
+
+def _preview(name: str, input: dict[str, Any], context: Context) -> ToolResult:
+    tool = REGISTRY[name]
+    return ToolResult(
+        True, "", diff=tool.preview(tool.parse(input), context) if tool.preview else ""
+    )

@@ -1,5 +1,6 @@
 """A unified diff whose cost and size are bounded."""
 
+import hashlib
 import io
 from collections.abc import Iterable, Iterator
 from difflib import SequenceMatcher
@@ -7,9 +8,9 @@ from itertools import takewhile
 
 from msgspec import Struct
 
-from sessions_app.text import clip, clip_middle
-from workers.tools.context import RESULT_LIMIT
+from sessions_app.text import storable
 
+DIFF_LIMIT = 1_000_000
 _CONTEXT = 3
 # Matching is quadratic. A change wider than this is shown as one replacement.
 _MATCH_LINES = 2000
@@ -35,9 +36,24 @@ def diff(name: str, before: str | None, after: str) -> Diff:
     rows = list(_rows(old, new, skipped, head - skipped, tail - dropped))
     source = "/dev/null" if before is None else f"a/{name}"
     return Diff(
-        f"--- {source}\n+++ b/{name}\n{clip_middle(''.join(rows), RESULT_LIMIT)}",
+        storable(f"--- {source}\n+++ b/{name}\n{_within_limit(rows)}"),
         added=sum(row.startswith("+") for row in rows),
         removed=sum(row.startswith("-") for row in rows),
+    )
+
+
+def _within_limit(rows: list[str]) -> str:
+    """Says at the top what is left out. The fingerprint keeps different changes different."""
+    text = "".join(rows)
+    if len(text) <= DIFF_LIMIT:
+        return text
+    shown = text[:DIFF_LIMIT]
+    left_out = rows[shown.count("\n") :]
+    removed, added = (sum(row.startswith(mark) for row in left_out) for mark in "-+")
+    fingerprint = hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:12]
+    return (
+        f"\\ Too long to show whole: {removed:,} more lines are removed and {added:,} added "
+        f"after the end of this. Fingerprint {fingerprint}\n{shown}\n"
     )
 
 
@@ -78,6 +94,6 @@ def _span(start: int, end: int, skipped: int) -> str:
 
 def _marked(mark: str, lines: list[str]) -> Iterator[str]:
     for line in lines:
-        yield mark + clip(line.removesuffix("\n"), 2000) + "\n"
+        yield mark + line.removesuffix("\n") + "\n"
         if not line.endswith("\n"):
             yield "\\ No newline at end of file\n"

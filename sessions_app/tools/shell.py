@@ -3,12 +3,15 @@
 import errno
 import os
 import shutil
+from typing import Annotated
 
+from msgspec import Meta
+
+from sessions_app.tools.context import Context, ToolError, system_text
+from sessions_app.tools.output import Output
+from sessions_app.tools.process import supervise
+from sessions_app.tools.tool import Arguments, Tool
 from sessions_app.values import ToolResult
-from workers.tools.context import Context, ToolError, system_text
-from workers.tools.output import Output
-from workers.tools.process import supervise
-from workers.tools.specs import Shell
 
 _HIDDEN_PREFIXES = ("TURNWATCH_", "DJANGO_", "CELERY_", "AWS_CONTAINER_")
 _HIDDEN = frozenset(
@@ -44,8 +47,17 @@ _UNATTENDED = {
 }
 
 
+class Shell(Arguments, frozen=True):
+    """Run a shell command in the workspace and return its output. Each call is a new shell with
+    no input and no terminal. Background processes are stopped when the command ends. Of long
+    output you get the start and the end, and a name by which to read the rest."""
+
+    command: Annotated[str, Meta(min_length=1)]
+    timeout_seconds: Annotated[float, Meta(ge=0.01, le=86_400)] = 120
+
+
 def shell(call: Shell, context: Context) -> ToolResult:
-    output = Output(context.on_output)
+    output = Output(context.on_output, context.memory.keep_output)
     try:
         ended = supervise(
             [shutil.which("bash") or "/bin/sh", "-c", "--", system_text(call.command, "command")],
@@ -62,18 +74,19 @@ def shell(call: Shell, context: Context) -> ToolResult:
             "command too long", "The command is too long. Write it to a file and run that."
         ) from error
 
+    output.flush()
     text = output.text()
     if ended.left_processes:
         text = _noted(text, "Processes left in the background were stopped.")
     if ended.status == 0:
-        return ToolResult(True, text, "exit 0", 0)
+        return ToolResult(True, text, "exit 0", 0, path=output.name)
     if ended.status is None:
         summary, code = f"timed out after {call.timeout_seconds:g} s", None
     elif ended.status < 0:
         summary, code = f"killed by signal {-ended.status}", 128 - ended.status
     else:
         summary, code = f"exit {ended.status}", ended.status
-    return ToolResult(False, _noted(text, summary), summary, code)
+    return ToolResult(False, _noted(text, summary), summary, code, path=output.name)
 
 
 def _environment(hidden: frozenset[str]) -> dict[str, str]:
@@ -87,3 +100,6 @@ def _environment(hidden: frozenset[str]) -> dict[str, str]:
 def _noted(text: str, note: str) -> str:
     separator = "\n" if text and not text.endswith("\n") else ""
     return f"{text}{separator}[{note}]"
+
+
+TOOL = Tool("shell", Shell, shell, subject="command", always="command")

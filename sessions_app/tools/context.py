@@ -11,6 +11,19 @@ from sessions_app.text import clip
 
 RESULT_LIMIT = 30_000
 _SURROGATE = re.compile("[\ud800-\udfff]")
+# A shell, Windows or a browser would find another file by these than the system does here.
+_MISLEADING = re.compile(r"^(~\w*|\$\{?[A-Z_]+\}?|[A-Za-z]+:)(/|$)|\\|^\s|\s$")
+
+
+@dataclass(frozen=True)
+class Kept:
+    """The next of a long output."""
+
+    # Each is an offset in the output, and the bytes from there.
+    pieces: list[tuple[int, bytes]]
+    # Of all that was printed so far, kept or not.
+    size: int
+    lines: int
 
 
 class ToolError(Exception):
@@ -21,17 +34,41 @@ class ToolError(Exception):
         self.summary = summary
 
 
+class Memory:
+    """A tool's way to its session's record. This one, for a call outside a session, has none."""
+
+    def digest_of(self, name: str) -> str:
+        """Of the file as the model last read or changed it. Empty if it never did."""
+        return ""
+
+    def output_named(self, name: str) -> str | None:
+        return None
+
+    def keep_output(self, kept: Kept) -> None:
+        """Returns at once."""
+
+
 @dataclass(frozen=True)
 class Context:
     workspace: Path
     hidden_env: frozenset[str]
     on_output: Callable[[str], None]
     cancelled: Event = field(default_factory=Event)
+    memory: Memory = field(default_factory=Memory)
+    # The preview that a person was shown, if there was one. No other change may be made.
+    approved_diff: str = ""
 
     def locate(self, path: str) -> Path:
         """The real place that `path` names, which must lie inside the workspace."""
         root = self.workspace.resolve()
-        found = Path(os.path.realpath(root / system_text(path, "path")))
+        given = system_text(path, "path")
+        if _MISLEADING.search(given) and not os.path.lexists(root / given):
+            raise ToolError(
+                "not a plain path",
+                f"{clip(path, 200)!r} is not a plain path. Give it from {root}, with forward "
+                "slashes, and with no ~, variable or space around it.",
+            )
+        found = Path(os.path.realpath(root / given))
         # Resolving gives up at a loop, and leaves that link and all after it unresolved.
         if any(step.is_symlink() for step in (found, *found.parents)):
             raise ToolError("link loop", f"{clip(path, 200)} leads through a loop of links.")

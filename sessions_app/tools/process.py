@@ -13,7 +13,7 @@ from threading import Event, Lock
 
 from msgspec import Struct
 
-from workers.tools import guardian
+from sessions_app.tools import guardian
 
 # Isolated, so that no file in a workspace can stand in for a module.
 PYTHON = (sys.executable, "-I", "-S", "-X", "utf8")
@@ -74,6 +74,7 @@ def supervise(
     cancelled: Event,
     on_bytes: Callable[[bytes], None],
 ) -> Ended:
+    """`on_bytes` is also called with none while the program is quiet, so that it can flush."""
     with (
         os.fdopen(_lifeline.open(), "wb", buffering=0) as lifeline,
         subprocess.Popen(
@@ -93,6 +94,7 @@ def supervise(
             _copy(pipe, on_bytes, deadline, lambda: cancelled.is_set() or child.poll() is not None)
             # A program can close its output and go on.
             while child.poll() is None and not cancelled.is_set() and time.monotonic() < deadline:
+                on_bytes(b"")
                 with suppress(subprocess.TimeoutExpired):
                     child.wait(_POLL_SECONDS)
             status = child.poll()
@@ -115,7 +117,9 @@ def _copy(
     with selectors.DefaultSelector() as selector:
         selector.register(pipe, selectors.EVENT_READ)
         while not done() and (left := deadline - time.monotonic()) > 0:
-            if selector.select(min(left, _POLL_SECONDS)):
-                if not (data := os.read(pipe, 1 << 16)):
-                    return
+            if not selector.select(min(left, _POLL_SECONDS)):
+                on_bytes(b"")
+            elif data := os.read(pipe, 1 << 16):
                 on_bytes(data)
+            else:
+                return

@@ -1,0 +1,94 @@
+"""Lists a workspace's files as git and a person see them: without what is built or fetched."""
+
+import os
+from collections.abc import Iterator, Set
+from contextlib import suppress
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from sessions_app.tools import disk
+from sessions_app.tools.context import ToolError
+
+# Entered only when a call names them.
+SKIPPED = frozenset(
+    {".git", ".hg", ".svn", ".venv", ".tox", "node_modules", "__pycache__"}
+    | {".mypy_cache", ".pytest_cache", ".ruff_cache"}
+)
+_ROOT = Path()
+
+# Each folder with the rules that it holds, outermost first. None inside an ignored folder that the
+# call named, where no rule applies.
+_Rules = list[tuple[Path, GitIgnoreSpec]] | None
+
+
+class Walk:
+    """Paths are relative to the current folder, which is the workspace."""
+
+    def __init__(self) -> None:
+        self.ignored_any = False
+
+    def files(
+        self, start: Path, named: Set[str] = frozenset(), depth: int | None = None
+    ) -> Iterator[Path]:
+        """In name order. A link to a folder is not followed, nor one that leaves the workspace."""
+        rules_in = {start: _rules_down_to(start)}
+        for parent, folders, names in os.walk(start):
+            here = Path(parent)
+            rules = rules_in.pop(here)
+            goes_deeper = depth is None or len(here.parts) - len(start.parts) + 1 < depth
+            entered = []
+            for name in sorted(folders) if goes_deeper else ():
+                if name in named or not (name in SKIPPED or self._skips(rules, here / name, "/")):
+                    entered.append(name)
+                    rules_in[here / name] = _entering(rules, here / name)
+            folders[:] = entered
+            for name in sorted(names):
+                if (name in named or not self._skips(rules, here / name)) and _stays(here / name):
+                    yield here / name
+
+    def _skips(self, rules: _Rules, path: Path, suffix: str = "") -> bool:
+        is_ignored = _is_ignored(rules, path, suffix)
+        self.ignored_any |= is_ignored
+        return is_ignored
+
+
+def _stays(path: Path) -> bool:
+    with suppress(OSError, RuntimeError):
+        return not path.is_symlink() or path.resolve(strict=True).is_relative_to(Path.cwd())
+    return False
+
+
+def _rules_down_to(start: Path) -> _Rules:
+    rules: _Rules = _read(_ROOT, ".git/info/exclude") + _read(_ROOT, ".gitignore")
+    for length in range(len(start.parts)):
+        rules = _entering(rules, Path(*start.parts[: length + 1]))
+    return rules
+
+
+def _entering(rules: _Rules, folder: Path) -> _Rules:
+    if rules is None or _is_ignored(rules, folder, "/"):
+        return None
+    return rules + _read(folder, ".gitignore")
+
+
+def _is_ignored(rules: _Rules, path: Path, suffix: str) -> bool:
+    """The innermost rule decides. A folder's suffix is a slash."""
+    for folder, spec in reversed(rules or []):
+        matched = spec.check_file("/".join(path.parts[len(folder.parts) :]) + suffix).include
+        if matched is not None:
+            return matched
+    return False
+
+
+def _read(folder: Path, name: str) -> list[tuple[Path, GitIgnoreSpec]]:
+    try:
+        with disk.open_text(folder / name) as (text, _):
+            lines = text.read(disk.EDIT_LIMIT).splitlines()
+    except (OSError, ToolError):
+        return []
+    patterns = []
+    for line in lines:
+        with suppress(ValueError):  # Git too passes over a line that is not a pattern.
+            patterns += GitIgnoreSpec.from_lines([line]).patterns
+    return [(folder, GitIgnoreSpec(patterns))]
