@@ -9,13 +9,15 @@ from pathlib import Path
 import psutil
 
 from dashboard.cli.startup import allow_many_connections
-from tests.bench import crowd, growth, opencode, report, tabs, versus
+from tests.bench import crowd, growth, opencode, report, sharing, tabs, versus
 from tests.bench.rig import Rig
 from tests.support.stack import REPOSITORY
 
 SCENARIOS = {
     "versus": versus.compare,
     "crowd": crowd.many_sessions,
+    "controls": sharing.controls,
+    "tree": sharing.beside_a_tree,
     "tabs": tabs.many_tabs,
     "stored": growth.many_stored_sessions,
     "long": growth.long_sessions,

@@ -38,11 +38,12 @@ class Rig(ExitStack):
         return path
 
     @asynccontextmanager
-    async def turnwatch(self, *arguments, seed=()):
+    async def turnwatch(self, *arguments, seed=(), provider=None):
         """`turnwatch up` with default settings. `seed` is arguments for `tests.bench.seeding`."""
         stack = Stack(self.folder(), self._template, runner=dict.fromkeys(QUICK_RUNNER))
-        provider = {"protocol": "openai-chat", "base_url": self.lab_url, "models": [MODEL]}
-        stack.configure(providers={"openai-chat": provider})
+        url = provider.base_url if provider else self.lab_url
+        table = {"protocol": "openai-chat", "base_url": url, "models": [MODEL]}
+        stack.configure(providers={"openai-chat": table})
         with closing(stack):
             try:
                 if seed:

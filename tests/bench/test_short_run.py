@@ -2,7 +2,9 @@
 
 import asyncio
 
-from tests.bench import report
+import pytest
+
+from tests.bench import report, sharing
 from tests.bench.report import AtMost
 from tests.bench.rig import Rig
 from tests.bench.streams import stream
@@ -15,6 +17,18 @@ def test_both_readers_get_every_chunk_on_a_seeded_record_that_passes_the_audit(t
                 assert len((await stream(reader, sessions=2, chunks=5)).latencies) == 10
             assert turnwatch.stack.query("Session.objects.count()") == 64
             turnwatch.stack.audit()
+
+    with Rig(tmp_path) as rig:
+        asyncio.run(run(rig))
+
+
+@pytest.mark.slow
+def test_the_scenarios_of_sharing_run_to_their_end(tmp_path):
+    async def run(rig):
+        (controls,) = [run async for run in sharing.controls(rig, 1, sessions=2, presses=2)]
+        assert controls["Stop"]["Sessions busy to the end"] == 2
+        (tree,) = [run async for run in sharing.beside_a_tree(rig, 1, fan_out=(2, 2))]
+        assert tree["Subagents that completed"][""] == 6
 
     with Rig(tmp_path) as rig:
         asyncio.run(run(rig))

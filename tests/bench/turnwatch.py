@@ -5,7 +5,7 @@ import re
 from contextlib import asynccontextmanager
 from functools import partial
 
-from tests.bench.streams import server_events
+from tests.bench.streams import Arrivals, server_events
 from tests.support.client import MODEL
 
 
@@ -21,10 +21,10 @@ class Turnwatch:
         return Pages(self.stack, self.http)
 
     async def create(self):
-        return (await self._post("", model=MODEL, title="Benchmark"))["id"]
+        return (await self.post("", model=MODEL, title="Benchmark"))["id"]
 
     async def send(self, session, prompt):
-        await self._post(f"/{session}/turns", prompt=prompt)
+        await self.post(f"/{session}/turns", prompt=prompt)
 
     @asynccontextmanager
     async def watch(self, session):
@@ -33,6 +33,14 @@ class Turnwatch:
             while "session.created" not in await anext(events):
                 pass
             yield partial(_follow_events, events)
+
+    async def wait_for_end(self, session):
+        async with self._request("GET", f"/{session}/events") as response:
+            await _follow_events(server_events(response), Arrivals())
+
+    async def status(self, session):
+        async with self._request("GET", f"/{session}") as response:
+            return (await response.json())["status"]
 
     async def has_any(self, status):
         async with self._request("GET", "", params={"status": status, "limit": 1}) as response:
@@ -43,7 +51,7 @@ class Turnwatch:
             assert not response.history, f"{path} led to {response.url}"
             return await response.text()
 
-    async def _post(self, path, **body):
+    async def post(self, path, **body):
         async with self._request("POST", path, json=body) as response:
             return await response.json()
 
