@@ -14,7 +14,7 @@ COMMANDS = {
     "token": "Print a new API token.",
     "user": "Add and manage people.",
     "export": "Write a session and its descendants as JSON.",
-    "import": "Read Turnwatch or opencode files.",
+    "import": "Read Turnwatch's or other tools' files.",
     "prune": "Delete old session trees.",
     "demo": "Play simulated sessions on the running workers.",
     "audit": "Check the stored record against the laws.",

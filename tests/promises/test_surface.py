@@ -1,7 +1,9 @@
 """A program written for any release keeps working. A moved name goes in sessions_app/moved.py."""
 
+from importlib import import_module
 from pathlib import Path
 from pkgutil import resolve_name
+from unittest import mock
 
 import pytest
 
@@ -24,6 +26,8 @@ def is_module(section):
 
 
 def test_every_released_name_can_be_imported_and_called_as_before(promised):
+    with mock.patch("sessions_app.background.start"):  # Or a sweeper would outlive this test.
+        import_module("dashboard.asgi")
     modules = [(name, entries) for name, entries in promised.items() if is_module(name)]
 
     breaches = [breach for module in modules for breach in names.breaches(*module)]
