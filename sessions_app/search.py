@@ -1,7 +1,7 @@
-"""Full-text search over titles, prompts, replies and commands."""
+"""Full-text search. `searchable.py` says what is in it, and `words.py` what a word is."""
 
-import re
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from typing import TypeVar
 from uuid import UUID
 
@@ -9,120 +9,138 @@ from django.db import connection
 from django.db.models import BooleanField, Exists, OuterRef, Q, QuerySet
 from django.db.models.expressions import RawSQL
 
+from sessions_app import searchable, words
 from sessions_app.models import Note, Part, SearchEntry, Session, Turn
 
 Sessions = TypeVar("Sessions", bound=QuerySet[Session])
 
+# Of a longer query, the longest words count.
+MAX_QUERY_WORDS = 16
 # PostgreSQL refuses a text vector over 1 MB, so long texts are indexed in slices.
-_WORDS_PER_ENTRY = 10_000
-_WORD = re.compile(r"[^\W_]{1,100}")
-# A word is common if this many sessions have it: in the newest entries, and in the whole record.
-_RECENT_ENTRIES = 2000
-_COMMON_AMONG_RECENT = 10
-_COMMON_IN_ALL = 250
-# How many matches are read in order to count their sessions, each tried if the last fell short.
-_SAMPLES = (1000, 8000, 64_000)
+_WORDS_PER_ENTRY = 5000
+# A word is rare if fewer entries than the first hold it. Counting stops at the second.
+_FEW, _MANY = 1000, 10_000
+# Scanning is chosen if at least one in this many of the newest sessions matches.
+_DENSE = 10
 
 
 def index(session_id: UUID, texts: Iterable[str]) -> None:
-    SearchEntry.objects.bulk_create(
-        SearchEntry(session_id=session_id, text=" ".join(words[start : start + _WORDS_PER_ENTRY]))
-        for words in map(_words, texts)
-        for start in range(0, len(words), _WORDS_PER_ENTRY)
-    )
+    _store((session_id, words.to_store(text)) for text in texts)
 
 
 def index_title(session: Session) -> None:
+    """With its model and the name of its folder."""
     SearchEntry.objects.filter(session=session, is_title=True).delete()
-    SearchEntry.objects.create(session=session, is_title=True, text=" ".join(_words(session.title)))
+    text = " ".join(searchable.of_session(session))
+    SearchEntry.objects.create(session=session, is_title=True, text=text)
 
 
 def index_turns(turns: Iterable[Turn]) -> None:
     """Once each is made: its prompt and its model."""
-    for turn in turns:
-        index(turn.session_id, [f"{turn.model} {turn.prompt}"])
+    _store((turn.session_id, searchable.of_turn(turn)) for turn in turns)
 
 
 def index_failures(turns: Iterable[Turn]) -> None:
     """Once each has ended: the sentence of its error, and the provider's own."""
-    for turn in turns:
-        index(turn.session_id, [f"{turn.error_message} {turn.error_quote}"])
+    _store((turn.session_id, searchable.of_failure(turn)) for turn in turns)
 
 
 def index_notes(notes: Iterable[Note]) -> None:
-    for note in notes:
-        index(note.session_id, [note.text])
+    _store((note.session_id, searchable.of_note(note)) for note in notes)
 
 
 def index_parts(parts: Iterable[Part]) -> None:
     """Once the model has written each, whole or cut: its text, or a call's arguments."""
-    for part in parts:
-        text = "" if part.type == "reasoning" else part.text
-        index(part.session_id, [text, str((part.input or {}).get("command", ""))])
+    _store((part.session_id, searchable.of_part(part)) for part in parts)
 
 
 def index_outputs(calls: Iterable[Part]) -> None:
     """Once each call has settled."""
-    for call in calls:
-        index(call.session_id, [call.output[:2000]])
+    _store((call.session_id, searchable.of_output(call)) for call in calls)
 
 
 def index_rows(rows: Iterable[object]) -> None:
     """For rows that arrive finished, as in an import. Other kinds of row are passed over."""
-    rows = list(rows)
-    turns = [row for row in rows if isinstance(row, Turn)]
-    parts = [row for row in rows if isinstance(row, Part)]
-    index_turns(turns)
-    index_failures(turns)
-    index_notes(row for row in rows if isinstance(row, Note))
-    index_parts(parts)
-    index_outputs(parts)
+    _store(
+        (row.session_id, _all_words_of(row)) for row in rows if isinstance(row, Turn | Note | Part)
+    )
 
 
-def matching(sessions: Sessions, query: str) -> Sessions:
+def entry_texts(found: Iterable[str]) -> Iterator[str]:
+    distinct = list(dict.fromkeys(found))
+    for start in range(0, len(distinct), _WORDS_PER_ENTRY):
+        yield " ".join(distinct[start : start + _WORDS_PER_ENTRY])
+
+
+def matching(sessions: Sessions, query: str, wanted: int = 200) -> Sessions:
     """Keep the sessions that hold every word of `query`, each as the start of a word.
 
-    It suits a page of the newest. The index costs as much as a word has matches, so a common word
-    is instead looked for session by session, which ends as soon as the page is full.
+    Apply it after the other filters. It is quickest for the newest `wanted` of the result.
     """
-    words = _words(query)[:12]
-    if not words:
+    sought = sorted(words.to_find(query), key=len, reverse=True)[:MAX_QUERY_WORDS]
+    if not sought:
         return sessions.none() if query.strip() else sessions
-    for word in words:
-        if _is_common(word):
-            sessions = sessions.filter(Exists(_scanned(word).filter(session=OuterRef("pk"))))
+    scanned = _worth_scanning_for(sessions, sought, wanted)
+    for word in sought:
+        if word in scanned:
+            sessions = sessions.filter(_holds(word))
         else:
-            sessions = sessions.filter(pk__in=_indexed(word).values("session"))
+            sessions = sessions.filter(pk__in=_looked_up(word).values("session"))
     return sessions
 
 
-def _is_common(word: str) -> bool:
-    """Among the newest, or the page would fill late; and in all, or it might never fill."""
-    newest = SearchEntry.objects.order_by("-pk").values_list("pk", flat=True).first() or 0
-    recent = _scanned(word).filter(pk__gt=newest - _RECENT_ENTRIES).values("session").distinct()
-    if recent[:_COMMON_AMONG_RECENT].count() < _COMMON_AMONG_RECENT:
-        return False
-    for limit in _SAMPLES:
-        sessions = list(_indexed(word, limit).values_list("session", flat=True))
-        if len(set(sessions)) >= _COMMON_IN_ALL:
-            return True
-        if len(sessions) < limit:
-            break
-    return False
+def _all_words_of(row: Turn | Note | Part) -> list[str]:
+    if isinstance(row, Turn):
+        return searchable.of_turn(row) + searchable.of_failure(row)
+    if isinstance(row, Note):
+        return searchable.of_note(row)
+    return searchable.of_part(row) + searchable.of_output(row)
 
 
-def _scanned(word: str) -> QuerySet[SearchEntry]:
-    return SearchEntry.objects.filter(Q(text__startswith=word) | Q(text__contains=f" {word}"))
+def _store(found: Iterable[tuple[UUID, list[str]]]) -> None:
+    by_session: dict[UUID, list[str]] = defaultdict(list)
+    for session_id, more in found:
+        by_session[session_id] += more
+    SearchEntry.objects.bulk_create(
+        SearchEntry(session_id=session_id, text=text)
+        for session_id, all_words in by_session.items()
+        for text in entry_texts(all_words)
+    )
 
 
-def _indexed(word: str, limit: int | None = None) -> QuerySet[SearchEntry]:
+def _worth_scanning_for(sessions: QuerySet[Session], sought: list[str], wanted: int) -> list[str]:
+    """The index costs as much as a word has matches, and a scan as much as the sessions it reads.
+
+    So a common word is scanned for where the page fills early, or a rarer word leaves few sessions.
+    """
+    counts = {word: _count(word) for word in sought}
+    if min(counts.values()) >= _FEW:
+        newest = sessions.order_by("-created_at", "-id").values("pk")[: wanted * _DENSE]
+        matches = Session.objects.filter(*map(_holds, sought), pk__in=newest)
+        if matches.values("pk")[:wanted].count() == wanted:
+            return sought
+    common = [word for word in sought if counts[word] == _MANY]
+    return common if len(common) < len(sought) else []
+
+
+def _count(word: str) -> int:
+    if connection.vendor != "sqlite":
+        return _looked_up(word).values("pk")[:_MANY].count()
+    with connection.cursor() as cursor:
+        first = "SELECT rowid FROM sessions_app_searchindex(%s) LIMIT %s"
+        cursor.execute(f"SELECT count(*) FROM ({first})", [f'"{word}"*', _MANY])
+        return int(cursor.fetchone()[0])
+
+
+def _holds(word: str) -> Exists:
+    starts = Q(text__startswith=word) | Q(text__contains=f" {word}")
+    return Exists(SearchEntry.objects.filter(starts, session=OuterRef("pk")))
+
+
+def _looked_up(word: str) -> QuerySet[SearchEntry]:
+    """A word holds no quote, backslash or other ASCII punctuation."""
     if connection.vendor == "sqlite":
-        found = "SELECT rowid FROM sessions_app_searchindex(%s) LIMIT %s"
-        return SearchEntry.objects.filter(pk__in=RawSQL(found, [f'"{word}"*', limit or -1]))
-    holds = "to_tsvector('simple', text) @@ to_tsquery('simple', %s)"
-    return SearchEntry.objects.filter(RawSQL(holds, [f"{word}:*"], BooleanField()))[:limit]
-
-
-def _words(text: str) -> list[str]:
-    """Split here, so that both databases agree on what a word is."""
-    return list(dict.fromkeys(_WORD.findall(text.lower())))
+        found = "SELECT rowid FROM sessions_app_searchindex(%s)"
+        return SearchEntry.objects.filter(pk__in=RawSQL(found, [f'"{word}"*']))
+    holds = "array_to_tsvector(string_to_array(text, ' ')) @@ %s::tsquery"
+    return SearchEntry.objects.filter(RawSQL(holds, [f"'{word}':*"], BooleanField()))

@@ -21,13 +21,13 @@ class Filters(BaseModel):
     status: str | None = Field(None, description=f"One of: {', '.join(STATUSES)}.")
     attention: bool | None = Field(None, description="Whether it needs a person.")
     parent_id: str | None = Field(None, description="Its subagents; or `none` for root sessions.")
-    q: str = Field("", description="Words in titles, prompts, replies and commands.")
+    q: str = Field("", description="Words that the session holds, each as the start of a word.")
     limit: int = Field(50, ge=1, le=1000, description="1 to 1000.")
     cursor: str | None = Field(None, description="The `next` of the page before.")
 
 
 def page(filters: Filters) -> SessionPage:
-    sessions = search.matching(Session.objects.for_reading(), filters.q)
+    sessions = Session.objects.for_reading()
     if filters.status:
         sessions = with_status(sessions, filters.status)
     if filters.attention is not None:
@@ -40,6 +40,7 @@ def page(filters: Filters) -> SessionPage:
         created_at, pk = _read_cursor(filters.cursor)
         sessions = sessions.filter(created_at__lte=created_at)
         sessions = sessions.exclude(created_at=created_at, pk__gte=pk)
+    sessions = search.matching(sessions, filters.q, filters.limit + 1)
     rows = list(sessions.order_by("-created_at", "-id")[: filters.limit + 1])
     shown = rows[: filters.limit]
     following = _cursor_after(shown[-1]) if len(rows) > len(shown) else None

@@ -9,6 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from ninja import NinjaAPI
 
+from dashboard.api import event_glossary, glossary
 from sessions_app import catalog
 
 PREFIX = "api/v1/"
@@ -36,6 +37,10 @@ class DocumentedAPI(NinjaAPI):
         document = super().get_openapi_schema(**options)
         document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         document["security"] = [{"token": []}]
+        for name, shape in document["components"]["schemas"].items():
+            for field, schema in shape.get("properties", {}).items():
+                if meaning := glossary.meaning(name, field):
+                    schema.setdefault("description", meaning)
         return document
 
 
@@ -57,6 +62,7 @@ def page(request: HttpRequest, api: NinjaAPI) -> HttpResponse:
     context = {
         "routes": routes,
         "shapes": answers.items(),
+        "events": event_glossary.explained(),
         "base": settings.PUBLIC_URL,
         "model": next(iter(catalog.offered_models()), "provider/name"),
     }

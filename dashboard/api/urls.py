@@ -1,18 +1,21 @@
 import json
+from contextlib import nullcontext
+from functools import wraps
 from typing import Any, NoReturn
 
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import URLPattern, include, path, re_path
 from django.utils.datastructures import MultiValueDict
 from ninja.errors import HttpError, ValidationError
 from ninja.parser import Parser
 
 from dashboard.api import reference
-from dashboard.api.auth import guarded
+from dashboard.api.auth import View, guarded
 from dashboard.api.metrics import metrics
 from dashboard.api.responses import explain
 from dashboard.api.routes import router
 from sessions_app.refusals import NotFound
+from sessions_app.snapshot import one_moment
 
 
 class StrictParser(Parser):
@@ -28,6 +31,17 @@ class StrictParser(Parser):
 
 def _refuse_constant(name: str) -> NoReturn:
     raise ValueError(f"JSON has no {name}")
+
+
+def _reading_one_moment(view: View) -> View:
+    """Every route gets this, so that no answer to a GET can contradict itself."""
+
+    @wraps(view)
+    def answer(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
+        with one_moment() if request.method in ("GET", "HEAD") else nullcontext():
+            return view(request, **arguments)
+
+    return answer
 
 
 def no_such_route(request: HttpRequest) -> HttpResponse:
@@ -46,7 +60,7 @@ for kind in (Exception, HttpError, ValidationError):
     api.add_exception_handler(kind, explain)  # type: ignore[arg-type]
 
 _routes = [
-    path(str(route.pattern), guarded(route.callback), name=route.name)
+    path(str(route.pattern), guarded(_reading_one_moment(route.callback)), name=route.name)
     for route in api.urls[0]
     if isinstance(route, URLPattern) and route.name != "api-root"
 ]
@@ -55,5 +69,5 @@ urlpatterns = [
     path("api/v1/docs", guarded(reference.page, for_people=True), {"api": api}, name="api_docs"),
     path(reference.PREFIX, include((_routes, "api"))),
     re_path(r"^api/", guarded(no_such_route)),
-    path("metrics", guarded(metrics), name="metrics"),
+    path("metrics", guarded(_reading_one_moment(metrics)), name="metrics"),
 ]

@@ -60,7 +60,7 @@ def of(insights: Insights) -> list[Chart]:
     mean = {"mean": ("Mean", "blue")}
     costs = {"useful": ("Finished attempts", "green"), "abandoned": ("Abandoned attempts", "amber")}
     return [
-        _chart(insights, "Outcomes", _OUTCOMES, lambda t: t.outcomes, _whole),
+        _chart(insights, "Outcomes of requests", _OUTCOMES, lambda t: t.outcomes, _whole),
         _chart(insights, "Retries by cause", causes, lambda t: t.retries, _whole),
         _chart(insights, "Time to first token", mean, _first_token, figures.duration),
         _chart(insights, "Tokens", _TOKENS, lambda t: t.tokens, figures.compact),

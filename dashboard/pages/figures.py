@@ -15,7 +15,7 @@ def cost(known: float | None, unpriced: int) -> str:
     """A total to which `unpriced` requests may add more. A dash while nothing has been billed."""
     if not unpriced:
         return "\N{EN DASH}" if known is None else dollars(known)
-    if not known:
+    if not known or known < 0.0001:
         return UNKNOWN
     return f"≥ ${known:.4f}" if known < 0.005 else f"≥ {dollars(known)}"
 

@@ -9,12 +9,17 @@ from django.db.models import QuerySet
 
 from dashboard.pages.forms import Text
 from sessions_app import search
+from sessions_app.mirrors import sources
 from sessions_app.models import Session
-from sessions_app.timeline.insights import PERIODS
-from sessions_app.timeline.triage import Entry, entries
-from sessions_app.vocabulary import IDLE, UNRESPONSIVE, Source, TurnState
+from sessions_app.models.session import STATUSES, SessionQuerySet
+from sessions_app.timeline.insights import ANY_OUTCOME, PERIODS, TURN_OUTCOMES
+from sessions_app.timeline.triage import Entry, entries, start_of_today
+from sessions_app.vocabulary import TurnState
 
 PAGE_SIZE = 50
+# Two more choices of status, for the Overview's figures to open.
+QUEUED_OR_WAITING = "queued-or-waiting"
+COMPLETED_TODAY = "completed-today"
 _CURSOR_TIME = "%Y%m%dT%H%M%S.%f"
 
 
@@ -31,11 +36,14 @@ class SessionFilter(forms.Form):
         required=False,
         choices=[
             ("", "Any status"),
-            *((str(word), word.capitalize()) for word in (*TurnState, UNRESPONSIVE, IDLE)),
+            *((word, word.capitalize()) for word in STATUSES),
+            (QUEUED_OR_WAITING, "Queued or waiting"),
+            (COMPLETED_TODAY, "Completed today (UTC)"),
         ],
     )
     source = forms.ChoiceField(
-        required=False, choices=[("", "Any source"), *((str(word), str(word)) for word in Source)]
+        required=False,
+        choices=lambda: [("", "Any source"), *((name, name) for name in sources.names())],
     )
     attention = forms.BooleanField(required=False, label="Needs a person")
     subagents = forms.BooleanField(required=False, label="With subagents")
@@ -54,6 +62,10 @@ class SessionFilter(forms.Form):
     def is_narrowed(self) -> bool:
         return any(self.cleaned_data[name] for name in ("q", "status", "source", "attention"))
 
+    @property
+    def implies_subagents(self) -> bool:
+        return self.is_valid() and bool(self.cleaned_data["q"] or self.cleaned_data["status"])
+
     def page(self) -> Page:
         found = list(self._sessions().order_by("-created_at", "-id")[: PAGE_SIZE + 1])
         last = found[PAGE_SIZE - 1] if len(found) > PAGE_SIZE else None
@@ -62,11 +74,13 @@ class SessionFilter(forms.Form):
 
     def _sessions(self) -> QuerySet[Session]:
         given = self.cleaned_data
-        sessions = search.matching(Session.objects.for_reading(), given["q"])
-        if not (given["subagents"] or given["q"] or given["status"]):
+        sessions = _with_status(Session.objects.for_reading(), given["status"])
+        if not (given["subagents"] or self.implies_subagents):
+            # A root stands for its tree, and so for the needs below it.
             sessions = sessions.filter(depth=0)
-        if given["attention"]:
-            sessions = sessions.filter(needs_person=True)
+            sessions = sessions.filter(needs_person=True) if given["attention"] else sessions
+        elif given["attention"]:
+            sessions = sessions.needing_a_person()
         if given["source"]:
             sessions = sessions.filter(source=given["source"])
         if given["cursor"]:
@@ -74,9 +88,21 @@ class SessionFilter(forms.Form):
             sessions = sessions.filter(created_at__lte=moment).exclude(
                 created_at=moment, pk__gte=pk
             )
-        return sessions.with_status(given["status"]) if given["status"] else sessions
+        return search.matching(sessions, given["q"], PAGE_SIZE + 1)
+
+
+def _with_status(sessions: SessionQuerySet, choice: str) -> SessionQuerySet:
+    if choice == COMPLETED_TODAY:
+        return sessions.completed(since=start_of_today())
+    if choice == QUEUED_OR_WAITING:
+        return sessions.with_status(TurnState.QUEUED, TurnState.WAITING)
+    return sessions.with_status(choice) if choice else sessions
 
 
 class InsightsFilter(forms.Form):
     period = forms.ChoiceField(required=False, choices=[(name, name) for name in PERIODS])
     model = Text(required=False, max_length=300)
+    without_demo = forms.BooleanField(required=False)
+    turns = forms.ChoiceField(
+        required=False, choices=[(str(name), name) for name in (ANY_OUTCOME, *TURN_OUTCOMES)]
+    )

@@ -7,23 +7,27 @@ from dashboard.access.roles import Role
 from dashboard.pages.filters import SessionFilter
 from dashboard.pages.fragments import Fragment, render
 from sessions_app.models import Session
+from sessions_app.snapshot import one_moment
 from sessions_app.timeline import fleet, triage
 
 
+@one_moment()
 def trust_line() -> list[Fragment]:
     trust = fleet.trust()
     return [Fragment(id, render(f"{id}.html", None, trust=trust)) for id in ("trust", "watching")]
 
 
+@one_moment()
 def overview(role: Role | None) -> list[Fragment]:
     is_empty = not Session.objects.exists()
     tally, causes, active = triage.tally(), triage.causes(), triage.active()
     unlisted = tally.needs - sum(len(cause.entries) for cause in causes)
+    is_cut = len(active) == triage.MAX_ROWS and triage.count_active() > len(active)
     contexts: dict[str, dict[str, object]] = {
         "welcome": {"has_provider": bool(settings.TURNWATCH.providers)},
         "tally": {"tally": tally},
-        "needs": {"causes": causes, "has_more": unlisted > 0},
-        "active": {"entries": active, "has_more": len(active) == triage.MAX_ROWS},
+        "needs": {"causes": causes, "unlisted": unlisted, "needs": tally.needs},
+        "active": {"entries": active, "has_more": is_cut},
         "recent": {"entries": triage.recently_completed()},
     }
     return [
@@ -32,6 +36,7 @@ def overview(role: Role | None) -> list[Fragment]:
     ]
 
 
+@one_moment()
 def sessions(role: Role | None, query: QueryDict) -> list[Fragment]:
     form = SessionFilter(query)
     page = form.page() if form.is_valid() else None
@@ -39,5 +44,6 @@ def sessions(role: Role | None, query: QueryDict) -> list[Fragment]:
     return [Fragment("results", html)]
 
 
+@one_moment()
 def workers() -> list[Fragment]:
     return [Fragment("fleet", render("workers/fleet.html", None, fleet=fleet.fleet()))]

@@ -115,7 +115,8 @@ class RecordAdmin(ModelAdmin):
         return queryset.filter(anywhere), False
 
     def search_words(self, rows: QuerySet[Any], words: str) -> QuerySet[Any]:
-        sessions = search.matching(Session.objects.order_by("-created_at", "-id"), words)
+        sessions = Session.objects.order_by("-created_at", "-id")
+        sessions = search.matching(sessions, words, MAX_SESSIONS_SEARCHED)
         newest = sessions.values_list("pk", flat=True)[:MAX_SESSIONS_SEARCHED]
         return rows.filter(session__in=list(newest))
 

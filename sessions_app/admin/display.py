@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 from django.contrib import admin
@@ -65,7 +65,9 @@ def time_of(field: str) -> Column:
 
 
 def moment(time: datetime | None) -> str:
-    return f"{time:%Y-%m-%d %H:%M:%S}.{time.microsecond // 1000:03}" if time else "-"
+    if time is None:
+        return "-"
+    return f"{time.astimezone(UTC):%Y-%m-%d %H:%M:%S}.{time.microsecond // 1000:03} UTC"
 
 
 def links(name: str, rows: Callable[[Any], QuerySet[Any]], whole_list: str) -> Column:

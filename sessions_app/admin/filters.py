@@ -1,5 +1,6 @@
 """Filters whose choices are known without reading every row."""
 
+from collections.abc import Callable, Iterable
 from typing import Any
 from uuid import UUID
 
@@ -14,12 +15,14 @@ MAX_PROVIDERS = 50
 FEW_ROWS = 400
 
 
-def one_of(title: str, lookup: str, words: list[str]) -> type[admin.SimpleListFilter]:
+def one_of(
+    title: str, lookup: str, words: list[str] | Callable[[], Iterable[str]]
+) -> type[admin.SimpleListFilter]:
     class WordFilter(admin.SimpleListFilter):
         parameter_name = title.replace(" ", "_")
 
         def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
-            return [(word, word) for word in words]
+            return [(word, word) for word in (words() if callable(words) else words)]
 
         def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
             return queryset.filter(**{lookup: self.value()}) if self.value() else queryset

@@ -27,7 +27,7 @@ from sessions_app.vocabulary import PartType, ToolState, Trigger, TurnState
 EXCERPT = 90
 SUBJECTS = ["session", "turn", "attempt", "part", "tool", "subagent", "note"]
 IN_SESSIONS = f"or words, for the rows of the newest {MAX_SESSIONS_SEARCHED} sessions with them."
-ERROR_FIELDS: list[Any] = [("error_kind", "error_message"), block_of("error_cause")]
+ERROR_FIELDS: list[Any] = [("error_kind", "error_message"), "error_quote", block_of("error_cause")]
 
 _excerpt = column("excerpt", lambda row: clip(row.excerpt, EXCERPT))
 

@@ -1,4 +1,5 @@
 from collections import Counter
+from datetime import datetime
 from typing import Self
 
 from django.db import models
@@ -40,6 +41,11 @@ class SessionQuerySet(models.QuerySet["Session"]):
         for state in self.with_status(UNRESPONSIVE).values_list("state", flat=True):
             counts.update({state: -1, UNRESPONSIVE: 1})
         return counts
+
+    def completed(self, since: datetime | None = None) -> Self:
+        """Asked of the turns, whose index is in the order in which they ended."""
+        done = self.filter(current_turn__state=TurnState.COMPLETED)
+        return done.filter(current_turn__ended_at__gte=since) if since else done
 
     def needing_a_person(self) -> Self:
         """Only where the need is the session's own, so that each need counts once."""
@@ -115,6 +121,11 @@ class Session(Record):
                 condition=Q(needs_person=True),
                 name="session_needs_person",
             ),
+            models.Index(
+                fields=["-updated_at", "own_attention"],
+                condition=Q(needs_person=True),
+                name="session_latest_needs",
+            ),
         ]
         constraints = [
             models.UniqueConstraint(
@@ -163,7 +174,7 @@ class Note(Record):
 
 
 class SearchEntry(models.Model):
-    """A title, prompt, reply or command, under a full-text index."""
+    """Distinct words from one stretch of a session, under a full-text index."""
 
     id = models.BigAutoField(primary_key=True)
     session = models.ForeignKey(Session, models.CASCADE, related_name="+")

@@ -7,16 +7,20 @@ from enum import StrEnum
 from typing import assert_never
 from uuid import UUID
 
-from django.db.models import F
+from django.db.models import Count, F
 
 from sessions_app import attention
 from sessions_app.attention import Reason
+from sessions_app.mirrors.sources import Ability, abilities_of
 from sessions_app.models import Attempt, Part, Session, Turn
 from sessions_app.timeline.views import SessionView, TextView, ToolView, part_view
 from sessions_app.timeline.wording import cause_label
+from sessions_app.transitions import OPEN_TURN
 from sessions_app.vocabulary import (
+    AttemptState,
     PartType,
     Purpose,
+    Source,
     ToolState,
     Trigger,
     TurnState,
@@ -73,6 +77,8 @@ class Row:
     # Why the session itself needs a person, and the reasons that it shows for its descendants.
     reason: Reason | None = None
     reasons_below: list[Reason] = field(default_factory=list)
+    # For a subagent that has ended: the completed replies of all its turns.
+    counted_steps: int | None = None
 
     @property
     def title(self) -> str:
@@ -84,12 +90,15 @@ class Row:
 
     @property
     def is_native(self) -> bool:
-        return self.session.source == "native"
+        return self.session.source == Source.NATIVE
 
     @property
     def takes_orders(self) -> bool:
-        """An imported session is only a copy; a watched one passes them on to its server."""
-        return self.is_native or bool(self.session.watch)
+        return bool(self.abilities)
+
+    @property
+    def abilities(self) -> frozenset[Ability]:
+        return abilities_of(self.session)
 
     @property
     def restart(self) -> Turn | None:
@@ -97,10 +106,13 @@ class Row:
 
     @property
     def step(self) -> int:
-        return self.steps_done + (not self.is_in_call)
+        """Of the current turn, as its timeline numbers them."""
+        return (self.turn.step if self.turn else 1) - self.is_in_call
 
     @property
     def steps_done(self) -> int:
+        if self.counted_steps is not None:
+            return self.counted_steps
         return self.turn.step - 1 if self.turn else 0
 
     @property
@@ -113,6 +125,7 @@ def rows(sessions: Iterable[Session]) -> list[Row]:
     sessions = list(sessions)
     turns = [turn for s in sessions if (turn := s.current_turn) and turn.is_open]
     parts, attempts = (_foremost_parts(turns), _last_attempts(turns)) if turns else ({}, {})
+    steps = _counted_steps(sessions)
     found = []
     for session in sessions:
         part = parts.get(session.pk)
@@ -127,9 +140,20 @@ def rows(sessions: Iterable[Session]) -> list[Row]:
                 is_in_call=part is not None and part.state in _ACTING,
                 reason=attention.of(session),
                 reasons_below=attention.from_below(session),
+                counted_steps=steps.get(session.pk),
             )
         )
     return found
+
+
+def _counted_steps(sessions: list[Session]) -> dict[UUID, int]:
+    wanted = [s.pk for s in sessions if s.parent_id and s.state not in OPEN_TURN]
+    if not wanted:
+        return {}
+    replies = Attempt.objects.filter(
+        session__in=wanted, state=AttemptState.COMPLETED, purpose=Purpose.REPLY
+    )
+    return dict.fromkeys(wanted, 0) | dict(replies.values_list("session").annotate(n=Count("*")))
 
 
 def _foremost_parts(turns: list[Turn]) -> dict[UUID, Part]:

@@ -62,8 +62,9 @@ def trust() -> Trust:
 
 def fleet() -> Fleet:
     busy = dict(running_turns().order_by().values_list("worker").annotate(Count("pk")))
-    newest = Worker.objects.order_by("-heartbeat_at")[:MAX_PROCESSES]
-    workers = sorted(newest, key=lambda worker: (worker.is_alive, worker.started_at), reverse=True)
+    alive = list(Worker.objects.alive().order_by("-started_at"))
+    gone = Worker.objects.exclude(pk__in=[worker.pk for worker in alive]).order_by("-heartbeat_at")
+    workers = [*alive, *gone[:MAX_PROCESSES]]
     return Fleet(
         workers=[(worker, busy.get(worker.pk, 0)) for worker in workers],
         sweepers=list(Sweeper.objects.order_by("-ran_at")[:MAX_PROCESSES]),

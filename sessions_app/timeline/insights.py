@@ -14,6 +14,7 @@ from django.db.models import (
     Max,
     OuterRef,
     Q,
+    QuerySet,
     Sum,
     TextField,
     When,
@@ -22,14 +23,19 @@ from django.db.models.fields.json import KT
 from django.db.models.functions import Cast, Left
 from django.utils import timezone
 
+from sessions_app.catalog import DEMO_PROVIDER
 from sessions_app.models import Attempt, Turn
-from sessions_app.timeline.spending import UNPRICED
-from sessions_app.vocabulary import AttemptState
+from sessions_app.models.attempt import UNPRICED
+from sessions_app.transitions import OPEN_TURN
+from sessions_app.vocabulary import AttemptState, TurnState
 
 TOKEN_KINDS = ("input", "cache_read", "cache_write", "output")
 RETRIED = "retried"
+TURN_OUTCOMES = [state for state in TurnState if state not in OPEN_TURN]
+ANY_OUTCOME = "ended"
+MAX_TURNS_LISTED = 200
 # Each period: the unit of its buckets, and how many there are.
-PERIODS = {"24h": ("hour", 24), "7d": ("day", 7), "30d": ("day", 30)}
+PERIODS = {"today": ("hour", 24), "24h": ("hour", 24), "7d": ("day", 7), "30d": ("day", 30)}
 _BUCKETS = {"hour": "%Y-%m-%d %H", "day": "%Y-%m-%d"}
 
 
@@ -49,6 +55,20 @@ class Totals:
     timed: int = 0
     first_token_sum: float = 0
     slowest_first_token: float | None = None
+    # Turns that ended, by outcome. One can be aborted although all of its requests completed.
+    turns: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def turn_count(self) -> int:
+        return self.turns.total()
+
+    @property
+    def turn_outcomes(self) -> list[tuple[str, int]]:
+        return [(ANY_OUTCOME, self.turn_count), *((s, self.turns[s]) for s in TURN_OUTCOMES)]
+
+    @property
+    def completed_turns_percent(self) -> int:
+        return self.turns[TurnState.COMPLETED] * 100 // (self.turn_count or 1)
 
     @property
     def requests(self) -> int:
@@ -94,25 +114,71 @@ class Insights:
     # Every provider and model in the period, whatever the filter.
     choices: list[str]
 
+    @property
+    def has_demo(self) -> bool:
+        return DEMO_PROVIDER in self.choices
 
-def insights(period: str, only: str = "") -> Insights:
+
+@dataclass
+class TurnList:
+    total: int
+    newest: list[Turn]
+
+
+def insights(period: str, only: str = "", without_demo: bool = False) -> Insights:
     """`only` names a provider or a model."""
-    unit, length = PERIODS[period]
-    last = timezone.now().replace(minute=0, second=0, microsecond=0)
-    last = last if unit == "hour" else last.replace(hour=0)
-    buckets = [last - timedelta(**{f"{unit}s": back}) for back in reversed(range(length))]
+    unit, buckets = PERIODS[period][0], _buckets(period)
     overall, by_time = Totals(), {bucket: Totals() for bucket in buckets}
     by_model: dict[str, Totals] = defaultdict(Totals)
-    choices: set[str] = set()
-    for group in _groups(buckets[0], unit):
-        names = (group["model"], group["model"].partition("/")[0])
-        choices.update(filter(None, names))
+    requests = list(_groups(buckets[0], unit))
+    turns = list(_ended_turns(buckets[0]).values_list("model", "state").annotate(n=Count("*")))
+    for group in requests:
         bucket = datetime.strptime(group["bucket"], _BUCKETS[unit]).replace(tzinfo=UTC)
-        if bucket in by_time and (not only or only in names):
+        if bucket in by_time and _is_chosen(group["model"], only, without_demo):
             for totals in (overall, by_time[bucket], by_model[group["model"]]):
                 totals.add(group)
+    for model, state, count in turns:
+        if _is_chosen(model, only, without_demo):
+            overall.turns[state] += count
+            by_model[model].turns[state] += count
+    models = {group["model"] for group in requests} | {model for model, _, _ in turns}
+    choices = {only, *models, *map(_provider, models)} - {""}
     busiest_first = sorted(by_model.items(), key=lambda item: (-item[1].requests, item[0]))
     return Insights(unit, overall, by_time, dict(busiest_first), sorted(choices))
+
+
+def turns_behind(period: str, only: str, without_demo: bool, outcome: str) -> TurnList:
+    """The turns that one of the counts in `insights` stands for."""
+    turns = _ended_turns(_buckets(period)[0])
+    turns = turns if outcome == ANY_OUTCOME else turns.filter(state=outcome)
+    models = turns.values_list("model", flat=True).distinct()
+    turns = turns.filter(model__in=[m for m in models if _is_chosen(m, only, without_demo)])
+    rows = turns.select_related("session").defer("prompt", "session__system_prompt")
+    return TurnList(turns.count(), list(rows.order_by("-ended_at")[:MAX_TURNS_LISTED]))
+
+
+def _buckets(period: str) -> list[datetime]:
+    unit, length = PERIODS[period]
+    last = timezone.now().replace(minute=0, second=0, microsecond=0)
+    if unit == "day":
+        last = last.replace(hour=0)
+    elif period == "today":
+        last = last.replace(hour=23)
+    return [last - timedelta(**{f"{unit}s": back}) for back in reversed(range(length))]
+
+
+def _provider(model: str) -> str:
+    return model.partition("/")[0]
+
+
+def _is_chosen(model: str, only: str, without_demo: bool) -> bool:
+    if without_demo and _provider(model) == DEMO_PROVIDER:
+        return False
+    return only in ("", model, _provider(model))
+
+
+def _ended_turns(start: datetime) -> QuerySet[Turn]:
+    return Turn.objects.filter(state__in=TURN_OUTCOMES, ended_at__gte=start)
 
 
 def _groups(start: datetime, unit: str) -> Iterable[Mapping[str, Any]]:

@@ -8,8 +8,10 @@ from typing import Any
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from sessions_app.attention import Action
-from sessions_app.models import Session, Turn
+from sessions_app import sentences
+from sessions_app.attention import REASONS, Action
+from sessions_app.mirrors.sources import Ability
+from sessions_app.models import Session
 from sessions_app.models.process import lease_length
 from sessions_app.timeline.activity import Look, Row, rows
 from sessions_app.timeline.marks import Mark, strips
@@ -35,6 +37,12 @@ class Entry:
     def since(self) -> datetime:
         turn = self.row.turn
         return (turn and turn.ended_at) or self.row.session.updated_at
+
+    @property
+    def particulars(self) -> str:
+        """Its error's sentence, where that says more than the cause's heading does."""
+        error = self.row.session.error
+        return error.message if error and error.message not in sentences.ERRORS.values() else ""
 
     @property
     def heartbeat_at(self) -> datetime | None:
@@ -70,7 +78,7 @@ class Cause:
 
     @property
     def restartable(self) -> list[Row]:
-        return [row for row in self._offering(Action.RESUME) if row.takes_orders]
+        return [row for row in self._offering(Action.RESUME) if Ability.RESUME in row.abilities]
 
     @property
     def dismissible(self) -> list[Row]:
@@ -103,13 +111,22 @@ def needing_a_person() -> QuerySet[Session]:
 
 
 def causes() -> list[Cause]:
-    """Approvals come first, since work waits on them; then the largest group.
+    """By rank, so approvals come first; then the largest group.
 
+    Each rank has its own `MAX_ROWS`, so that no number of failures can push an approval out.
     Newcomers join the end of their group, so its buttons do not move under the pointer.
     """
+    words_by_rank: dict[int, list[str]] = defaultdict(list)
+    for word, reason in REASONS.items():
+        words_by_rank[reason.rank].append(word)
+    latest = needing_a_person().order_by("-updated_at")
+    sessions = [
+        session
+        for words in words_by_rank.values()
+        for session in latest.filter(own_attention__in=words)[:MAX_ROWS]
+    ]
     groups: dict[str, list[Entry]] = defaultdict(list)
-    newest = needing_a_person().order_by("-created_at", "-id")[:MAX_ROWS]
-    for entry in sorted(entries(newest), key=lambda entry: entry.since):
+    for entry in sorted(entries(sessions), key=lambda entry: entry.since):
         groups[_heading(entry.row)].append(entry)
     found = [Cause(heading, members) for heading, members in groups.items()]
     return sorted(found, key=lambda cause: (cause.rank, -len(cause.entries)))
@@ -124,20 +141,28 @@ def active() -> list[Entry]:
     return found
 
 
+def count_active() -> int:
+    return count_up_to_limit(Session.objects.filter(state__in=OPEN_TURN))
+
+
 def recently_completed() -> list[Entry]:
-    done = Session.objects.for_reading().filter(state=TurnState.COMPLETED, depth=0)
-    return entries(done.order_by("-created_at", "-id")[:RECENT_ROWS])
+    done = Session.objects.for_reading().completed().filter(depth=0)
+    return entries(done.order_by("-current_turn__ended_at")[:RECENT_ROWS])
+
+
+def start_of_today() -> datetime:
+    return timezone.localtime().replace(hour=0, minute=0, second=0, microsecond=0)
 
 
 def tally() -> Tally:
-    midnight = timezone.localtime().replace(hour=0, minute=0, second=0, microsecond=0)
+    """Each count is of the sessions that its link lists."""
+    midnight = start_of_today()
     spent = spent_since(midnight)
-    turns, waiting = Turn.objects, [TurnState.WAITING, TurnState.QUEUED]
     return Tally(
         running=count_up_to_limit(Session.objects.with_status(TurnState.RUNNING)),
-        waiting=count_up_to_limit(Session.objects.with_status(*waiting)),
+        waiting=count_up_to_limit(Session.objects.with_status(TurnState.QUEUED, TurnState.WAITING)),
         needs=count_up_to_limit(needing_a_person()),
-        done_today=count_up_to_limit(turns.filter(state="completed", ended_at__gte=midnight)),
+        done_today=count_up_to_limit(Session.objects.completed(since=midnight)),
         cost_today=spent.cost,
         unpriced_today=spent.unpriced,
     )

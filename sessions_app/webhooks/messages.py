@@ -10,15 +10,17 @@ from django.conf import settings
 from django.utils import timezone
 
 from sessions_app import attention, catalog
-from sessions_app.attention import Action
+from sessions_app.attention import Action, Reason
 from sessions_app.config.schema import Webhook
 from sessions_app.models import Part, Session, Turn, WebhookMessage
+from sessions_app.text import clip
 from sessions_app.timeline import ErrorView
 from sessions_app.timeline.wording import describe_call
 from sessions_app.vocabulary import ToolState
 
 NEEDED = "attention.needed"
 CLEARED = "attention.cleared"
+MAX_QUOTE = 300
 
 
 def endpoint_of(hook: Webhook) -> str:
@@ -33,8 +35,13 @@ def on_need_changed(session: Session, turn: Turn | None, previous: str, **_: Any
         _store(CLEARED, previous, session, turn, None, f"{over.sentence_once_over}.")
     if (reason := attention.of(session)) and reason.alerts and turn:
         call = _call_to_approve(session) if Action.APPROVE in reason.actions else None
-        why = f" of {describe_call(call)}" if call else f". {reason.explain(turn)}".rstrip()
+        why = f" of {describe_call(call)}" if call else f". {_cause(reason, turn)}".rstrip()
         _store(NEEDED, session.own_attention, session, turn, call, f"{reason.sentence}{why}")
+
+
+def _cause(reason: Reason, turn: Turn) -> str:
+    quote = f" The provider said: “{clip(turn.error_quote, MAX_QUOTE)}”" if turn.error_quote else ""
+    return reason.explain(turn) + quote
 
 
 def _call_to_approve(session: Session) -> Part | None:

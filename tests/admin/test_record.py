@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import zipfile
 from itertools import pairwise
 
@@ -183,3 +184,11 @@ def test_a_bad_selection_or_a_search_where_there_is_none_is_no_server_error(admi
     chosen = {"action": "stop", "_selected_action": "x"}
     assert admin_client.post(listing(Session), chosen).status_code == 400
     assert admin_client.get("/admin/sessions_app/webhookmessage/?q=word").status_code == 200
+
+
+@each_model
+def test_every_time_names_its_zone(record, admin_client, model):
+    record.reply(record.start(), text("Done."))
+    for path in (listing(model), page_of(model.objects.first())):
+        zones = re.findall(r"\d\d:\d\d:\d\d\.\d{3}( UTC)?", admin_client.get(path).text)
+        assert set(zones) == {" UTC"}

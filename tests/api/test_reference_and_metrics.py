@@ -3,6 +3,7 @@ import re
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from sessions_app.vocabulary import EventType
 from tests.support.record import MODEL, call, text
 
 
@@ -50,3 +51,14 @@ def test_metrics_count_the_record_as_the_pages_would(api, record):
         ("last_hour_cost_usd", MODEL): pytest.approx(0.009),
     }
     assert {key: samples.get(key) for key in expected} == expected
+
+
+def test_the_reference_explains_every_event_and_every_field_of_an_answer(api):
+    page = api.get("/docs")
+    explained = {event.type for event in page.context["events"] if event.meaning}
+    assert explained == {*EventType, "delta"}
+    assert all(f">{name}<" in page.text for name in explained)
+    shapes = page.context["shapes"]
+    assert [f"{name}.{f.name}" for name, fields in shapes for f in fields if not f.notes] == []
+    session = api.get("/openapi.json").json()["components"]["schemas"]["SessionDetail"]
+    assert "unresponsive" in session["properties"]["status"]["description"]

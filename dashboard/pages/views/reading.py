@@ -1,41 +1,30 @@
-"""The pages that every role may read."""
-
-import json
-from uuid import UUID
+"""The pages that show many sessions. Every role may read them."""
 
 from django.core.exceptions import BadRequest
-from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, render
-from django.utils.html import escape
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
 from dashboard.access.roles import role_of
-from dashboard.pages import charts, lists, markup
-from dashboard.pages.cards import proposed_change
+from dashboard.pages import charts, lists
 from dashboard.pages.filters import InsightsFilter, SessionFilter
-from dashboard.pages.fragments import assemble, joined
-from dashboard.pages.session_page import ATTEMPTS_PER_PAGE, SessionPage
-from sessions_app import catalog, timeline
-from sessions_app.models import Note, Part, Turn
-from sessions_app.text import storable
-from sessions_app.timeline import ToolView
-from sessions_app.timeline.insights import PERIODS
+from dashboard.pages.fragments import assemble
+from sessions_app.snapshot import one_moment
+from sessions_app.timeline.insights import PERIODS, turns_behind
 from sessions_app.timeline.insights import insights as gather_insights
-from sessions_app.timeline.views import part_view
-
-MAX_ATTEMPTS_FROM_A_LINK = 400
-MAX_POSITION = 2**31 - 1
 
 
 @require_safe
 @never_cache
+@one_moment()
 def overview(request: HttpRequest) -> HttpResponse:
     return render(request, "overview/page.html", assemble(lists.overview(role_of(request.user))))
 
 
 @require_safe
 @never_cache
+@one_moment()
 def sessions(request: HttpRequest) -> HttpResponse:
     form = SessionFilter(request.GET)
     context = {"form": form, **assemble(lists.sessions(role_of(request.user), request.GET))}
@@ -44,69 +33,27 @@ def sessions(request: HttpRequest) -> HttpResponse:
 
 @require_safe
 @never_cache
+@one_moment()
 def workers(request: HttpRequest) -> HttpResponse:
     return render(request, "workers/page.html", assemble(lists.workers()))
 
 
 @require_safe
+@never_cache
+@one_moment()
 def insights(request: HttpRequest) -> HttpResponse:
     form = InsightsFilter(request.GET)
+    if "turns" in form.errors:
+        raise BadRequest(f"turns: {form.errors['turns'][0]}")
     if not form.is_valid():
         raise BadRequest(f"The period is one of {', '.join(PERIODS)}, and the model a short name.")
-    period, model = form.cleaned_data["period"] or "24h", form.cleaned_data["model"]
-    found = gather_insights(period, model)
-    context = {"insights": found, "charts": charts.of(found), "periods": PERIODS}
-    return render(request, "insights/page.html", {**context, "period": period, "model": model})
-
-
-@require_safe
-@never_cache
-def session(request: HttpRequest, pk: UUID) -> HttpResponse:
-    page = _page(request, pk)
-    stretch = timeline.read(page.session, limit=_attempts_to_show(request, page))
-    turns = [page.frame(), page.earlier(stretch), *page.turns(stretch)]
-    context = {
-        **assemble([*turns, *page.surroundings(stretch)]),
-        "here": page.tree.here,
-        "models": catalog.offered_models(),
-    }
-    return render(request, "session/page.html", context)
-
-
-@require_safe
-def earlier(request: HttpRequest, pk: UUID) -> HttpResponse:
-    page = _page(request, pk)
-    before = _position(request, "before")
-    stretch = timeline.read(page.session, before=before, limit=ATTEMPTS_PER_PAGE)
-    return HttpResponse(joined([*page.turns(stretch), page.earlier(stretch)]))
-
-
-@require_safe
-def whole_prompt(request: HttpRequest, pk: UUID) -> HttpResponse:
-    return HttpResponse(escape(get_object_or_404(Turn, pk=pk).prompt))
-
-
-@require_safe
-def whole_note(request: HttpRequest, pk: UUID) -> HttpResponse:
-    return HttpResponse(escape(get_object_or_404(Note, pk=pk).text))
-
-
-@require_safe
-def whole_text(request: HttpRequest, pk: UUID, field: str) -> HttpResponse:
-    """What a card had no room for."""
-    call = part_view(get_object_or_404(Part, pk=pk), "")
-    if not isinstance(call, ToolView):
-        raise Http404
-    if field in ("diff", "proposal"):
-        return HttpResponse(markup.diff(call.diff or proposed_change(call)))
-    texts = {
-        "output": markup.without_terminal_codes(call.output or ""),
-        "told": call.told or "",
-        "input": storable(json.dumps(call.input, indent=2, ensure_ascii=False)),
-    }
-    if field not in texts:
-        raise Http404
-    return HttpResponse(escape(texts[field]))
+    given = {**form.cleaned_data, "period": form.cleaned_data["period"] or "24h"}
+    scope = (given["period"], given["model"], given["without_demo"])
+    found = gather_insights(*scope)
+    context = {"insights": found, "charts": charts.of(found), "periods": PERIODS, **given}
+    if given["turns"]:
+        context["listed"] = turns_behind(*scope, outcome=given["turns"])
+    return render(request, "insights/page.html", context)
 
 
 @require_safe
@@ -114,23 +61,3 @@ def whole_text(request: HttpRequest, pk: UUID, field: str) -> HttpResponse:
 def signed_in(request: HttpRequest) -> HttpResponse:
     """A page whose socket is refused asks here. Without a login it is redirected, as anywhere."""
     return HttpResponse(status=204)
-
-
-def _page(request: HttpRequest, pk: UUID) -> SessionPage:
-    found = get_object_or_404(timeline.sessions_for_reading(), pk=pk)
-    return SessionPage(found, role_of(request.user))
-
-
-def _attempts_to_show(request: HttpRequest, page: SessionPage) -> int:
-    """A link to an old card brings everything from there on."""
-    if "from" not in request.GET:
-        return ATTEMPTS_PER_PAGE
-    later = page.session.attempts.filter(position__gte=_position(request, "from"))
-    return max(ATTEMPTS_PER_PAGE, later[:MAX_ATTEMPTS_FROM_A_LINK].count())
-
-
-def _position(request: HttpRequest, name: str) -> int:
-    given = request.GET.get(name, "")
-    if not (given.isdecimal() and len(given) <= 10 and 0 < int(given) <= MAX_POSITION):
-        raise BadRequest(f"“{name}” must be a position in the session: a whole number above zero.")
-    return int(given)

@@ -1,0 +1,170 @@
+"""What each field of an answer means. A test fails for a field that is not explained here."""
+
+from collections.abc import Iterable
+
+from sessions_app import attention
+from sessions_app.models.session import STATUSES
+from sessions_app.vocabulary import (
+    AttemptState,
+    ErrorKind,
+    Finish,
+    NotRun,
+    ToolState,
+    Trigger,
+    TurnState,
+    WaitingFor,
+)
+
+
+def _any_of(words: Iterable[str]) -> str:
+    *others, last = words
+    return f"{', '.join(others)} or {last}"
+
+
+_USAGE = "Tokens by kind: input, cache_read, cache_write, output, and the reasoning within output."
+
+# For a field that means the same wherever it appears.
+_EVERYWHERE = {
+    "id": "Its id.",
+    "model": "provider/name",
+    "created_by": "Who made it. Empty if no person did.",
+    "created_at": "When it was made.",
+    "started_at": "When it began to run.",
+    "ended_at": "When it settled. Null while it is open.",
+    "error": "Why it did not complete.",
+    "waiting_for": f"While the turn waits: {_any_of(WaitingFor)}.",
+}
+
+_SESSION = {
+    "parent_id": "The session that started this subagent. Null for a root.",
+    "root_id": "The top of its tree. A root names itself.",
+    "title": "By default, the start of its first prompt.",
+    "source": "native if Turnwatch runs it, or else the tool that it was copied from.",
+    "watch": "The name of the watched server that it comes from.",
+    "workspace": "The folder where its tools work.",
+    "variant": "The provider's variant that it asks for.",
+    "approvals": "ask: calls that change something wait for a person. auto: they run.",
+    "on_interrupt": "Who resumes a cut turn. ask: a person. resume: Turnwatch.",
+    "on_subagent_drop": "report: the parent is told of a drop. wait: it waits for a person.",
+    "budget_usd": "The limit for the whole tree, in US dollars.",
+    "status": (
+        f"{_any_of(STATUSES)}. It is the current turn's state, idle before the first turn, and "
+        "unresponsive once a running turn's lease has run out."
+    ),
+    "error": "Why its current turn did not complete.",
+    "attention": (
+        f"Why it needs a person: any of {_any_of(attention.REASONS)}. "
+        "A descendant's approval or drop shows on every ancestor."
+    ),
+    "dropped": "It is a subagent that gave no result, and nobody has restarted or dismissed it.",
+    "usage": f"{_USAGE} Its descendants' are included.",
+    "cost_usd": "What is known of its cost and its descendants'. Null if nothing is.",
+    "unpriced_attempts": "Requests whose cost is missing from cost_usd, in whole or in part.",
+    "warnings": "Sentences on what its budget cannot limit.",
+    "last_event_id": "Send it as Last-Event-ID to follow on from this answer.",
+    "updated_at": "The last change to it or to a descendant.",
+}
+
+_BY_SHAPE: dict[str, dict[str, str]] = {
+    "SessionView": _SESSION,
+    "SessionDetail": {
+        **_SESSION,
+        "turns": "Oldest first, and then those in the queue.",
+        "waiting_notes": "Notes that no request has carried yet.",
+        "earlier": "With limit: pass it as before to read on. Null once the start is included.",
+    },
+    "SessionPage": {
+        "items": "Newest first.",
+        "next": "Pass it as cursor for the next page. Null on the last.",
+    },
+    "TurnView": {
+        "position": "Its place in the session, on one scale with attempts. Null in the queue.",
+        "trigger": f"What caused it: {_any_of(Trigger)}.",
+        "prompt": "What was asked.",
+        "state": (
+            f"{_any_of(TurnState)}. interrupted: the provider's stream broke. "
+            "aborted: our own process went away. cancelled: a person stopped it."
+        ),
+        "retry_at": "When the next attempt is due, while it waits to retry.",
+        "live": "It is running under a lease that has not run out.",
+        "unresponsive": "Its lease has run out, and no sweeper has settled it yet.",
+        "stalled": "It is alive, but has made no progress for stalled_seconds.",
+        "held": "It is queued behind a turn that did not complete, until a person acts.",
+        "resumes": "The cut turn that it takes up.",
+        "resumed_by": "The turn that took it up.",
+        "automatic": "It is a resume that on_interrupt made.",
+        "dismissed": "A person took it off the list of what needs attention.",
+        "stopped_by": "Who stopped it.",
+        "attempts": "Its requests to the provider, in order.",
+    },
+    "AttemptView": {
+        "position": "Its place in the session, on one scale with turns.",
+        "step": "Which reply of its turn it asked for, from 1.",
+        "number": "Which try at that step it was, from 1.",
+        "purpose": "reply, or compaction for a summary of the history.",
+        "state": f"{_any_of(AttemptState)}.",
+        "superseded": "It did not complete, and a later attempt or a resume took its place.",
+        "retried": "It did not complete, and its own turn asked again.",
+        "finish": f"How the reply ended: {_any_of(Finish)}.",
+        "raw_finish": "The provider's own word for that.",
+        "finish_detail": "The provider's reason for a block.",
+        "usage": f"{_USAGE} Null if none was reported.",
+        "cost_usd": "What is known of its cost. Null is unknown, not zero.",
+        "fallbacks": "What was tried another way to get this reply, such as another transport.",
+        "findings": "Sentences on what was amiss in the reply, or was put right.",
+        "notes": "The notes that this request was the first to carry.",
+        "parts": "What the model wrote, in order.",
+    },
+    "TextView": {
+        "type": "text, reasoning, refusal, or other for something that only another tool has.",
+        "text": "All of it, or as much as is stored while it is open.",
+        "name": "For the type other: what its source calls it.",
+        "open": "It is still being written.",
+    },
+    "ToolView": {
+        "type": "Always tool.",
+        "name": "The tool that was called.",
+        "state": (
+            f"{_any_of(ToolState)}. not_run: it never started, and had no effect. "
+            "interrupted: it was cut off, and its effect is unknown. "
+            "dropped: its subagent gave no result."
+        ),
+        "reason": f"Why it did not complete. For not_run: {_any_of(NotRun)}.",
+        "summary": "Its result in a few words, such as exit 2, or why it was not run.",
+        "input": "Its arguments. Null unless they were whole and valid.",
+        "input_bytes": "The size of the arguments that arrived.",
+        "output": "What it printed or returned, shortened if long. Null if it never started.",
+        "told": "Exactly what the model was given as the result. Null if it is given none.",
+        "diff": "The change to a file, as a unified diff.",
+        "exit_code": "A command's exit status.",
+        "answered_by": "Who approved or denied it.",
+        "child_id": "The subagent that it started or continued.",
+    },
+    "NoteView": {"text": "What the person wrote."},
+    "ErrorView": {
+        "kind": f"{_any_of(ErrorKind)}.",
+        "message": "One plain sentence of ours.",
+        "quote": "The provider's own sentence, if it gave one.",
+    },
+    "ResumePreview": {
+        "turn_id": "The cut turn. Send it with the resume, so that no later turn is resumed.",
+        "kept": "A sentence on the work that stays.",
+        "asked_again": "A sentence on what the model is asked again.",
+        "in_doubt": "The calls whose outcome is unknown. They are not run again.",
+        "result_goes_to": "A sentence on who gets the result.",
+        "held_prompts": "How many prompts wait behind the cut turn.",
+        "budget_spent": "The budget must be raised first.",
+    },
+    "Grant": {
+        "kind": "What it approves.",
+        "prefix": "The first words of the commands that it approves, or the tool's name.",
+    },
+    "Error": {"detail": "One sentence that names the cause."},
+}
+
+
+def meaning(shape: str, field: str) -> str:
+    """Empty for a shape that is not an answer's."""
+    if shape not in _BY_SHAPE:
+        return ""
+    return _BY_SHAPE[shape].get(field) or _EVERYWHERE.get(field, "")
