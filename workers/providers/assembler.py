@@ -99,9 +99,13 @@ class Assembler:
                 self._show(key, kind, text)
                 return
             self._tagged = key, ThinkTags()
-        self._as_sent.setdefault(key, []).append(text)
-        for piece in self._tagged[1].feed(text):
-            self._show_untagged(key, piece)
+            self._as_sent.setdefault(key, [])
+        self._as_sent[key].append(text)
+        if self._tagged[1].in_answer:
+            self._show(key, kind, text)
+        else:
+            for piece in self._tagged[1].feed(text):
+                self._show_untagged(key, piece)
 
     def sign(self, key: Hashable, replay: Json) -> None:
         """Keep what must go back with this part. If it is new, it is reasoning with no text."""

@@ -11,7 +11,7 @@ from workers.providers import arguments
 from workers.providers.wire_json import Json
 
 # Past this, a slip is left to the model: the search for it would hold up every other stream.
-MAX_LENGTH = 1024 * 1024
+MAX_LENGTH = 256 * 1024
 
 # What may stand around the object, by the words that report it.
 _WRAPPERS = {

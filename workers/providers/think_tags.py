@@ -29,11 +29,10 @@ class ThinkTags:
         self._held = ""
         self._closing = ""
         self._after_tag = False
-        self._in_answer = False
+        self.in_answer = False
 
     def feed(self, text: str) -> list[Piece]:
-        if self._in_answer:
-            return [(PartType.TEXT, text)]
+        """Not to be called once `in_answer` is true: from there on, everything is text."""
         pieces: list[Piece] = []
         self._held += text
         while self._held and (self._thought(pieces) if self._closing else self._opening(pieces)):
@@ -55,7 +54,7 @@ class ThinkTags:
                 return True
         undecided = any(opening.startswith(start) for opening in _OPENINGS)
         if not undecided or len(self._held) > _LONGEST_WAIT:
-            self._in_answer = True
+            self.in_answer = True
             pieces.append(self.flush())
         return False
 
