@@ -1,6 +1,6 @@
 """Reads the settings file, and adds what the environment switches on."""
 
-import codecs
+import json
 import re
 import tomllib
 from collections.abc import Mapping
@@ -17,6 +17,7 @@ from sessions_app.config.shape import check_shape
 from sessions_app.config.vendors import providers_from
 
 FILE_NAME = "turnwatch.toml"
+MAX_FILE_MIB = 1
 OPENCODE_PASSWORD_VARIABLES = ("OPENCODE_PASSWORD", "OPENCODE_SERVER_PASSWORD")
 
 
@@ -35,12 +36,14 @@ def load_config(data_dir: Path, environ: Mapping[str, str]) -> Config:
 
 def read_config(path: Path) -> Config:
     try:
-        document = _parse(_decode(path.read_bytes()))
+        document = _parse(_decode(_read(path)))
         check_shape(document)
         config = msgspec.convert(document, Config)
         check_rules(config)
     except OSError as error:
         raise SetupError(f"The settings file {path} cannot be read: {error.strerror}.") from None
+    except RecursionError:
+        raise SetupError(f"{path}: a value is nested too deeply.") from None
     except (SetupError, msgspec.ValidationError) as error:
         raise SetupError(f"{path}: {error}") from None
     return config
@@ -57,24 +60,22 @@ def warnings_about(config: Config, environ: Mapping[str, str]) -> list[str]:
     return [f"The settings name the variable {name}, which is not set." for name in unset]
 
 
+def _read(path: Path) -> bytes:
+    with path.open("rb") as file:
+        data = file.read(MAX_FILE_MIB * 2**20 + 1)
+    if len(data) > MAX_FILE_MIB * 2**20:
+        raise SetupError(f"this is over {MAX_FILE_MIB} MiB, the limit for a settings file.")
+    return data
+
+
 def _decode(data: bytes) -> str:
     try:
-        text = data.decode(_encoding(data))
+        # Like JSON, TOML starts with an ASCII character, which tells the Unicode forms apart.
+        text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise SetupError(f"line {line} is not UTF-8. Save the file as UTF-8.") from None
     return re.sub(r"\r+\n?", "\n", text)
-
-
-def _encoding(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    # TOML starts with an ASCII character, so a zero beside it gives away UTF-16 with no mark.
-    if 0 in data[:2]:
-        return "utf-16-be" if data[0] == 0 else "utf-16-le"
-    return "utf-8-sig"
 
 
 def _parse(text: str) -> dict[str, Any]:

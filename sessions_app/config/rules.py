@@ -17,8 +17,8 @@ _PLACE = re.compile(r"[a-z0-9][a-z0-9.:-]*")
 _ENDPOINTS = ("/chat/completions", "/responses", "/v1/messages")
 _ONLY_FOR = {
     "lenient_finish": ("openai-chat",),
-    "region": ("bedrock", "gemini"),
-    "project": ("gemini",),
+    "region": ("bedrock", "gemini", "anthropic"),
+    "project": ("gemini", "anthropic"),
 }
 
 
@@ -30,6 +30,8 @@ def check_rules(config: Config) -> None:
             raise WrongValue(key, "this name is taken by the built-in demo. Choose another.")
         _check_protocol(key, provider)
         _check_provider(key, provider)
+    if config.prices.url:
+        check_url("prices.url", config.prices.url)
     for index, root in enumerate(config.tools.workspace_roots):
         _check_root(f"tools.workspace_roots[{index}]", root)
     for index, webhook in enumerate(config.webhooks):
@@ -62,6 +64,8 @@ def _check_protocol(key: str, provider: Provider) -> None:
         if getattr(provider, name) and provider.protocol not in protocols:
             needed = " or ".join(map(json.dumps, protocols))
             raise WrongValue(f"{key}.{name}", f"this setting needs protocol = {needed}.")
+    if provider.protocol == "anthropic" and provider.region and not provider.project:
+        raise WrongValue(f"{key}.region", "this setting needs a project, which selects Vertex.")
     for name in ("region", "project"):
         if (place := getattr(provider, name)) and not _PLACE.fullmatch(place):
             raise WrongValue(f"{key}.{name}", "takes lower-case letters, digits and hyphens.")

@@ -39,7 +39,7 @@ class Provider(Table, frozen=True):
     models: list[str] = []
     transport: Literal["sse", "websocket"] = "sse"
     region: str = ""
-    # With protocol "gemini", a project selects Vertex, and `region` is its location.
+    # With "gemini" or "anthropic", a project selects Vertex, and `region` is its location.
     project: str = ""
     context_window: Positive | None = None
     headers: dict[str, str] = {}
@@ -51,6 +51,14 @@ class Provider(Table, frozen=True):
     prompt_caching: bool | None = None
     variants: dict[str, Variant] = {}
     prices: dict[str, Price] = {}
+    # The vendor whose listed prices and windows apply at this `base_url`, such as "anthropic".
+    priced_as: str = ""
+
+
+class Prices(Table, frozen=True):
+    # Whether to fetch a newer price list every hour. An empty `url` is genai-prices' own.
+    refresh: bool = False
+    url: str = ""
 
 
 class Runner(Table, frozen=True):
@@ -91,3 +99,4 @@ class Config(Table, frozen=True):
     tools: Tools = field(default_factory=Tools)
     webhooks: list[Webhook] = []
     watch: list[Watch] = []
+    prices: Prices = field(default_factory=Prices)

@@ -13,9 +13,11 @@ GONE = object()
 TEXT = {"type": "text", "text": "x"}
 CACHED = TEXT | {"cache_control": {"type": "ephemeral"}}
 USER, NOTE = {"role": "user", "content": "x"}, {"role": "system", "content": "x"}
+ANSWER = {"role": "assistant", "content": "x"}
 THINKING = {"type": "thinking", "thinking": "hm", "signature": "x"}
 THOUGHT = {"reasoningContent": {"reasoningText": {"text": "hm"}}}
 REASONING = {"type": "reasoning", "summary": [], "encrypted_content": "x"}
+BUDGET = {"type": "enabled", "budget_tokens": 1024}
 DECLARED = "tools.0.functionDeclarations.0"
 
 # Each row spoils a valid request, and gives words of the error. "+N" inserts into a list.
@@ -34,7 +36,11 @@ SPOILED = {
         ({"messages.2.content.0": GONE}, "expected results"),
         ({"messages.2.content.+0": TEXT}, "must come first"),
         ({"messages.2.content.0.content": "", "messages.2.content.0.is_error": True}, "empty"),
-        ({"messages.1.content.+1": TEXT}, "may follow"),
+        ({"messages.1.content.+1": THINKING}, "final block"),
+        ({"max_tokens": 64_001, "model": "claude-haiku-4-5"}, "maximum allowed"),
+        ({"thinking": {"type": "adaptive"}, "model": "claude-haiku-4-5"}, "not supported"),
+        ({"thinking": BUDGET, "model": "claude-opus-5-5"}, "not supported"),
+        ({"thinking": BUDGET}, "must start with a thinking block"),
         ({"messages.1.content.0.input": "ls"}, "an object"),
         ({"messages.1.content.0.extra": 1}, "unknown fields"),
         ({"messages.1.content.0.id": "a.b", "messages.2.content.0.tool_use_id": "a.b"}, "pattern"),
@@ -55,12 +61,15 @@ SPOILED = {
         ({"messages.2.content.0.toolResult.content.0.text": " "}, "blank"),
         ({"messages.1.content.0.toolUse.name": "a b"}, "pattern"),
         ({"messages.1.content.+0": THOUGHT}, "signature"),
+        ({"messages.1.content.0.toolUse.input": {"a": [{"": 1}]}}, "key cannot be empty"),
         ({"model": "meta.llama4"}, "same turn"),
     ],
     "gemini": [
         ({"contents.0.role": "system"}, "role"),
         ({"contents.0.parts": []}, "must not be empty"),
         ({"contents.0": GONE}, "immediately after"),
+        ({"contents.2.parts.+1": {"text": "x"}}, "model turn"),
+        ({"contents.3.role": "model"}, "model turn"),
         ({"contents.2": GONE}, "Expected function responses"),
         ({"contents.2.parts.0.functionResponse.name": "other"}, "Expected function responses"),
         ({"contents.2.parts.0.functionResponse.response": "text"}, "wrong shape"),
@@ -84,6 +93,8 @@ SPOILED = {
         ({"messages.2.tool_calls.0.id": "c" * 41, "messages.3.tool_call_id": "c" * 41}, "pattern"),
         ({"model": "mistral-small"}, "pattern"),
         ({"model": "deepseek-reasoner"}, "reasoning_content"),
+        ({"model": "kimi-k2.5"}, "reasoning_content"),
+        ({"model": "deepseek-v4", "messages.2": ANSWER, "messages.3": GONE}, "reasoning_content"),
     ],
     "openai-responses": [
         ({"previous_response_id": "resp_1"}, "previous_response_not_found"),
@@ -169,6 +180,14 @@ def test_a_signature_is_good_only_at_its_origin(lab, protocol):
     assert post(provider, body)[0] == 200
     assert post(provider, body, model="another")[0] == 400
     assert post(lab.provider(protocol, rules=Rules()), body)[0] == 400
+
+
+def test_claudes_thinking_cannot_move_past_a_call(lab):
+    provider = lab.provider("anthropic")
+    thinking = THINKING | {"signature": first_signature(lab, provider)}
+    moved = changed("anthropic", {"messages.1.content.+1": thinking, "messages.1.content.+2": TEXT})
+    assert "signature" in post(provider, moved)[1]
+    assert post(provider, changed("anthropic", {"messages.1.content.+1": TEXT}))[0] == 200
 
 
 def test_reasoning_needs_the_item_that_followed_it(lab):

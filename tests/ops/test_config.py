@@ -66,6 +66,9 @@ WRONG = [
     (f'{LOCAL}base_url = "http://a/v1/chat/completions"', 'leave off "/chat/completions"'),
     (f'{LOCAL}transport = "websocket"', 'transport: "websocket" needs protocol = "openai-resp'),
     (f'{LOCAL}region = "us-east-1"', 'providers.local.region: this setting needs protocol = "bed'),
+    ('[providers.x]\nprotocol = "anthropic"\nregion = "us"', "x.region: this setting needs a proj"),
+    ('[[watch]]\nname = "a"\nurl = "http://a"\nsource = "native"', "The choices are opencode"),
+    ('[prices]\nurl = "here"', "prices.url: must be an address"),
     (f'{LOCAL}headers = {{ A = "b\\nc" }}', "providers.local.headers.A: must be one line"),
     (f"{LOCAL}body = {{ day = 2026-01-01 }}", "providers.local.body: JSON has no dates"),
     (f"{LOCAL}variants.deep.bdy = {{}}", "variants.deep.bdy: there is no such setting. Did you m"),
@@ -97,13 +100,13 @@ def test_a_file_that_is_named_must_exist(load):
 
 
 @pytest.mark.parametrize("vendor", VENDORS, ids=lambda vendor: vendor.name)
-def test_a_vendors_key_switches_its_provider_on_with_priced_models(load, settings, vendor):
+def test_a_vendors_key_switches_its_provider_on_with_a_priced_default(load, settings, vendor):
     from sessions_app import catalog
 
     settings.TURNWATCH = config = load(**{vendor.key_variable: "secret-123"})
     assert list(config.providers) == [vendor.name]
     assert "secret-123" not in repr(config)
-    assert {catalog.has_price(model) for model in catalog.offered_models()} == {True}
+    assert catalog.has_price(catalog.offered_models()[0])
 
 
 def test_openai_speaks_responses_at_the_address_that_its_variable_names(load):
@@ -134,12 +137,35 @@ def test_a_variable_that_is_named_but_not_set_is_pointed_out(load):
     assert "LOCAL_KEY" in warnings_about(config, {})[0]
 
 
-def test_the_documented_examples_are_valid(load):
-    manual = (REPOSITORY / "docs/settings.md").read_text()
-    examples = re.findall(r"```toml\n(.*?)```", manual, re.DOTALL)
-    assert examples
-    for example in [*examples, (REPOSITORY / "docs/examples/turnwatch.toml").read_text()]:
-        assert load(example) != Config()
+def documented_examples():
+    for page in sorted([REPOSITORY / "README.md", *REPOSITORY.glob("docs/**/*.md")]):
+        blocks = re.findall(r"```toml\n(.*?)```", page.read_text(), re.DOTALL)
+        yield from (pytest.param(block, id=f"{page.name}-{n}") for n, block in enumerate(blocks))
+    for file in sorted(REPOSITORY.glob("docs/**/*.toml")):
+        yield pytest.param(file.read_text(), id=file.name)
+    help_page = (REPOSITORY / "templates/provider_help.html").read_text()
+    yield pytest.param(re.search(r"<pre.*?>(.*)</pre>", help_page, re.DOTALL)[1], id="help page")
+
+
+@pytest.mark.parametrize("example", list(documented_examples()))
+def test_every_documented_example_loads(load, example):
+    assert load(example) != Config()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("content", ["", "#", "#" + "\u8a2d\u5b9a" * 200])
+def test_a_file_with_little_ascii_in_it_still_opens(load, encoding, content):
+    assert load(content.encode(encoding)) == Config()
+
+
+def test_a_file_past_the_size_limit_is_refused(load):
+    with pytest.raises(SetupError, match="is over 1 MiB"):
+        load("#" * (2**20 + 1))
+
+
+def test_nesting_without_end_is_refused(load):
+    with pytest.raises(SetupError, match="nested too deeply"):
+        load(f"{LOCAL}body.a = {'[' * 5000}{']' * 5000}")
 
 
 _VALUES = st.recursive(

@@ -88,6 +88,37 @@ def test_a_secret_across_the_edge_of_a_capture_is_hidden(before, after):
     assert set(exchange.response_head + exchange.response_tail) <= set(b".*")
 
 
+def test_what_is_no_secret_is_kept_byte_for_byte(lab, caller, provider):
+    labels = {"x-team": "billing", "x-author": "Ada Lovelace", "x-cost-centre": "platform-2026"}
+    provider = replace(provider, headers=labels, base_url=f"{provider.base_url}?tenant=research")
+    words = "Fix billing for research, says Ada Lovelace of platform-2026."
+    lab.script("", play.reply(play.text(words, "")))
+    exchange = caller.send(provider, words).exchange
+    assert exchange.request_body == lab.requests[0].raw_body
+    assert exchange.request_headers.items() >= labels.items()
+    assert "tenant=research" in exchange.url
+    assert words.encode() in exchange.response_head
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("cf-aig-authorization", "swordfish"),
+        ("x-portkey-api-key", "swordfish"),
+        ("x-gateway", "Bearer swordfish"),
+        ("x-gateway", "gw_4f9Kq2Lx8Zt7Pw3n"),
+        ("x-gateway", "0b9c1f2e-7a3d-4c5b-8e6f-1a2b3c4d5e6f"),
+        ("x-own-header", "swordfish"),
+    ],
+)
+def test_a_secret_is_known_by_its_source_name_or_look(lab, caller, monkeypatch, name, value):
+    monkeypatch.setenv("LAB_KEY", value)
+    as_key = {"api_key_env": "LAB_KEY", "api_key_header": name}
+    provider = lab.provider(**(as_key if name == "x-own-header" else {"headers": {name: value}}))
+    secret = value.split()[-1]
+    assert secret not in repr(caller.send(provider, f"It is {secret}"))
+
+
 def test_a_login_in_a_quoted_address_is_hidden():
     assert Wiretap().scrub("407 from http://me:pw@proxy/") == "407 from http://[redacted]@proxy/"
 

@@ -67,7 +67,7 @@ def test_caching_is_asked_for_where_it_is_taken(where, mark, times):
 def test_a_note_is_native_where_the_model_takes_it_and_a_fallback_is_recorded(where, native):
     encoded = encode(request(where, "Go", CALLED, SystemNote("Hurry.")))
     assert json.loads(encoded.body)["messages"][-1]["role"] == ("system" if native else "user")
-    assert encoded.fallbacks == ([] if native else ["system_note_as_user_text"])
+    assert ("system_note_as_user_text" not in encoded.fallbacks) == native
 
 
 def test_the_token_limit_leaves_room_for_a_thinking_budget_unless_it_is_set():

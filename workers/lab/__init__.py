@@ -34,8 +34,6 @@ from workers.lab.script import (
 from workers.lab.seen import Rules, Seen
 from workers.lab.settings import provider_toml
 
-Reply = ScriptedReply
-
 __all__ = [
     "MODEL",
     "PROTOCOLS",
@@ -43,7 +41,6 @@ __all__ = [
     "Answer",
     "HttpError",
     "Lab",
-    "Reply",
     "Rules",
     "Script",
     "ScriptedReply",

@@ -55,6 +55,7 @@ def perform(reply: ScriptedReply, encoder: Encoder) -> Iterator[Cue]:
         if isinstance(part, Mark):
             yield from () if part.at else (part,)
             continue
+        part = encoder.as_asked(part)
         if block is None or type(block.part) is not type(part):
             yield from encoder.close(block) if block else ()
             block = encoder.begin(part)

@@ -21,6 +21,12 @@ class Rules(Struct, frozen=True, kw_only=True):
     # Claude's signatures also cover the system prompt, the tools and all earlier messages.
     prefix_binding: bool = False
     websocket: bool = True
+    # Fields that this server does not know, at any depth of the request.
+    unknown_fields: tuple[str, ...] = ()
+    # The most tokens that Claude's protocols may ask for, in place of the model's own figure.
+    output_limit: int | None = None
+    # Whether the tokens that a request asks for must also fit in `context_window`.
+    reserves_output: bool = False
 
 
 class SeenCall(Struct, frozen=True):

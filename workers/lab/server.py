@@ -12,7 +12,7 @@ from aiohttp import web
 from sessions_app.config.schema import Protocol
 from workers.lab.credentials import admitted
 from workers.lab.dialects import DIALECTS, supports
-from workers.lab.dialects.base import Encoder, Rejected
+from workers.lab.dialects.base import Encoder, Rejected, field_names, require
 from workers.lab.performance import Beat, Headers, perform
 from workers.lab.playbook import Playbook
 from workers.lab.script import (
@@ -196,6 +196,8 @@ def _judge(seen: Seen) -> HttpError | None:
         # msgspec refuses a lone surrogate, as the providers do.
         seen.body = msgspec.json.decode(seen.raw_body, type=dict[str, Any])
         dialect.read(seen)
+        for name in seen.rules.unknown_fields:
+            require(name not in field_names(seen.body), f"{name}: Extra inputs are not permitted")
         dialect.judge(seen)
     except Rejected as rejected:
         error = rejected.error

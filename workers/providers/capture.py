@@ -1,4 +1,4 @@
-"""Keeps a bounded copy of what crossed the wire, with every secret removed."""
+"""Keeps a bounded copy of what crossed the wire, with the secrets masked and nothing else."""
 
 import re
 import time
@@ -30,27 +30,49 @@ PUBLIC_HEADERS = {
 PUBLIC_PARAMETERS = {"alt", "api-version"}
 # A library's error may quote a proxy's address.
 _LOGIN_IN_URL = re.compile(r"(?<=://)[^/@\s]+(?=@)")
-_SECRET_NAME = re.compile(r"auth|cookie|credential|key|password|secret|signature|token(?!s)")
+_SECRET_NAME = re.compile(
+    r"auth(?!or\b|enticate)|bearer|basic |cookie|credential|key|passw|secret|signature|token(?!s)"
+    r"|^(code|sig|pass|pwd)$"
+)
+# Twelve letters and digits in a row that no one would type as a word, or a UUID.
+_RANDOM_LOOKING = re.compile(
+    r"(?=[a-zA-Z0-9]*(\d|[a-z][A-Z]))[a-zA-Z0-9]{12}|[a-zA-Z]{24}|\w{8}(-\w{4}){3}-\w{12}"
+)
 
 
 class Wiretap:
     def __init__(self) -> None:
         self.exchange = Exchange()
         self.started = time.monotonic()
+        self._declared: set[str] = set()
         self._secrets: list[str] = []
         # Each end is kept with a margin, so that a secret across the cut is still recognized.
         self._keep = END_BYTES
         self._head = bytearray()
         self._tail = bytearray()
 
+    def hide(self, *values: str) -> None:
+        """Masks these wherever they turn up from now on."""
+        self._declared.update(filter(None, values))
+        forms = {
+            form
+            for value in values
+            if len(value) >= SHORTEST_SECRET
+            for form in (value, unquote(value), quote(value, safe=""), value.replace("/", "\\/"))
+        }
+        self._secrets = sorted(forms.union(self._secrets), key=len, reverse=True)
+
     def request(self, url: str, headers: Mapping[str, str], body: bytes) -> None:
-        """Any header or parameter that is not known to be public is taken for a secret."""
-        for name, value in headers.items():
-            if name not in PUBLIC_HEADERS:
-                self.hide(value, value.rpartition(" ")[2], *re.findall(r"Credential=(\w+)", value))
+        secret = {
+            name
+            for name, value in headers.items()
+            if name not in PUBLIC_HEADERS and self._is_secret(name, value)
+        }
+        for value in (headers[name] for name in secret):
+            self.hide(value, value.rpartition(" ")[2], *re.findall(r"Credential=(\w+)", value))
         self.exchange.url = self.scrub(self._public_url(url))
         self.exchange.request_headers = {
-            name: value if name in PUBLIC_HEADERS else HIDDEN for name, value in headers.items()
+            name: HIDDEN if name in secret else self.scrub(value) for name, value in headers.items()
         }
         self.exchange.request_body = self._mask(body)
         self._keep = END_BYTES + max(map(len, self._secrets), default=0)
@@ -98,23 +120,23 @@ class Wiretap:
             data = data.replace(secret, b"*" * len(secret))
         return data
 
-    def hide(self, *values: str) -> None:
-        forms = {
-            form
-            for value in values
-            if len(value) >= SHORTEST_SECRET
-            for form in (value, unquote(value), quote(value, safe=""), value.replace("/", "\\/"))
-        }
-        self._secrets = sorted(forms.union(self._secrets), key=len, reverse=True)
+    def _is_secret(self, name: str, value: str) -> bool:
+        """The settings do not say which of their headers are secret, so this goes by looks."""
+        return (
+            value in self._declared
+            or any(_SECRET_NAME.search(text.lower()) for text in (name, value))
+            or _RANDOM_LOOKING.search(value) is not None
+        )
 
     def _public_url(self, url: str) -> str:
         parts = urlsplit(url)
         self.hide(parts.username or "", parts.password or "")
         query = []
         for name, _, value in (pair.partition("=") for pair in parts.query.split("&") if pair):
-            if name not in PUBLIC_PARAMETERS:
+            if name not in PUBLIC_PARAMETERS and self._is_secret(name, value):
                 self.hide(value)
-            query.append(f"{name}={value if name in PUBLIC_PARAMETERS else HIDDEN}")
+                value = HIDDEN
+            query.append(f"{name}={value}")
         host = parts.netloc.rpartition("@")[2]
         return urlunsplit((parts.scheme, host, parts.path, "&".join(query), ""))
 

@@ -14,6 +14,7 @@ from sessions_app.vocabulary import Ending, ErrorKind, PartType
 from workers.providers import endpoints, wire_json
 from workers.providers.capture import Wiretap
 from workers.providers.cloud_auth import CloudAuth
+from workers.providers.encoders import claude
 from workers.providers.encoders.responses import for_websocket
 from workers.providers.errors import ProviderError
 from workers.providers.history import PREFIX, History
@@ -29,6 +30,7 @@ from workers.providers.transports.websocket import Sockets
 logger = logging.getLogger(__name__)
 
 CAUSE_LENGTH = 2000
+QUOTE_LENGTH = 300
 
 
 class Encoded(NamedTuple):
@@ -40,8 +42,14 @@ class Encoded(NamedTuple):
 
 
 def encode(request: Request) -> Encoded:
-    provider, history = request.target.provider, History(request)
+    return _encode(request, History(request))
+
+
+def _encode(request: Request, history: History) -> Encoded:
+    provider = request.target.provider
     body = with_options(PROTOCOLS[provider.protocol].encoder(history), request.target)
+    if provider.protocol in ("anthropic", "bedrock"):
+        claude.drop_unusable_budget(body, history)
     transport = "eventstream" if provider.protocol == "bedrock" else "sse"
     if provider.protocol == "openai-responses" and provider.transport == "websocket":
         if request.allow_websocket:
@@ -71,17 +79,9 @@ class ProviderClient:
         prefix = ""
         outcome: Ending | Failure
         try:
-            encoded = encode(request)
-            prefix = encoded.prefix
-            async with attempt.deadline():
-                try:
-                    await self._transmit(request, encoded, attempt)
-                except outbound.ProxyError as error:
-                    attempt.socket_failed = False  # SSE would meet the same proxy.
-                    raise _stopped_at_proxy(error) from error
-            outcome = reader.conclude()
-            if outcome is Ending.STOP and _spent_every_token(request, reader):
-                outcome = Ending.LENGTH
+            history = History(request)
+            prefix = history.prefix
+            outcome = await self._ask(request, history, attempt)
         except ProviderError as error:
             outcome = error.failure
         except Exception as error:
@@ -98,13 +98,31 @@ class ProviderClient:
                 await opened.close()
         self._session = self._sockets = None
 
+    async def _ask(self, request: Request, history: History, attempt: Attempt) -> Ending | Failure:
+        encoded, reader = _encode(request, history), attempt.reader
+        try:
+            async with attempt.deadline():
+                try:
+                    await self._transmit(request, encoded, attempt)
+                except outbound.ProxyError as error:
+                    attempt.socket_failed = False  # SSE would meet the same proxy.
+                    return _stopped_at_proxy(error)
+            outcome = reader.conclude()
+        except ProviderError as error:
+            outcome = error.failure
+        if isinstance(outcome, Failure):
+            refused = history.defaults.refused_by(outcome, len(encoded.body))
+            return replace(outcome, refused_option=refused)
+        is_cut = outcome is Ending.STOP and _spent_every_token(request, reader)
+        return Ending.LENGTH if is_cut else outcome
+
     async def _transmit(self, request: Request, encoded: Encoded, attempt: Attempt) -> None:
         exchange, body = attempt.capture.exchange, encoded.body
         exchange.transport, exchange.fallbacks = encoded.transport, encoded.fallbacks
         endpoint = endpoints.locate(request.target)
         # As it stands: a signature covers the exact spelling of the path.
         url = URL(endpoint.url, encoded=True)
-        attempt.capture.hide(*outbound.proxy_secrets(url))
+        attempt.capture.hide(endpoint.key, *outbound.proxy_secrets(url))
         headers = endpoint.headers | await self._cloud.headers(endpoint, body)
         attempt.capture.request(endpoint.url, headers, body)
         if encoded.transport == "websocket":
@@ -115,10 +133,10 @@ class ProviderClient:
             await http.post(self._session, url, headers, body, attempt)
 
 
-def _stopped_at_proxy(error: outbound.ProxyError) -> ProviderError:
+def _stopped_at_proxy(error: outbound.ProxyError) -> Failure:
     kind = ErrorKind.AUTH if error.status == 407 else ErrorKind.TRANSPORT
     cause = str(error.__cause__ or error)
-    return ProviderError.of(kind, cause, transient=error.transient, sentence=str(error))
+    return Failure(kind, cause, error.transient, sentence=str(error))
 
 
 def _spent_every_token(request: Request, reader: Reader) -> bool:
@@ -130,7 +148,8 @@ def _spent_every_token(request: Request, reader: Reader) -> bool:
 def _settle(attempt: Attempt, outcome: Ending | Failure, prefix: str) -> Reply:
     capture, reader = attempt.capture, attempt.reader
     if isinstance(outcome, Failure):
-        outcome = replace(outcome, cause=clip(capture.scrub(outcome.cause), CAUSE_LENGTH))
+        cause, quote = capture.scrub(outcome.cause), capture.scrub(outcome.quote)
+        outcome = replace(outcome, cause=clip(cause, CAUSE_LENGTH), quote=clip(quote, QUOTE_LENGTH))
     reply = reader.reply(outcome)
     reply.finish_detail = capture.scrub(reply.finish_detail)
     reply.socket_failed = attempt.socket_failed

@@ -1,7 +1,7 @@
 """Where a request goes, and which key goes with it.
 
-A vendor's own variables are read only for a provider that has no `base_url`, so its key never
-reaches another server by default.
+A vendor's key variables are read only for a provider that has no `base_url`, so its key never
+reaches another server by default. `sessions_app.config.vendors` has the table of variables.
 """
 
 import os
@@ -12,6 +12,7 @@ from urllib.parse import quote, urlsplit, urlunsplit
 
 from msgspec import Struct
 
+from sessions_app.config import vendors
 from sessions_app.config.schema import Provider
 from sessions_app.vocabulary import ErrorKind
 from workers.providers.errors import ProviderError
@@ -35,14 +36,19 @@ class Endpoint(Struct):
     # Whose credentials to look for when there is no key.
     cloud: Literal["aws", "google", ""] = ""
     region: str = ""
+    # The key that is in `headers`, for the capture to hide.
+    key: str = ""
 
 
 def locate(target: Target) -> Endpoint:
     """The endpoint with its final headers. `cloud` is left set only if it must still sign."""
     provider = target.provider
     endpoint = _LOCATORS[provider.protocol](target)
+    if not vendors.vertex_project(provider, os.environ):
+        endpoint.key_variables = vendors.vendor_of(provider).key_variables
+        endpoint.headers |= vendors.headers(provider, os.environ)
     chosen = header_options(target)
-    key = _key(provider, endpoint)
+    endpoint.key = key = _key(provider, endpoint)
     if key:
         header = provider.api_key_header.lower()
         bearer = not header and endpoint.key_header == "authorization"
@@ -58,15 +64,11 @@ def locate(target: Target) -> Endpoint:
     return endpoint
 
 
-def _env(*names: str) -> str:
-    return next(filter(None, (os.environ.get(name, "").strip() for name in names)), "")
-
-
 def _key(provider: Provider, endpoint: Endpoint) -> str:
     if not provider.api_key_env:
         usual = not provider.base_url or endpoint.cloud == "aws"
-        return _env(*endpoint.key_variables) if usual else ""
-    if key := _env(provider.api_key_env):
+        return vendors.value_of(os.environ, *endpoint.key_variables) if usual else ""
+    if key := vendors.value_of(os.environ, provider.api_key_env):
         return key
     raise _no_key(provider.api_key_env)
 
@@ -97,65 +99,45 @@ def _anthropic(target: Target) -> Endpoint:
     provider = target.provider
     if provider.project:
         return _vertex(target, provider.project, "v1", "anthropic", "streamRawPredict")
-    headers = {"anthropic-version": ANTHROPIC_VERSION}
-    if not provider.base_url:
-        lines = (line.partition(":") for line in _env("ANTHROPIC_CUSTOM_HEADERS").splitlines())
-        headers |= {name.strip().lower(): value.strip() for name, colon, value in lines if colon}
-    base = provider.base_url or _env("ANTHROPIC_BASE_URL") or "https://api.anthropic.com"
+    base = vendors.base_url(provider) or "https://api.anthropic.com"
     path = "/messages" if base.rstrip("/").endswith("/v1") else "/v1/messages"
-    return Endpoint(_join(base, path), headers, ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"))
+    return Endpoint(_join(base, path), {"anthropic-version": ANTHROPIC_VERSION})
 
 
 def _openai(target: Target) -> Endpoint:
-    provider = target.provider
-    base = provider.base_url or _env("OPENAI_BASE_URL") or "https://api.openai.com/v1"
-    path = "/chat/completions" if provider.protocol == "openai-chat" else "/responses"
-    account = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"}
-    headers = {name: _env(each) for name, each in account.items() if _env(each)}
-    return Endpoint(_join(base, path), {} if provider.base_url else headers, ("OPENAI_API_KEY",))
+    base = vendors.base_url(target.provider) or "https://api.openai.com/v1"
+    path = "/chat/completions" if target.provider.protocol == "openai-chat" else "/responses"
+    return Endpoint(_join(base, path))
 
 
 def _bedrock(target: Target) -> Endpoint:
-    provider = target.provider
-    region = provider.region or _env("AWS_REGION", "AWS_DEFAULT_REGION") or "us-east-1"
-    base = (
-        provider.base_url
-        or _env("AWS_ENDPOINT_URL_BEDROCK_RUNTIME", "AWS_ENDPOINT_URL")
-        or f"https://bedrock-runtime.{region}.amazonaws.com"
-    )
+    region = target.provider.region or vendors.aws_region(os.environ)
+    base = vendors.base_url(target.provider) or f"https://bedrock-runtime.{region}.amazonaws.com"
     url = _join(base, f"/model/{quote(target.model, safe='')}/converse-stream")
-    return Endpoint(url, {}, ("AWS_BEARER_TOKEN_BEDROCK",), cloud="aws", region=region)
+    return Endpoint(url, cloud="aws", region=region)
 
 
 def _gemini(target: Target) -> Endpoint:
-    provider = target.provider
-    project = provider.project
-    switch = _env("GOOGLE_GENAI_USE_VERTEXAI", "GOOGLE_GENAI_USE_ENTERPRISE").lower()
-    if not project and not provider.base_url and switch in ("1", "true"):
-        project = _env("GOOGLE_CLOUD_PROJECT")
-    if project:
-        return _vertex(target, project, "v1beta1", "google", "streamGenerateContent", "alt=sse")
-    base = (
-        provider.base_url
-        or _env("GOOGLE_GEMINI_BASE_URL")
-        or "https://generativelanguage.googleapis.com"
-    )
-    version = _version(base, _env("GOOGLE_GENAI_API_VERSION") or "v1beta")
+    if project := vendors.vertex_project(target.provider, os.environ):
+        version = vendors.gemini_version(os.environ, beta="v1beta1")
+        return _vertex(target, project, version, "google", "streamGenerateContent", "alt=sse")
+    base = vendors.base_url(target.provider) or "https://generativelanguage.googleapis.com"
+    version = _version(base, vendors.gemini_version(os.environ, beta="v1beta"))
     model = quote(target.model.removeprefix("models/"), safe="")
     url = _join(base, f"{version}/models/{model}:streamGenerateContent", "alt=sse")
-    return Endpoint(url, {}, ("GOOGLE_API_KEY", "GEMINI_API_KEY"), "x-goog-api-key")
+    return Endpoint(url, key_header="x-goog-api-key")
 
 
 def _vertex(
     target: Target, project: str, version: str, publisher: str, method: str, query: str = ""
 ) -> Endpoint:
-    location = target.provider.region or _env("GOOGLE_CLOUD_LOCATION") or "global"
+    location = target.provider.region or vendors.vertex_location(os.environ)
     host = f"{location}-aiplatform.googleapis.com"
     if location == "global":
         host = "aiplatform.googleapis.com"
     elif location in ("us", "eu"):
         host = f"aiplatform.{location}.rep.googleapis.com"
-    base = target.provider.base_url or _env("GOOGLE_VERTEX_BASE_URL") or f"https://{host}"
+    base = vendors.base_url(target.provider) or f"https://{host}"
     path = (
         f"{_version(base, version)}/projects/{quote(project, safe='')}/locations/{location}"
         f"/publishers/{publisher}/models/{quote(target.model, safe='@')}:{method}"

@@ -14,6 +14,8 @@ from msgspec.structs import replace
 
 from sessions_app.vocabulary import PartType
 from workers.providers import traits, wire_json
+from workers.providers.defaults import Default, Defaults
+from workers.providers.options import body_options
 from workers.providers.request import (
     AssistantMessage,
     Called,
@@ -66,12 +68,23 @@ class History:
         ]
         self.turns: list[Prompt | Answer] = []
         self.fallbacks: list[str] = []
+        self.defaults = Defaults(request, self.fall_back)
+        self.eager_tool_input = bool(
+            self.tools
+            and target.provider.protocol in ("anthropic", "bedrock")
+            and traits.is_claude_since(target, (4, 0))
+            and self.defaults.allow(Default.EAGER_TOOL_INPUT)
+        )
         messages, self.continuation_token = _before_continuation(request)
         self._prompt = Prompt()
         self._ids: set[str] = set()
-        self._native_notes = traits.takes_system_messages(target)
         self._bound = traits.binds_signatures(target)
         self._digest = hashlib.sha256(wire_json.encode([self.system, self.tools]))
+        # A signature covers the tools as they are sent, with all that is added to them.
+        if self.eager_tool_input and target.provider.protocol == "anthropic":
+            self._digest.update(b"eager")
+        if hosted := body_options(target).get("tools"):
+            self._digest.update(wire_json.encode(hosted))
         for message in messages:
             if isinstance(message, AssistantMessage):
                 self._add_answer(message)
@@ -88,6 +101,11 @@ class History:
         if what not in self.fallbacks:
             self.fallbacks.append(what)
 
+    def asks_for_caching(self, *, by_default: bool) -> bool:
+        wanted = traits.asks_for_caching(self.target, by_default=by_default)
+        chosen = self.target.provider.prompt_caching
+        return wanted and self.defaults.allow(Default.PROMPT_CACHING, chosen)
+
     def _append(self, turn: Prompt | Answer) -> None:
         self.turns.append(turn)
         if self._bound:
@@ -96,7 +114,9 @@ class History:
     def _add_words(self, message: UserMessage | SystemNote) -> None:
         if isinstance(message, UserMessage):
             self._prompt.texts.append(message.text)
-        elif self._native_notes:
+        elif traits.takes_system_messages(self.target) and self.defaults.allow(
+            Default.SYSTEM_MESSAGES, self.target.provider.system_messages
+        ):
             self._prompt.notes.append(message.text)
         else:
             self.fall_back("system_note_as_user_text")
@@ -118,6 +138,9 @@ class History:
         parts = [part for part in parts if _is_substance(part) or _is_returnable(part)]
         if not any(map(_is_substance, parts)):
             return
+        if not own:
+            # Some servers reject text after a call. A model's own reply keeps its order.
+            parts.sort(key=lambda part: isinstance(part, Called))
         self._close_prompt()
         prefix = self.prefix
         if any(part.replay.get(PREFIX, prefix) != prefix for part in parts if _is_returnable(part)):

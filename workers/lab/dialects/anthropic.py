@@ -8,7 +8,6 @@ from workers.lab.dialects import claude
 from workers.lab.dialects.base import (
     Block,
     Dialect,
-    Encoder,
     Event,
     Events,
     Json,
@@ -61,7 +60,7 @@ def _error(error: HttpError) -> Json:
     return {"type": "error", "error": detail}
 
 
-class AnthropicEncoder(Encoder):
+class AnthropicEncoder(claude.ClaudeEncoder):
     finishes = {
         "stop": "end_turn",
         "length": "max_tokens",
@@ -109,7 +108,7 @@ class AnthropicEncoder(Encoder):
 
     def close(self, block: Block) -> Events:
         if block.signed:
-            signature = claude.signature(self.seen, block.text)
+            signature = claude.signature(self.seen, block.text, self.call_count)
             yield _delta(block, "signature_delta", signature=signature)
         # A call that the token limit cuts is never closed.
         if not (isinstance(block.part, Call) and block.part.cut):
@@ -207,6 +206,8 @@ def _judge_options(seen: Seen) -> None:
             f"{name}: Extra inputs are not permitted",
         )
     claude.require_budget(body.get("thinking", {}), body["max_tokens"])
+    claude.require_thinking_mode(seen)
+    claude.require_output_fits(seen, body["max_tokens"])
     system, tools = _blocks(body.get("system") or []), body.get("tools", [])
     require(all(block["text"].strip() for block in system), "system: text must not be blank")
     require(all("input_schema" in tool or "type" in tool for tool in tools), "tools: no schema")
@@ -217,13 +218,15 @@ def _judge_options(seen: Seen) -> None:
 
 def _judge_blocks(seen: Seen, index: int, blocks: list[Json]) -> None:
     require(blocks, f"messages.{index}: content must not be empty")
-    claude.require_order(index, [block["type"] for block in blocks], "tool_use", "tool_result")
-    for block in blocks:
+    kinds = [block["type"] for block in blocks]
+    claude.require_order(index, kinds, "tool_use", "tool_result")
+    for at, block in enumerate(blocks):
         if fields := _BLOCK_FIELDS.get(block["type"]):
             require_known(block, f"type {fields}", f"messages.{index}.{block['type']}")
         if block["type"] in ("thinking", "redacted_thinking"):
             given = block.get("signature") or block.get("data")
-            claude.require_signature(seen, index, block.get("thinking", ""), given)
+            calls = kinds[:at].count("tool_use")
+            claude.require_signature(seen, index, block.get("thinking", ""), given, calls)
         elif block["type"] == "tool_result" and isinstance(block.get("content"), list):
             texts = [inner["text"] for inner in block["content"] if inner["type"] == "text"]
             require(all(map(str.strip, texts)), f"messages.{index}: a result's text is blank")

@@ -5,11 +5,12 @@ import json
 import re
 import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, ClassVar
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from sessions_app.values import Usage
 from workers.lab.script import Call, Content, Finish, HttpError, Reasoning, ScriptedReply
@@ -40,6 +41,15 @@ def require_match(pattern: str, value: str, what: str) -> None:
 def require_known(fields: Json, known: str, where: str) -> None:
     extra = sorted(set(fields) - set(known.split()))
     require(not extra, f"{where}: unknown fields {extra}")
+
+
+def field_names(value: Any) -> Iterator[str]:
+    """Every key in a JSON value, at any depth."""
+    if isinstance(value, dict):
+        yield from value
+        value = list(value.values())
+    for inner in value if isinstance(value, list) else ():
+        yield from field_names(inner)
 
 
 def require_answered(messages: Sequence[SeenMessage]) -> None:
@@ -114,6 +124,18 @@ class Encoder(ABC):
         self.reply = reply
         self.id = new_id("")
         self.blocks: list[Block] = []
+
+    def as_asked(self, part: Content) -> Content:
+        """A part as the vendor sends it to this request, which may not have asked to see it."""
+        return (
+            replace(part, chunks=())
+            if isinstance(part, Reasoning) and self.hides_reasoning
+            else part
+        )
+
+    @property
+    def hides_reasoning(self) -> bool:
+        return False
 
     def begin(self, part: Content) -> Block:
         self.blocks.append(Block(part, len(self.blocks), new_id("")))

@@ -10,12 +10,12 @@ from workers.lab.dialects.base import (
     TOOL_NAME,
     Block,
     Dialect,
-    Encoder,
     Event,
     Events,
     Json,
     dumps,
     explain,
+    field_names,
     require,
     require_answered,
     require_known,
@@ -70,7 +70,7 @@ def _checksummed(data: bytes) -> bytes:
     return data + struct.pack(">I", zlib.crc32(data))
 
 
-class BedrockEncoder(Encoder):
+class BedrockEncoder(claude.ClaudeEncoder):
     finishes = {
         "stop": "end_turn",
         "length": "max_tokens",
@@ -100,7 +100,7 @@ class BedrockEncoder(Encoder):
 
     def close(self, block: Block) -> Events:
         if block.signed:
-            signature = claude.signature(self.seen, block.text)
+            signature = claude.signature(self.seen, block.text, self.call_count)
             yield _delta(block, {"reasoningContent": {"signature": signature}})
         yield {"contentBlockStop": {"contentBlockIndex": block.index}}
 
@@ -168,6 +168,7 @@ class Bedrock(Dialect):
             require_match(r"[a-zA-Z0-9_.:-]{1,64}", call.id, "toolUseId")
             require_match(TOOL_NAME, call.name, "toolUse.name")
             require(call.input is not None, "toolUse.input is empty")
+            require("" not in field_names(call.input), "toolUse.input: a key cannot be empty")
         for index, message in enumerate(seen.body["messages"]):
             require_known(message, "role content", f"messages.{index}")
             require_match("user|assistant", message["role"], f"messages.{index}.role")
@@ -203,7 +204,10 @@ def _judge_options(seen: Seen) -> None:
     marks = sum("cachePoint" in block for block in [*system, *tools, *content])
     require(marks <= claude.MOST_CACHE_MARKS, f"At most 4 cache points; found {marks}")
     thinking = body.get("additionalModelRequestFields", {}).get("thinking", {})
-    claude.require_budget(thinking, body.get("inferenceConfig", {}).get("maxTokens"))
+    max_tokens = body.get("inferenceConfig", {}).get("maxTokens")
+    claude.require_budget(thinking, max_tokens)
+    claude.require_thinking_mode(seen)
+    claude.require_output_fits(seen, max_tokens or 0)
 
 
 def _judge_blocks(seen: Seen, index: int, blocks: list[Json]) -> None:
@@ -216,12 +220,14 @@ def _judge_blocks(seen: Seen, index: int, blocks: list[Json]) -> None:
             set(kinds) == {"toolResult"},
             "Conversation blocks and tool result blocks cannot be provided in the same turn.",
         )
-    for block in blocks:
+    for at, block in enumerate(blocks):
+        calls = sum("toolUse" in earlier for earlier in blocks[:at])
         match block:
             case {"reasoningContent": {"reasoningText": thought}}:
-                claude.require_signature(seen, index, thought["text"], thought.get("signature"))
+                given = thought.get("signature")
+                claude.require_signature(seen, index, thought["text"], given, calls)
             case {"reasoningContent": redacted}:
-                claude.require_signature(seen, index, "", redacted["redactedContent"])
+                claude.require_signature(seen, index, "", redacted["redactedContent"], calls)
             case {"toolResult": {"content": content}}:
                 texts = [inner["text"] for inner in content if "text" in inner]
                 require(all(map(str.strip, texts)), f"messages.{index}: a result's text is blank")

@@ -1,6 +1,7 @@
 """OpenAI Chat Completions, with the `reasoning_content` of compatible servers."""
 
 import time
+from itertools import pairwise
 
 from sessions_app.values import Usage
 from workers.lab.dialects import openai
@@ -108,8 +109,24 @@ class Chat(openai.OpenAI):
                 message.get("content") or calls or message.get("refusal"),
                 f"Invalid 'messages[{index}].content': it must not be empty.",
             )
-            if calls and "deepseek" in seen.model:
-                require("reasoning_content" in message, "`reasoning_content` must be passed back.")
+            if message["role"] == "assistant":
+                require(_has_reasoning(seen, message), "`reasoning_content` must be passed back.")
+        if "mistral" in seen.model:
+            roles = [message["role"] for message in seen.body["messages"]]
+            for before, role in pairwise(roles):
+                require(
+                    before != "tool" or role in ("tool", "assistant"),
+                    f"Unexpected role '{role}' after role 'tool'",
+                )
+
+
+def _has_reasoning(seen: Seen, message: Json) -> bool:
+    """Whether the message has what its model demands, if anything."""
+    if "deepseek" in seen.model and seen.tools:
+        return "reasoning_content" in message
+    if "kimi" in seen.model and "tool_calls" in message:
+        return bool(message.get("reasoning_content"))
+    return True
 
 
 def _assistant(message: Json) -> SeenMessage:

@@ -39,6 +39,7 @@ _CAUSES = {
     "overflow": "The input token count exceeds the maximum number of tokens allowed.",
     "quota": "You exceeded your current quota.",
 }
+_MODEL_LAST = "Requests ending with a model turn are not supported."
 _RPC = "type.googleapis.com/google.rpc"
 _PLACEHOLDERS = {
     form
@@ -89,6 +90,11 @@ class GeminiEncoder(Encoder):
     }
     _sent_a_call = False
     _dropped_a_call = False
+
+    @property
+    def hides_reasoning(self) -> bool:
+        thinking = self.seen.body.get("generationConfig", {}).get("thinkingConfig", {})
+        return "gemini-" in self.seen.model and not thinking.get("includeThoughts")
 
     def _event(self, **fields: object) -> Json:
         return {**fields, "modelVersion": self.seen.model, "responseId": self.id}
@@ -228,8 +234,11 @@ def _judge_turns(contents: list[Json]) -> None:
             "A function call turn must come immediately after a user or function response turn.",
         )
         _require_responses(before, content)
+        # Vertex gives this misleading error for any other part beside a function's response.
+        require(len(_named(content, "functionResponse")) in (0, len(content["parts"])), _MODEL_LAST)
         before = content
     _require_responses(before, {"parts": []})
+    require(before.get("role") != "model", _MODEL_LAST)
 
 
 def _require_responses(before: Json, content: Json) -> None:

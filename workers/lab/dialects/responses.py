@@ -1,5 +1,6 @@
 """OpenAI Responses, over SSE and over WebSocket. The lab stores no responses."""
 
+import re
 import time
 from itertools import count
 
@@ -29,6 +30,7 @@ _STREAMS: dict[type, tuple[str, str, str]] = {
     Refusal: ("msg", "refusal", "refusal"),
 }
 _TEXT_STREAM = ("msg", "output_text", "text")
+_OPENAI_REASONER = re.compile(r"gpt-[5-9]|o\d")
 
 
 def wrapped(error: HttpError) -> Json:
@@ -67,6 +69,11 @@ class ResponsesEncoder(Encoder):
     def __init__(self, seen: Seen, reply: ScriptedReply) -> None:
         super().__init__(seen, reply)
         self._sequence = count()
+
+    @property
+    def hides_reasoning(self) -> bool:
+        asked = (self.seen.body.get("reasoning") or {}).get("summary")
+        return bool(_OPENAI_REASONER.match(self.seen.model)) and not asked
 
     def _event(self, name: str, **fields: object) -> Json:
         return {"type": f"response.{name}", "sequence_number": next(self._sequence), **fields}
@@ -203,6 +210,10 @@ class Responses(openai.OpenAI):
             not body.get("previous_response_id"),
             "Previous response not found.",
             code="previous_response_not_found",
+        )
+        require(
+            "reasoning" not in body or not seen.model.startswith(("gpt-3", "gpt-4")),
+            "Unsupported parameter: 'reasoning' is not supported with this model.",
         )
         require(body["input"], "Missing required parameter: 'input'.")
         for name in [*seen.tools, *(call.name for call in seen.calls)]:

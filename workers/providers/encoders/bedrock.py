@@ -1,22 +1,27 @@
 """Amazon Bedrock Converse."""
 
 from functools import partial
+from typing import Any
 
 from workers.providers import traits
-from workers.providers.encoders import blocks
+from workers.providers.encoders import blocks, claude
 from workers.providers.history import History, labelled_result
-from workers.providers.options import body_options
 from workers.providers.request import Called, Said, ToolSpec
-from workers.providers.wire_json import Json, count
+from workers.providers.wire_json import Json
+
+EAGER_INPUT_BETA = "fine-grained-tool-streaming-2025-05-14"
 
 
 def encode(history: History) -> Json:
     target = history.target
     body: Json = {}
-    if traits.claude_version(target):
-        thinking = ("additionalModelRequestFields", "thinking", "budget_tokens")
-        limit = traits.output_limit(target, count(body_options(target), *thinking))
+    if traits.is_claude(target):
+        # With no limit, Bedrock cuts Claude's replies at 4,096 tokens.
+        limit = claude.output_limit(history)
         body["inferenceConfig"] = {"maxTokens": limit}
+        eager = {"anthropic_beta": [EAGER_INPUT_BETA]} if history.eager_tool_input else {}
+        if fields := claude.thinking(history, limit) | eager:
+            body[claude.MODEL_FIELDS] = fields
     if history.tools:
         body["toolConfig"] = {"tools": [_tool(tool) for tool in history.tools]}
     if history.system:
@@ -29,10 +34,9 @@ def encode(history: History) -> Json:
 
 def _ask_for_caching(history: History, body: Json) -> None:
     target = history.target
-    nova, version = traits.is_named(target, "nova"), traits.claude_version(target)
+    nova = traits.is_named(target, "nova")
     # Other models reject a cache point instead of ignoring it.
-    known = nova or (version >= (3, 7) if version else traits.is_named(target, "claude"))
-    if not traits.asks_for_caching(target, by_default=known):
+    if not history.asks_for_caching(by_default=nova or traits.is_claude_since(target, (3, 7))):
         return
     for content in filter(None, [body.get("system"), *blocks.cache_points(body["messages"])]):
         if "text" in content[-1] or not nova:
@@ -56,7 +60,15 @@ def _reasoning(part: Said) -> Json:
 
 
 def _call(call: Called) -> Json:
-    return {"toolUse": {"toolUseId": call.call_id, "name": call.name, "input": call.input}}
+    given = _without_empty_keys(call.input)
+    return {"toolUse": {"toolUseId": call.call_id, "name": call.name, "input": given}}
+
+
+def _without_empty_keys(value: Any) -> Any:
+    """A model may write one, and Bedrock then rejects its own reply."""
+    if isinstance(value, dict):
+        return {key: _without_empty_keys(inner) for key, inner in value.items() if key}
+    return list(map(_without_empty_keys, value)) if isinstance(value, list) else value
 
 
 def _result(call: Called, *, flagged: bool) -> Json:

@@ -34,17 +34,32 @@ def cache_points(built: list[Json]) -> list[list[Json]]:
     return [message["content"] for message in built if message["role"] == "user"][-2:]
 
 
+def opens_with_thinking(answer: Answer) -> bool:
+    return _is_thinking(_sendable(answer)[0])
+
+
 def _answer(answer: Answer, blocks: Blocks) -> list[Json]:
-    said = [part for part in answer.said if part.type is not PartType.REASONING or _signed(part)]
-    # A message may not end on thinking, and nothing but calls may follow a call.
-    while said and said[-1].type is PartType.REASONING and not answer.calls:
-        said.pop()
-    content = [
-        blocks.reasoning(part) if part.type is PartType.REASONING else blocks.text(part.text)
-        for part in said
-    ]
-    return [*content, *map(blocks.call, answer.calls)]
+    """In the order received: a signed block that has moved past a call is rejected."""
+    return [_block(part, blocks) for part in _sendable(answer)]
 
 
-def _signed(part: Said) -> bool:
+def _block(part: Said | Called, blocks: Blocks) -> Json:
+    if isinstance(part, Called):
+        return blocks.call(part)
+    return blocks.reasoning(part) if _is_thinking(part) else blocks.text(part.text)
+
+
+def _sendable(answer: Answer) -> list[Said | Called]:
+    parts = [part for part in answer.parts if not _is_thinking(part) or _is_signed(part)]
+    # A message may not end on thinking.
+    while _is_thinking(parts[-1]):
+        parts.pop()
+    return parts
+
+
+def _is_thinking(part: Said | Called) -> bool:
+    return isinstance(part, Said) and part.type is PartType.REASONING
+
+
+def _is_signed(part: Said | Called) -> bool:
     return bool(part.replay.get("signature") or part.replay.get("redacted"))

@@ -4,18 +4,19 @@ import re
 
 from sessions_app.vocabulary import PartType
 from workers.providers import traits
+from workers.providers.defaults import Default
 from workers.providers.history import Answer, History, Prompt
 from workers.providers.request import Called, Said, Target
 from workers.providers.wire_json import Json
 
 # Google's documented stand-in, for a call that another model made.
 UNSIGNED = "skip_thought_signature_validator"
-_THINKS = re.compile(r"gemini-(2\.5|[3-9])(?!.*(image|tts))")
+_THINKS = re.compile(r"gemini-(?!1\.|2\.0|.*(image|tts))")
 
 
 def encode(history: History) -> Json:
     body: Json = {}
-    if _THINKS.search(history.target.model):
+    if _THINKS.search(history.target.model) and history.defaults.allow(Default.THOUGHT_SUMMARIES):
         body["generationConfig"] = {"thinkingConfig": {"includeThoughts": True}}
     if history.tools:
         declarations = [
@@ -27,28 +28,34 @@ def encode(history: History) -> Json:
         body["systemInstruction"] = {"parts": [{"text": history.system}]}
     if history.continuation_token:
         body["continuationToken"] = history.continuation_token
-    body["contents"] = [
-        _answer(turn, history.target) if isinstance(turn, Answer) else _prompt(turn)
-        for turn in history.turns
-    ]
-    return body
+    contents: list[Json] = []
+    for turn in history.turns:
+        contents += [_answer(turn, history.target)] if isinstance(turn, Answer) else _prompt(turn)
+    return {**body, "contents": contents}
 
 
 def demands_signatures(target: Target) -> bool:
     return not traits.is_named(target, "gemini-1", "gemini-2")
 
 
-def _prompt(prompt: Prompt) -> Json:
-    texts = [{"text": text} for text in prompt.texts]
-    return {"role": "user", "parts": [*map(_result, prompt.results), *texts]}
+def _prompt(prompt: Prompt) -> list[Json]:
+    """Vertex rejects text beside results, so each has a content of its own."""
+    groups = [*map(_result, prompt.results)], [{"text": text} for text in prompt.texts]
+    return [{"role": "user", "parts": parts} for parts in groups if parts]
 
 
 def _answer(answer: Answer, target: Target) -> Json:
-    said = [p for p in answer.said if p.type is not PartType.REASONING or p.replay.get("signature")]
-    calls = [_signed(call, _call(call)) for call in answer.calls]
-    if calls and demands_signatures(target):
-        calls[0].setdefault("thoughtSignature", UNSIGNED)
-    return {"role": "model", "parts": [*(_signed(part, _text(part)) for part in said), *calls]}
+    parts = [
+        _signed(part, _call(part) if isinstance(part, Called) else _text(part))
+        for part in answer.parts
+        if isinstance(part, Called)
+        or part.type is not PartType.REASONING
+        or part.replay.get("signature")
+    ]
+    if answer.calls and demands_signatures(target):
+        first_call = next(part for part in parts if "functionCall" in part)
+        first_call.setdefault("thoughtSignature", UNSIGNED)
+    return {"role": "model", "parts": parts}
 
 
 def _signed(part: Said | Called, encoded: Json) -> Json:

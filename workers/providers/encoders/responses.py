@@ -2,6 +2,7 @@
 
 from sessions_app.vocabulary import PartType
 from workers.providers import traits
+from workers.providers.defaults import Default
 from workers.providers.encoders.chat import cache_key, function, words
 from workers.providers.history import Answer, History, Prompt, arguments_text, labelled_result
 from workers.providers.request import Called, Said
@@ -9,10 +10,14 @@ from workers.providers.wire_json import Json
 
 
 def encode(history: History) -> Json:
-    body: Json = {"model": history.target.model, "stream": True, "store": False}
+    target, defaults = history.target, history.defaults
+    body: Json = {"model": target.model, "stream": True, "store": False}
     body |= cache_key(history)
-    if not traits.is_named(history.target, "gpt-3", "gpt-4"):
+    may_reason = not traits.is_named(target, "gpt-3", "gpt-4")
+    if may_reason and defaults.allow(Default.ENCRYPTED_REASONING):
         body["include"] = ["reasoning.encrypted_content"]
+    if traits.summarizes_reasoning(target) and defaults.allow(Default.REASONING_SUMMARY):
+        body["reasoning"] = {"summary": "auto"}
     if history.tools:
         # Left to itself, the server makes a schema strict, and so every optional field required.
         body["tools"] = [
