@@ -1,5 +1,6 @@
 """Deadlines, cancelling, limits and sockets."""
 
+import random
 import socket
 
 import pytest
@@ -125,7 +126,8 @@ def test_an_endless_line_ends_at_the_frame_limit(lab, caller):
 
 
 def test_an_endless_reply_ends_at_the_reply_limit(lab, caller):
-    lab.script("", reply(play.raw(sse(chunk(content="x" * MIB)), times=10**6)))
+    words = random.Random(0).randbytes(MIB // 2).hex()
+    lab.script("", reply(play.raw(sse(chunk(content=words)), times=10**6)))
     got = caller.send(lab.provider(), "Go")
     assert got.failure.kind == "limit"
     assert 60 * MIB < len(text(got)) < 64 * MIB

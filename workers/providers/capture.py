@@ -139,6 +139,3 @@ class Wiretap:
             query.append(f"{name}={value}")
         host = parts.netloc.rpartition("@")[2]
         return urlunsplit((parts.scheme, host, parts.path, "&".join(query), ""))
-
-
-Capture = Wiretap

@@ -75,7 +75,8 @@ class ProviderClient:
         Pass a `capture` in order to see the traffic before the reply has ended.
         """
         reader = Reader(request.target.provider, listener)
-        attempt = Attempt(reader, capture or Wiretap(), request.idle_timeout_seconds)
+        bounds = request.idle_timeout_seconds, request.thinking_timeout_seconds
+        attempt = Attempt(reader, capture or Wiretap(), *bounds)
         prefix = ""
         outcome: Ending | Failure
         try:

@@ -41,7 +41,7 @@ async def post(
             capture.received(refusal)
             capture.exchange.ended_normally = response.content.at_eof()
             raise ProviderError(
-                classify(wire_json.loose(refusal), response.status, response.headers)
+                classify(wire_json.loose(refusal), response.status, response.headers, len(body))
             )
         while data := await response.content.readany():
             capture.received(data)
