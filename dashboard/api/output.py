@@ -6,6 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from ninja import Router
 
 from dashboard.api import schemas
+from sessions_app import outputs
 from sessions_app.models import Part
 from sessions_app.refusals import NotFound
 from sessions_app.vocabulary import PartType
@@ -23,4 +24,4 @@ def read_output(request: HttpRequest, part_id: UUID) -> HttpResponse:
     call = Part.objects.filter(pk=part_id, type=PartType.TOOL).first()
     if call is None:
         raise NotFound("There is no such tool call.")
-    return HttpResponse(call.output, content_type="text/plain; charset=utf-8")
+    return HttpResponse(outputs.whole(call), content_type="text/plain; charset=utf-8")

@@ -8,7 +8,7 @@ holds no thread and no database connection, and a delta passes through no middle
 import asyncio
 import re
 from collections.abc import Awaitable, Callable, MutableMapping
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
@@ -18,7 +18,7 @@ from django.http import HttpRequest, HttpResponse
 from dashboard.api.backpressure import Backpressure
 from dashboard.api.responses import encode
 from dashboard.live.feed import follow
-from dashboard.live.shared import read
+from dashboard.live.shared import Broken, read
 from dashboard.live.stored import Delta
 from sessions_app.models import Event
 
@@ -91,8 +91,11 @@ async def _stream(reader: Reader, receive: Receive, send: Send) -> None:
             for task in tasks:
                 task.cancel()
     await send({"type": "http.response.body"})
-    for task in done:
-        task.result()
+    # When the feed breaks the stream just ends, and the client goes on from its last event.
+    with suppress(Broken):
+        for task in done:
+            if not task.cancelled():
+                task.result()
 
 
 async def _until_shut_out(reader: Reader) -> None:

@@ -14,8 +14,8 @@ from dashboard.access.roles import Role
 from dashboard.live import logins
 from dashboard.live.rooms import ListRoom, Room, TrustRoom
 from dashboard.live.session_room import SessionRoom
-from dashboard.live.shared import Shared, read
-from dashboard.live.tabs import RELOAD, Tab
+from dashboard.live.shared import Broken, Shared, read
+from dashboard.live.tabs import RELOAD, SERVER_ERROR, Tab
 from dashboard.pages import lists
 from sessions_app.models import Session
 
@@ -41,8 +41,11 @@ class PageConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
     async def __call__(self, *args: Any, **kwargs: Any) -> None:
         self.tab = Tab()
         self._unvisited: Rooms = {}
-        with ExitStack() as self._leaving:
-            await super().__call__(*args, **kwargs)
+        try:
+            with ExitStack() as self._leaving:
+                await super().__call__(*args, **kwargs)
+        except Broken:
+            await self.close(SERVER_ERROR)
 
     async def rooms(self, role: Role) -> Rooms | None:
         """None if there is nothing to show."""

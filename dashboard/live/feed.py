@@ -20,7 +20,7 @@ from dashboard.live.shared import Shared, read
 from dashboard.live.stored import Delta, News, Pulse, Reading
 from sessions_app.doorbell import session_group
 from sessions_app.models import Event
-from sessions_app.vocabulary import PartType
+from sessions_app.vocabulary import EventType, PartType
 
 POLL_SECONDS = 0.5
 QUIET_SECONDS = 15
@@ -39,9 +39,9 @@ class _Text:
 
 def starts_text(event: Event) -> bool:
     """Whether deltas of the event's part may follow it."""
-    if event.type == "part.started":
+    if event.type == EventType.PART_STARTED:
         return bool(event.data["part_type"] != PartType.TOOL)
-    return event.type == "tool.running"
+    return event.type == EventType.TOOL_RUNNING
 
 
 class Feed:
@@ -130,7 +130,7 @@ class Feed:
             news.append(item)
             if starts_text(item):
                 self._texts.setdefault(str(item.part_id), _Text())
-            elif item.type == "tool.settled":
+            elif item.type == EventType.TOOL_SETTLED:
                 self._close(str(item.part_id), reading)
         if reading.has_more:
             self._lacks_text = True

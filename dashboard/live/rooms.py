@@ -19,6 +19,8 @@ REST_FACTOR = 3
 MAX_REST_SECONDS = 1
 GATHER_SECONDS_PER_ROOM = 0.04
 MAX_GATHER_SECONDS = 1.5
+# A tab whose room takes longer than this to render gets no pings, and so says that it is not live.
+OVERDUE_SECONDS = 8
 
 _behind: set["Room"] = set()
 
@@ -37,16 +39,24 @@ class Room:
         # With the position of the last attempt that each has.
         self._joining: dict[Tab, int] = {}
         self._sent: dict[str, Fragment] = {}
+        self._rendering_since: float | None = time.monotonic()
+
+    @property
+    def is_overdue(self) -> bool:
+        since = self._rendering_since
+        return since is not None and time.monotonic() - since > OVERDUE_SECONDS
 
     @contextmanager
     def visit(self, tab: Tab, cursor: int) -> Iterator[None]:
         self._joining[tab] = cursor
+        tab.rooms.add(self)
         self.hurry()
         try:
             yield
         finally:
             self._joining.pop(tab, None)
             self.tabs.discard(tab)
+            tab.rooms.discard(self)
 
     async def run(self) -> None:
         raise NotImplementedError
@@ -61,12 +71,13 @@ class Room:
                     await self.stale.wait()
             async with self.turn_to_render():
                 self.stale.clear()
-                began = time.monotonic()
+                began = self._rendering_since = time.monotonic()
                 try:
                     await self.refresh(dict(self._joining))
                 except Exception:
                     logger.exception("A live page could not be rendered.")
                     self.close(SERVER_ERROR)
+                self._rendering_since = None
             rest = min((time.monotonic() - began) * REST_FACTOR, MAX_REST_SECONDS)
             await self.pause(max(rest, self.least_rest))
 
@@ -150,6 +161,7 @@ class TrustRoom(ListRoom):
         await super().refresh(joining)
         is_due = time.monotonic() - self._pinged_at > 1.5
         for tab in self.tabs if is_due else joining:
-            tab.ping()
+            if not any(room.is_overdue for room in tab.rooms - {self}):
+                tab.ping()
         if is_due:
             self._pinged_at = time.monotonic()

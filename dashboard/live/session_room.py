@@ -1,43 +1,30 @@
-"""The room of a session's page: fragments when the record changes, and text as it streams.
-
-Text goes as JSON, `{"text": [step, ...]}`, and touches no template. The steps are:
-
-    ["add", part, text]                                append to the part's tail
-    ["lay", part, finished, draft, tail, tail_is_code]  see `dashboard.live.prose`
-    ["clear", part]                                    empty it; all its text follows
-"""
+"""The room of a session's page: fragments when the record changes, and text as it streams."""
 
 import asyncio
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
 from uuid import UUID
-
-from django.db.models import QuerySet
 
 from dashboard.access.roles import Role
 from dashboard.live import rings
 from dashboard.live.feed import Feed, starts_text, watching
-from dashboard.live.prose import Prose
 from dashboard.live.rooms import Room
-from dashboard.live.shared import SESSION_PAGES, read
+from dashboard.live.shared import FORMATTING, SESSION_PAGES, read
 from dashboard.live.stored import Delta, News, Pulse
+from dashboard.live.streams import OutputStream, ProseStream, Step, Stream
 from dashboard.live.tabs import RELOAD, Tab, encode
-from dashboard.pages.fragments import Fragment, joined
-from dashboard.pages.markup import without_terminal_codes
-from dashboard.pages.session_page import ATTEMPTS_PER_PAGE, SessionPage, growing_parts
+from dashboard.pages import markup
+from dashboard.pages.fragments import Fragment, joined, with_prose
+from dashboard.pages.session_page import ATTEMPTS_PER_PAGE, SessionPage, growing_parts, texts_in
 from sessions_app import timeline
-from sessions_app.models import Session
-from sessions_app.prepared import prepared
+from sessions_app.snapshot import one_moment
+from sessions_app.vocabulary import EventType
 
 LAYOUT_SECONDS = 0.2
 # Text waits for more the more tabs there are, since a frame costs the same whatever its size.
 TEXT_WAIT_SECONDS_PER_TAB = 0.0007
 MAX_TEXT_WAIT_SECONDS = 0.1
-MAX_OUTPUT_CHARACTERS = 8000
-
-Step = list[Any]
 
 
 @dataclass
@@ -50,6 +37,8 @@ class Rendering:
     # No attempt before this position can change any more.
     settled_before: int
     revision: int
+    # Per part: the Markdown that the fragments have a place for.
+    texts: dict[str, str] = field(default_factory=dict)
 
 
 class SessionRoom(Room):
@@ -60,12 +49,14 @@ class SessionRoom(Room):
         self._since: int | None = None
         self._revision = 0
         self._lapsed: frozenset[UUID] = frozenset()
-        # The open parts that the tabs have an element for. A tool's output has no `Prose`.
-        self._streams: dict[str, Prose | None] = {}
+        # The open parts that the tabs have an element for.
+        self._streams: dict[str, Stream] = {}
+        self._has_new_lines = asyncio.Event()
+        # Per text in the last rendering: its HTML.
+        self._html: dict[str, str] = {}
         self._steps: list[Step] = []
         self._next_send = 0.0
         self._send_timer: asyncio.TimerHandle | None = None
-        self._layout_timer: asyncio.TimerHandle | None = None
 
     async def run(self) -> None:
         with (
@@ -76,7 +67,9 @@ class SessionRoom(Room):
             self._feed.on_news.add(self._hear)
             self._feed.on_pulse.add(self._check)
             try:
-                await self.keep_fresh()
+                async with asyncio.TaskGroup() as tasks:
+                    tasks.create_task(self._keep_laid_out())
+                    tasks.create_task(self.keep_fresh())
             finally:
                 self._feed.on_news.remove(self._hear)
                 self._feed.on_pulse.remove(self._check)
@@ -86,36 +79,55 @@ class SessionRoom(Room):
         if rendering is None:
             self.close(RELOAD)
             return
+        await self._format(rendering)
         self._send_steps()
         self.publish(rendering.fragments)
         self._since, self._revision = rendering.settled_before, rendering.revision
 
         self._streams = {pk: s for pk, s in self._streams.items() if pk in rendering.growing}
         for part_id in rendering.growing.keys() - self._streams:
-            prose = self._streams[part_id] = Prose() if rendering.growing[part_id] else None
-            self._steps += self._from_the_start(part_id, prose)
-        self._lay_out()
+            kind = ProseStream if rendering.growing[part_id] else OutputStream
+            await self._open(part_id, kind(part_id))
+        self._send_steps()
         if joining:
             self._welcome(joining, rendering)
 
+    async def _format(self, rendering: Rendering) -> None:
+        """Put in the Markdown. The thread that all sessions' pages share never waits for it."""
+        texts = rendering.texts.values()
+        self._html = {text: self._html[text] for text in texts if text in self._html}
+        if fresh := [text for text in texts if text not in self._html]:
+            loop = asyncio.get_running_loop()
+            self._html |= await loop.run_in_executor(FORMATTING, markup.markdown_of_each, fresh)
+        html = {part_id: self._html[text] for part_id, text in rendering.texts.items()}
+        rendering.fragments = [f.with_prose(html) for f in rendering.fragments]
+        rendering.missed = {at: with_prose(some, html) for at, some in rendering.missed.items()}
+
+    async def _open(self, part_id: str, stream: Stream) -> None:
+        text = self._feed.text_of(part_id)
+        stream.add(text)
+        if stream.has_new_lines:
+            await stream.lay_out()
+            self._add(stream, self._feed.text_of(part_id)[len(text) :])
+        self._streams[part_id] = stream
+        self._steps += stream.so_far()
+
     def _welcome(self, joining: dict[Tab, int], rendering: Rendering) -> None:
-        """The same text laid out afresh leaves a newcomer just where the others are."""
-        steps = []
-        for part_id, prose in self._streams.items():
-            steps += self._from_the_start(part_id, prose and Prose())
+        steps = [step for stream in self._streams.values() for step in stream.so_far()]
         frames = joined(rendering.fragments), encode({"text": steps}) if steps else ""
         for tab, cursor in joining.items():
             self.admit(tab, rendering.missed.get(cursor, ""), *frames)
 
+    @one_moment()
     def _render(self, cursors: set[int]) -> Rendering | None:
-        session = next(iter(_session(self._session_id)), None)
+        session = timeline.sessions_for_reading().filter(pk=self._session_id).first()
         if session is None:
             return None
         page = SessionPage(session, self._role)
         since = min(cursors, default=0) if self._since is None else self._since
         stretch = timeline.read(session, since=since, streamed=False)
         missed = {
-            cursor: joined(page.turns(timeline.read(session, since=cursor, before=since)))
+            cursor: timeline.read(session, since=cursor, before=since)
             for cursor in cursors
             if cursor < since
         }
@@ -123,11 +135,12 @@ class SessionRoom(Room):
         # A mirror's source may add to what it had settled.
         unsettled = positions[-ATTEMPTS_PER_PAGE // 4 if session.is_mirror else -1 :]
         return Rendering(
-            fragments=[*page.turns(stretch), *page.surroundings(stretch)],
-            missed=missed,
+            fragments=[*page.unformatted_turns(stretch), *page.surroundings(stretch)],
+            missed={at: joined(page.unformatted_turns(some)) for at, some in missed.items()},
             growing=growing_parts(stretch),
             settled_before=unsettled[0] if unsettled else 0,
             revision=page.tree.root.revision,
+            texts=texts_in(*missed.values(), stretch),
         )
 
     def _check(self, pulse: Pulse | None) -> None:
@@ -137,21 +150,14 @@ class SessionRoom(Room):
             self._lapsed = pulse.lapsed_in_tree
             self.stale.set()
 
-    def _from_the_start(self, part_id: str, prose: Prose | None) -> list[Step]:
-        text = self._feed.text_of(part_id)
-        if prose is None:
-            return [["clear", part_id], ["add", part_id, _output(text)]]
-        prose.add(text)
-        return [["clear", part_id], ["lay", part_id, *(prose.lay_out() or ())]]
-
     def _hear(self, news: News) -> None:
         for item in news:
             if isinstance(item, Delta):
-                if item.part_id in self._streams:
-                    self._add(item.part_id, item.text)
+                if stream := self._streams.get(item.part_id):
+                    self._steps.append(self._add(stream, item.text))
             elif starts_text(item) and str(item.part_id) not in self._streams:
                 self.hurry()
-            elif item.type == "session.rewritten":
+            elif item.type == EventType.SESSION_REWRITTEN:
                 self.close(RELOAD)  # A mirror's source took messages back, from anywhere in it.
         if self._steps and self._send_timer is None:
             wait = self._next_send - time.monotonic()
@@ -160,24 +166,21 @@ class SessionRoom(Room):
             else:
                 self._send_timer = asyncio.get_running_loop().call_later(wait, self._send_steps)
 
-    def _add(self, part_id: str, text: str) -> None:
-        if prose := self._streams[part_id]:
-            prose.add(text)
-            if prose.has_new_lines and self._layout_timer is None:
-                loop = asyncio.get_running_loop()
-                self._layout_timer = loop.call_later(LAYOUT_SECONDS, self._lay_out)
-        else:
-            text = _output(text)
-        self._steps.append(["add", part_id, text])
+    def _add(self, stream: Stream, text: str) -> Step:
+        step = stream.add(text)
+        if stream.has_new_lines:
+            self._has_new_lines.set()
+        return step
 
-    def _lay_out(self) -> None:
-        if self._layout_timer:
-            self._layout_timer.cancel()
-        self._layout_timer = None
-        for part_id, prose in self._streams.items():
-            if prose and prose.has_new_lines and (layout := prose.lay_out()):
-                self._steps.append(["lay", part_id, *layout])
-        self._send_steps()
+    async def _keep_laid_out(self) -> None:
+        while True:
+            await self._has_new_lines.wait()
+            await asyncio.sleep(LAYOUT_SECONDS)
+            self._has_new_lines.clear()
+            for stream in [s for s in self._streams.values() if s.has_new_lines]:
+                steps = await stream.lay_out()
+                self._steps += steps
+                self._send_steps()
 
     def _send_steps(self) -> None:
         if self._send_timer:
@@ -187,12 +190,3 @@ class SessionRoom(Room):
             self.broadcast(encode({"text": steps}))
             gather = min(len(self.tabs) * TEXT_WAIT_SECONDS_PER_TAB, MAX_TEXT_WAIT_SECONDS)
             self._next_send = time.monotonic() + gather
-
-
-def _output(text: str) -> str:
-    return without_terminal_codes(text[-MAX_OUTPUT_CHARACTERS:])
-
-
-@prepared
-def _session(pk: UUID) -> QuerySet[Session]:
-    return timeline.sessions_for_reading().filter(pk=pk)

@@ -3,11 +3,11 @@
 import asyncio
 import contextvars
 import logging
-from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Generic, Protocol, TypeVar
+from functools import partial
+from typing import Any, Generic, Protocol, TypeVar
 
 from django.db import DatabaseError, InterfaceError, connection
 
@@ -19,6 +19,8 @@ RETRY_SECONDS = 0.5
 QUICK = ThreadPoolExecutor(1, "live-reads")
 SESSION_PAGES = ThreadPoolExecutor(1, "live-sessions")
 LIST_PAGES = ThreadPoolExecutor(1, "live-lists")
+# These only wait for Markdown, so that one slow text holds up no queue above.
+FORMATTING = ThreadPoolExecutor(8, "live-formatting")
 
 
 class Runnable(Protocol):
@@ -29,26 +31,60 @@ Work = TypeVar("Work", bound=Runnable)
 Result = TypeVar("Result")
 
 
+class Broken(Exception):
+    """Shared work ended while it was in use. The log has the cause."""
+
+
+class _Use:
+    def __init__(self, task: asyncio.Task[None]) -> None:
+        self.task = task
+        self.users: list[asyncio.Task[Any]] = []
+        self.is_broken = False
+
+
 class Shared(Generic[Work]):
     def __init__(self) -> None:
         self.running: dict[Hashable, Work] = {}
-        self._tasks: dict[Hashable, asyncio.Task[None]] = {}
-        self._users: Counter[Hashable] = Counter()
+        self._uses: dict[Hashable, _Use] = {}
 
     @contextmanager
     def use(self, key: Hashable, create: Callable[[], Work]) -> Iterator[Work]:
+        """If the work raises, every block that uses it ends in `Broken`, and the next starts anew.
+
+        Nobody is left waiting on work that is dead, and no half-changed state is used again.
+        """
         if key not in self.running:
-            work = self.running[key] = create()
-            # It outlives the request that started it, so it takes none of that request's context.
-            self._tasks[key] = asyncio.create_task(work.run(), context=contextvars.Context())
-        self._users[key] += 1
+            self._start(key, create())
+        use, user = self._uses[key], asyncio.current_task()
+        assert user
+        use.users.append(user)
         try:
             yield self.running[key]
+        except asyncio.CancelledError:
+            if use.is_broken and not user.uncancel():
+                raise Broken from None
+            raise
         finally:
-            self._users[key] -= 1
-            if not self._users[key]:
-                del self._users[key], self.running[key]
-                self._tasks.pop(key).cancel()
+            use.users.remove(user)
+            if not use.users and not use.is_broken:
+                del self._uses[key], self.running[key]
+                use.task.cancel()
+
+    def _start(self, key: Hashable, work: Work) -> None:
+        # It outlives the request that started it, so it takes none of that request's context.
+        use = _Use(asyncio.create_task(work.run(), context=contextvars.Context()))
+        self.running[key], self._uses[key] = work, use
+        use.task.add_done_callback(partial(self._ended, key, use))
+
+    def _ended(self, key: Hashable, use: _Use, task: asyncio.Task[None]) -> None:
+        error = None if task.cancelled() else task.exception()
+        if error and not isinstance(error, Broken):
+            logger.error("Live updates failed, and start again.", exc_info=error)
+        if use.users:
+            use.is_broken = True
+            del self._uses[key], self.running[key]
+            for user in use.users:
+                user.cancel()
 
 
 async def read(query: Callable[[], Result], lane: Executor = QUICK) -> Result:

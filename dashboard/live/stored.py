@@ -7,13 +7,12 @@ from datetime import datetime
 from typing import NamedTuple
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 from django.utils import timezone
 
 from sessions_app.models import Chunk, Event, Part, Session, Turn
-from sessions_app.prepared import prepared
 from sessions_app.transitions import OPEN_TURN
-from sessions_app.vocabulary import PartType, ToolState
+from sessions_app.vocabulary import EventType, PartType, ToolState
 
 EVENTS_PER_READ = 500
 
@@ -52,12 +51,13 @@ def last_seq(session_id: str) -> int | None:
 
 def news_between(session_id: str, after: int, until: int) -> News:
     """Events in order, with each settled attempt's whole text ahead of its last event."""
-    events = _events(session_id, after, until)
-    settled = [event.attempt_id for event in events if event.type == "attempt.settled"]
+    numbered = Event.objects.filter(session_id=session_id, seq__gt=after, seq__lte=until)
+    events = list(numbered.order_by("seq"))
+    settled = [event.attempt_id for event in events if event.type == EventType.ATTEMPT_SETTLED]
     texts = _texts_of(settled) if settled else {}
     news: News = []
     for event in events:
-        if event.type == "attempt.settled":
+        if event.type == EventType.ATTEMPT_SETTLED:
             news += texts.get(event.attempt_id, ())
         news.append(event)
     return news
@@ -84,13 +84,6 @@ def pulses(session_ids: Collection[str]) -> dict[str, Pulse]:
         str(pk): Pulse(seq, progress_at, revision, frozenset(lapsed[root_id]))
         for pk, root_id, seq, progress_at, revision in rows
     }
-
-
-@prepared
-def _events(session_id: str, after: int, until: int) -> QuerySet[Event]:
-    return Event.objects.filter(session_id=session_id, seq__gt=after, seq__lte=until).order_by(
-        "seq"
-    )
 
 
 def _texts_of(attempts: list[UUID | None]) -> dict[UUID | None, list[Delta]]:

@@ -3,6 +3,10 @@
 import asyncio
 import json
 import time
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from dashboard.live.rooms import Room
 
 # Daphne buffers whatever a socket does not take, so a tab must show that it keeps up: it echoes
 # each ping's count. One that falls this far behind is closed, and catches up when it reconnects.
@@ -24,6 +28,7 @@ class Tab:
         # Frames, and last of all perhaps a code to close with.
         self.outbox: asyncio.Queue[str | int] = asyncio.Queue()
         self.is_closed = False
+        self.rooms: set[Room] = set()
         self._sent = self._pinged = self._read = self._largest = 0
 
     def send(self, frame: str) -> None:

@@ -1,24 +1,22 @@
 """What a tool call's card says, worked out from its view."""
 
-import json
 from dataclasses import dataclass
 from functools import cached_property
+from typing import assert_never
 
 from dashboard.pages import markup
-from sessions_app import grants
-from sessions_app.models import Part
+from sessions_app import grants, tools
 from sessions_app.text import storable
 from sessions_app.timeline import ToolView
 from sessions_app.timeline.activity import Activity, Look
-from sessions_app.timeline.wording import after_colon, counted, subject_of
-from sessions_app.vocabulary import TASK_TOOL, ToolState
+from sessions_app.timeline.wording import after_colon, counted
+from sessions_app.vocabulary import Effect, ToolState
 
 OUTPUT_LINES = 8
 DIFF_LINES = 30
 SUBJECT_CHARACTERS = 200
 SUBJECT_LINES = 6
 CHARACTERS_PER_LINE = 200
-_COMMAND_TOOLS = ("shell", "bash")
 
 
 @dataclass
@@ -49,7 +47,7 @@ class Card:
 
     @property
     def is_task(self) -> bool:
-        return self.call.name == TASK_TOOL
+        return self.call.effect == Effect.DELEGATES
 
     @property
     def is_asking(self) -> bool:
@@ -57,31 +55,39 @@ class Card:
 
     @cached_property
     def subject(self) -> str:
-        return markup.revealed(subject_of(self.call.input))
+        return markup.revealed(tools.subject(self.call.name, self.call.input))
 
     @property
     def activity(self) -> Activity:
-        call, summary = self.call, self.call.summary
-        if call.state == ToolState.RUNNING:
-            if call.child_id:
-                return Activity(Look.SUBAGENT, "Delegated")
-            if not self.live:
-                return Activity(Look.UNRESPONSIVE, "Started, no word since")
-            return Activity(Look.WORKING, "Running", since=call.started_at)
-        aside = f" ({summary})" if summary else ""
-        states: dict[str, tuple[Look, str]] = {
-            ToolState.PENDING: (Look.QUEUED, "Not started"),
-            ToolState.AWAITING_APPROVAL: (Look.APPROVAL, "Waiting for approval"),
-            ToolState.COMPLETED: (
-                Look.COMPLETED,
-                summary or ("Result delivered" if self.is_task else "Done"),
-            ),
-            ToolState.FAILED: (Look.FAILED, f"Failed: {summary}" if summary else "Failed"),
-            ToolState.NOT_RUN: (Look.NOT_RUN, f"Not run: {summary}"),
-            ToolState.INTERRUPTED: (Look.INTERRUPTED, f"Started, outcome unknown{aside}"),
-            ToolState.DROPPED: (Look.DROPPED, f"Subagent dropped: {after_colon(summary)}"),
-        }
-        return Activity(*states[call.state])
+        summary = self.call.summary
+        match state := ToolState(self.call.state):
+            case ToolState.PENDING:
+                return Activity(Look.QUEUED, "Not started")
+            case ToolState.AWAITING_APPROVAL:
+                return Activity(Look.APPROVAL, "Waiting for approval")
+            case ToolState.RUNNING:
+                return self._while_running()
+            case ToolState.COMPLETED:
+                done = "Result delivered" if self.is_task else "Done"
+                return Activity(Look.COMPLETED, summary or done)
+            case ToolState.FAILED:
+                return Activity(Look.FAILED, f"Failed: {summary}" if summary else "Failed")
+            case ToolState.NOT_RUN:
+                return Activity(Look.NOT_RUN, f"Not run: {summary}")
+            case ToolState.INTERRUPTED:
+                aside = f" ({summary})" if summary else ""
+                return Activity(Look.INTERRUPTED, f"Started, outcome unknown{aside}")
+            case ToolState.DROPPED:
+                return Activity(Look.DROPPED, f"Subagent dropped: {after_colon(summary)}")
+            case _:
+                assert_never(state)
+
+    def _while_running(self) -> Activity:
+        if self.call.child_id:
+            return Activity(Look.SUBAGENT, "Delegated")
+        if not self.live:
+            return Activity(Look.UNRESPONSIVE, "Started, no word since")
+        return Activity(Look.WORKING, "Running", since=self.call.started_at)
 
     @property
     def streams(self) -> bool:
@@ -89,19 +95,30 @@ class Card:
 
     @cached_property
     def output(self) -> Excerpt | None:
-        text = markup.without_terminal_codes(self.call.output or "")
-        if self.call.child_id or self.call.diff or not text.strip():
+        text = markup.as_on_a_terminal(self.call.output or "")
+        diff_says_it = self.call.diff and self.call.state == ToolState.COMPLETED
+        if self.call.child_id or diff_says_it or not text.strip():
             return None
-        return Excerpt.of(text, OUTPUT_LINES, from_end=self.call.name in _COMMAND_TOOLS)
+        shown = Excerpt.of(text, OUTPUT_LINES, from_end=self._prints_a_log)
+        is_cut = shown.is_cut or not self.call.output_is_whole
+        return Excerpt(shown.text, self.call.output_lines or shown.lines, is_cut)
+
+    @property
+    def _prints_a_log(self) -> bool:
+        """Another agent's tool that may change something is taken for a command."""
+        if self.call.name in tools.REGISTRY:
+            return tools.is_command(self.call.name)
+        return self.call.effect == Effect.CHANGES
 
     @property
     def shows_output(self) -> bool:
         """What a file or a search returned is for the model; a reader opens it if curious."""
-        return self.call.name in _COMMAND_TOOLS or self.call.state != ToolState.COMPLETED
+        return self._prints_a_log or self.call.state != ToolState.COMPLETED
 
     @cached_property
     def diff(self) -> Excerpt | None:
-        return Excerpt.of(self.call.diff, DIFF_LINES) if self.call.diff else None
+        lines = markup.without_file_names(self.call.diff or "")
+        return Excerpt.of(lines, DIFF_LINES) if lines else None
 
     @cached_property
     def proposal(self) -> Excerpt | None:
@@ -126,8 +143,7 @@ class Card:
     @cached_property
     def prefix(self) -> str:
         """Empty where no standing approval could cover the command."""
-        stored = Part(name=self.call.name, arguments=json.dumps(self.call.input))
-        return storable(grants.suggested_prefix(stored))
+        return storable(grants.suggested_prefix(self.call))
 
 
 def proposed_change(call: ToolView) -> str:

@@ -6,8 +6,8 @@ inserts it into the slot that its `data-into` names, by `data-order`.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 from django.template.loader import render_to_string
@@ -15,8 +15,9 @@ from django.utils.safestring import SafeString, mark_safe
 
 from dashboard.access.roles import Role
 
-# Escaping keeps any text from outside from looking like this.
+# Escaping keeps any text from outside from looking like these.
 _SLOT = re.compile(r"<!--slot ([\w-]+)-->")
+_PROSE = re.compile(r"<!--prose ([\w-]+)-->")
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,14 @@ class Fragment:
     id: str
     html: str
     into: str = ""
+
+    def with_prose(self, prose: Mapping[str, str]) -> "Fragment":
+        return replace(self, html=with_prose(self.html, prose))
+
+
+def with_prose(html: str, prose: Mapping[str, str]) -> str:
+    """Fill the places that templates leave for Markdown, given the HTML of each part's text."""
+    return _PROSE.sub(lambda place: prose[place[1]], html)
 
 
 def render(template: str, role: Role | None, **context: Any) -> str:

@@ -3,17 +3,21 @@
 from typing import Any
 from uuid import UUID
 
+from django.db.models import Count
+
 from dashboard.access.roles import Role
+from dashboard.pages import markup
 from dashboard.pages.forms import variant_names
 from dashboard.pages.fragments import Fragment, render
 from sessions_app.mirrors import servers
-from sessions_app.models import Part, Session
+from sessions_app.mirrors.sources import Ability, abilities_of
+from sessions_app.models import Attempt, Part, Session
 from sessions_app.timeline import TextView, Timeline, ToolView, TurnView, sessions_for_reading
 from sessions_app.timeline.activity import Row, rows
+from sessions_app.timeline.banner import Banner, banner_of
 from sessions_app.timeline.marks import waterfall
 from sessions_app.timeline.tree import tree_of
-from sessions_app.timeline.verdict import verdict_on
-from sessions_app.vocabulary import ToolState
+from sessions_app.vocabulary import AttemptState, PartType, Purpose, ToolState
 
 ATTEMPTS_PER_PAGE = 40
 
@@ -24,25 +28,31 @@ class SessionPage:
     def __init__(self, session: Session, role: Role | None) -> None:
         self.session, self.role = session, role
         self.tree = tree_of(session)
-        self.verdict = verdict_on(session, self.tree)
+        self.banner = banner_of(session, self.tree)
         children = [row.session.id for row in self.tree.rows if row.session.parent_id == session.pk]
         self._child_of_call: dict[UUID, UUID] = {}
         if children:
             calls = Part.objects.filter(child__in=children)
             self._child_of_call.update(calls.values_list("pk", "child"))
 
+    @property
+    def verdict(self) -> Banner:
+        """The released name of `banner`."""
+        return self.banner
+
     def surroundings(self, timeline: Timeline) -> list[Fragment]:
         """All but the turns."""
         queue = [turn for turn in timeline.turns if turn.position is None]
         is_busy = any(row.is_open for row in (self.tree.here, *self.tree.below))
+        can_stop = (bool(queue) or is_busy) and Ability.STOP in abilities_of(self.session)
         contexts: dict[str, dict[str, Any]] = {
-            "verdict": {"server": servers.status_of(self.session)},
             "waterfall": {"waterfall": waterfall(self.tree)},
             "pending": {"queue": queue, "notes": timeline.waiting_notes},
-            "controls": {"can_stop": bool(queue) or is_busy, "variants": variant_names()},
+            "controls": {"can_stop": can_stop, "variants": variant_names()},
             "side": {"grants": self.tree.root.grants},
         }
-        return [self._fragment(name, name, **context) for name, context in contexts.items()]
+        banner = self._fragment("banner", "verdict", server=servers.status_of(self.session))
+        return [banner, *(self._fragment(name, name, **more) for name, more in contexts.items())]
 
     def frame(self) -> Fragment:
         return self._fragment("turns", "turns")
@@ -50,8 +60,20 @@ class SessionPage:
     def earlier(self, timeline: Timeline) -> Fragment:
         return self._fragment("earlier", "earlier", before=timeline.earlier)
 
+    def gap(self, first: Attempt, before: int | None) -> Fragment:
+        """Stands for the attempts from `first` up to `before`. Without `before`, it is filled."""
+        slot = f"attempts-{first.turn_id}"
+        return self._fragment("gap", f"gap-{first.position}", slot, first=first, before=before)
+
     def turns(self, timeline: Timeline) -> list[Fragment]:
         """Each comes after the fragment that holds its slot."""
+        texts = texts_in(timeline)
+        html = markup.markdown_of_each(list(texts.values()))
+        prose = {part_id: html[text] for part_id, text in texts.items()}
+        return [fragment.with_prose(prose) for fragment in self.unformatted_turns(timeline)]
+
+    def unformatted_turns(self, timeline: Timeline) -> list[Fragment]:
+        """With only a place for each of `texts_in(timeline)`: see `Fragment.with_prose`."""
         found = []
         for turn in timeline.turns:
             if turn.position is None:
@@ -76,16 +98,36 @@ class SessionPage:
         if unknown := set(child_of_call.values()) - set(known):
             beyond_the_tree = rows(sessions_for_reading().filter(pk__in=unknown))
             known.update((row.session.id, row) for row in beyond_the_tree)
+        steps = _steps_done(set(child_of_call.values()))
         return [
-            self._fragment("child", f"child-{call}", f"slot-{call}", call_id=call, row=known[child])
+            self._fragment(
+                "child",
+                f"child-{call}",
+                f"slot-{call}",
+                call_id=call,
+                row=known[child],
+                steps=steps.get(child, 0),
+            )
             for call, child in child_of_call.items()
             if child in known
         ]
 
     def _fragment(self, name: str, id: str, into: str = "", **context: Any) -> Fragment:
         here = self.tree.here
-        context.update(here=here, session=here.session, tree=self.tree, verdict=self.verdict)
+        context.update(here=here, session=here.session, tree=self.tree, banner=self.banner)
         return Fragment(id, render(f"session/{name}.html", self.role, **context), into)
+
+
+def texts_in(*timelines: Timeline) -> dict[str, str]:
+    """The Markdown that their cards show, by part."""
+    return {
+        str(part.id): part.text
+        for timeline in timelines
+        for part in _parts(timeline.turns)
+        if isinstance(part, TextView)
+        and part.type != PartType.OTHER
+        and 0 < len(part.text) <= markup.MAX_MARKDOWN_CHARACTERS
+    }
 
 
 def growing_parts(timeline: Timeline) -> dict[str, bool]:
@@ -95,6 +137,16 @@ def growing_parts(timeline: Timeline) -> dict[str, bool]:
         for part in _parts(timeline.turns)
         if (part.open if isinstance(part, TextView) else part.state == ToolState.RUNNING)
     }
+
+
+def _steps_done(session_ids: set[UUID]) -> dict[UUID, int]:
+    """In all of each session's turns, since a restart begins a new one."""
+    if not session_ids:
+        return {}
+    replies = Attempt.objects.filter(
+        session__in=session_ids, state=AttemptState.COMPLETED, purpose=Purpose.REPLY
+    )
+    return dict(replies.values_list("session").annotate(Count("pk")))
 
 
 def _parts(turns: list[TurnView]) -> list[TextView | ToolView]:

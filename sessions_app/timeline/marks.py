@@ -11,9 +11,9 @@ from uuid import UUID
 from django.db.models import F, QuerySet
 
 from sessions_app.models import Attempt, Part
-from sessions_app.prepared import prepared
 from sessions_app.timeline.activity import Look, Row
 from sessions_app.timeline.tree import Tree
+from sessions_app.timeline.views import END_UNKNOWN
 from sessions_app.vocabulary import AttemptState, PartType, ToolState
 
 STRIP_MARKS = 16
@@ -42,6 +42,8 @@ class Mark:
     label: str
     start: datetime
     end: datetime | None
+    # It was found dead, and its end is the last time that it was known to be alive.
+    ran_longer: bool = False
 
 
 @dataclass
@@ -60,6 +62,7 @@ class Waterfall:
     ended_at: datetime | None
     is_partial: bool
     is_to_scale: bool
+    ran_longer: bool = False
 
 
 def strips(sessions: Sequence[Row]) -> dict[UUID, list[Mark]]:
@@ -76,7 +79,8 @@ def waterfall(tree: Tree) -> Waterfall | None:
     below = tree.below
     newest = sorted(below, key=lambda row: row.session.updated_at)[-(MAX_LANES - 1) :]
     shown = [tree.here, *(row for row in below if any(row is kept for kept in newest))]
-    found = _marks(shown, _newest_in([row.session.id for row in shown]))
+    attempts = Attempt.objects.filter(session__in=[row.session.id for row in shown])
+    found = _marks(shown, list(_newest(attempts)[:MAX_ATTEMPTS]))
     marks = sorted((m for lane in found.values() for m in lane), key=lambda mark: mark.start)
     if not marks:
         return None
@@ -92,7 +96,8 @@ def waterfall(tree: Tree) -> Waterfall | None:
         for row in shown
     ]
     end = max(places) if all(mark.end for mark in marks) else None
-    return Waterfall(lanes, min(places), end, is_partial, is_to_scale)
+    ran_longer = any(mark.ran_longer and mark.end == end for mark in marks)
+    return Waterfall(lanes, min(places), end, is_partial, is_to_scale, ran_longer)
 
 
 def _time_axis(marks: list[Mark]) -> tuple[dict[datetime, float], bool]:
@@ -115,19 +120,15 @@ def _bar(mark: Mark, places: dict[datetime, float]) -> Bar:
 
 def _newest(attempts: QuerySet[Attempt]) -> QuerySet[Attempt, Any]:
     columns = ["session", "turn", "position", "step", "number", "state", "started_at", "ended_at"]
-    newest: QuerySet[Attempt, Any] = attempts.values("pk", *columns, "turn__resumed_by")
+    newest: QuerySet[Attempt, Any] = attempts.values(
+        "pk", *columns, "error_kind", "turn__resumed_by"
+    )
     return newest.order_by("-started_at", "-position")
 
 
-@prepared
-def _newest_in(session_ids: list[UUID]) -> QuerySet[Attempt, Any]:
-    return _newest(Attempt.objects.filter(session__in=session_ids))[:MAX_ATTEMPTS]
-
-
-@prepared
 def _calls_of(attempt_ids: list[UUID]) -> QuerySet[Part, Any]:
     columns = ["attempt", "name", "state", "child", "created_at", "started_at", "ended_at"]
-    parts: QuerySet[Part, Any] = Part.objects.values("pk", *columns)
+    parts: QuerySet[Part, Any] = Part.objects.values("pk", *columns, "reason")
     return parts.filter(attempt__in=attempt_ids, type=PartType.TOOL).order_by("index")
 
 
@@ -147,12 +148,15 @@ def _marks(sessions: Sequence[Row], newest_first: list[Any]) -> dict[UUID, list[
         look = _attempt_look(attempt["state"], bool(followed), row)
         label = f"Step {attempt['step']}, attempt {attempt['number']}: {attempt['state']}"
         times = attempt["started_at"], attempt["ended_at"]
-        marks[row.session.id].append(Mark("attempt", attempt["pk"], position, look, label, *times))
+        mark = Mark("attempt", attempt["pk"], position, look, label, *times)
+        mark.ran_longer = attempt["error_kind"] in END_UNKNOWN
+        marks[row.session.id].append(mark)
         for call in calls[attempt["pk"]]:
             look = _call_look(call["state"], row, by_id.get(call["child"]))
             label = f"{call['name']}: {call['state'].replace('_', ' ')}"
             start = call["started_at"] or call["ended_at"] or times[1] or call["created_at"]
             mark = Mark("part", call["pk"], position, look, label, start, call["ended_at"])
+            mark.ran_longer = call["reason"] in END_UNKNOWN
             marks[row.session.id].append(mark)
     return marks
 

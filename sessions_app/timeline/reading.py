@@ -9,10 +9,9 @@ from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
-from django.db.models import F, Q, QuerySet
+from django.db.models import Count, F, Q, QuerySet
 
 from sessions_app.models import Attempt, Chunk, Note, Part, Session, Turn
-from sessions_app.prepared import prepared
 from sessions_app.timeline.views import (
     AttemptView,
     NoteView,
@@ -21,6 +20,7 @@ from sessions_app.timeline.views import (
     TurnView,
     part_view,
 )
+from sessions_app.vocabulary import ToolState
 
 
 @dataclass
@@ -33,9 +33,12 @@ class Timeline:
 
 
 def sessions_for_reading() -> QuerySet[Session]:
-    return Session.objects.select_related("current_turn").defer(
-        "system_prompt", "current_turn__prompt"
-    )
+    return Session.objects.for_reading()
+
+
+def failed_calls(session: Session) -> QuerySet[Part]:
+    """Those that ran and failed. One that was not run, or was cut off, has not failed."""
+    return Part.objects.filter(session=session.pk, state=ToolState.FAILED)
 
 
 def read(
@@ -52,8 +55,9 @@ def read(
     earlier = _start_of_last(_stretch(session.pk, since, before), limit) if limit else None
     since = earlier or since
 
-    turns = _turns(session.pk, since or None, before)
-    resumed_by = dict(_resumes(session.pk))
+    turns = list(_turns(session.pk, since or None, before))
+    resumed_by = {turn.pk: turn.resume_id for turn in turns if turn.resume_id}
+    failed = dict(failed_calls(session).values_list("attempt__turn").annotate(Count("pk")))
     # Chunks first: a part that closes in between has its text, where the other order loses it.
     chunks = _streamed(session) if streamed else {}
     notes = _notes(session, since)
@@ -66,6 +70,7 @@ def read(
                 is_holding and turn.position is None,
                 resumed_by.get(turn.pk),
                 attempts[turn.pk],
+                failed.get(turn.pk, 0),
             )
             for turn in turns
         ],
@@ -79,18 +84,14 @@ def _stretch(session_id: UUID, since: int, before: int | None) -> QuerySet[Attem
     return attempts if before is None else attempts.filter(position__lt=before)
 
 
-_attempts = prepared(_stretch)
-
-
 def _start_of_last(stretch: QuerySet[Attempt], limit: int) -> int | None:
     """None if nothing comes before them."""
     edge = list(stretch.reverse().values_list("position", flat=True)[limit - 1 : limit + 1])
     return edge[0] if len(edge) == 2 else None
 
 
-@prepared
-def _turns(session_id: UUID, since: int | None, before: int | None) -> QuerySet[Turn]:
-    turns = Turn.objects.filter(session=session_id)
+def _turns(session_id: UUID, since: int | None, before: int | None) -> QuerySet[Any]:
+    turns = Turn.objects.filter(session=session_id).annotate(resume_id=F("resumed_by"))
     if since is not None:
         # The stretch may begin in the middle of a turn.
         first = _stretch(session_id, since, None)
@@ -101,19 +102,11 @@ def _turns(session_id: UUID, since: int | None, before: int | None) -> QuerySet[
     return turns.order_by(F("position").asc(nulls_last=True), "created_at", "pk")
 
 
-@prepared
-def _resumes(session_id: UUID) -> QuerySet[Turn, tuple[Any, UUID]]:
-    turns = Turn.objects.filter(session=session_id, resumes__isnull=False)
-    return turns.values_list("resumes", "pk")
-
-
-@prepared
 def _recent_notes(session_id: UUID, since: int) -> QuerySet[Note]:
     recent = Q(attempt=None) | Q(attempt__position__gte=since)
     return Note.objects.filter(recent, session=session_id).order_by("created_at")
 
 
-@prepared
 def _parts(session_id: UUID, since: int, before: int | None) -> QuerySet[Part]:
     parts = Part.objects.filter(attempt__in=_stretch(session_id, since, before))
     return parts.defer("replay", "raw_arguments").order_by("index")
@@ -135,7 +128,7 @@ def _attempt_views(
     chunks: dict[UUID, list[str]],
     notes: dict[UUID | None, list[NoteView]],
 ) -> dict[UUID, list[AttemptView]]:
-    attempts = _attempts(session.pk, since, before)
+    attempts = list(_stretch(session.pk, since, before))
     last_in_turn = {attempt.turn_id: attempt.pk for attempt in attempts}
     if before is not None:
         later = _stretch(session.pk, before, None)
@@ -163,7 +156,7 @@ def _streamed(session: Session) -> dict[UUID, list[str]]:
 
 
 def _part_views(
-    parts: list[Part], chunks: dict[UUID, list[str]]
+    parts: QuerySet[Part], chunks: dict[UUID, list[str]]
 ) -> dict[UUID, list[TextView | ToolView]]:
     views: dict[UUID, list[TextView | ToolView]] = defaultdict(list)
     for part in parts:

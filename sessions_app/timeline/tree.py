@@ -2,12 +2,10 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from uuid import UUID
 
-from django.db.models import QuerySet
-
 from sessions_app.models import Session
-from sessions_app.prepared import prepared
 from sessions_app.timeline.activity import Row, rows
 from sessions_app.timeline.reading import sessions_for_reading
 
@@ -22,8 +20,10 @@ class Tree:
     is_partial: bool
     # Its row counts every change in the tree, and holds the standing approvals.
     root: Session
+    # Even among those that need a person, there were too many.
+    lacks_some_in_need: bool = False
 
-    @property
+    @cached_property
     def below(self) -> list[Row]:
         inside = {self.here.session.id}
         for row in self.rows:
@@ -44,7 +44,7 @@ class Tree:
 
 def tree_of(session: Session) -> Tree:
     """A very large tree keeps whatever needs a person, and then its newest and shallowest."""
-    others = _relatives(session) if session.parent_id or _any_child(session.pk) else []
+    others = _relatives(session) if session.parent_id or session.children.exists() else []
     here, *rest = rows([session, *others[:MAX_SESSIONS]])
 
     known = {row.session.id for row in (here, *rest)}
@@ -57,14 +57,10 @@ def tree_of(session: Session) -> Tree:
         ordered.append(pending.pop())
         pending += children[ordered[-1].session.id][::-1]
     root = next((member for member in others if member.parent_id is None), session)
-    return Tree(ordered, here, len(others) > MAX_SESSIONS, root)
+    is_partial = len(others) > MAX_SESSIONS
+    return Tree(ordered, here, is_partial, root, is_partial and others[-1].needs_person)
 
 
 def _relatives(session: Session) -> list[Session]:
     members = sessions_for_reading().filter(root_id=session.root_id).exclude(pk=session.pk)
     return list(members.order_by("-needs_person", "depth", "-created_at")[: MAX_SESSIONS + 1])
-
-
-@prepared
-def _any_child(pk: UUID) -> QuerySet[Session, UUID]:
-    return Session.objects.filter(parent=pk).values_list("pk", flat=True)[:1]

@@ -1,13 +1,25 @@
 """What a reader sees. These are also the API's shapes: add fields, never rename them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, Self
 from uuid import UUID
 
-from sessions_app import catalog, told
+from sessions_app import attention, catalog, outputs, told, tools
 from sessions_app.models import Attempt, Note, Part, Session, Turn
-from sessions_app.vocabulary import AttemptState, PartType, ToolState, TurnState, WaitingFor
+from sessions_app.tools.output import KEPT_END, KEPT_START
+from sessions_app.vocabulary import (
+    AttemptState,
+    Effect,
+    ErrorKind,
+    PartType,
+    ToolState,
+    TurnState,
+    WaitingFor,
+)
+
+# What was cut in one of these ways ends when it was last known to be alive, and may have run on.
+END_UNKNOWN = (ErrorKind.RESTART, ErrorKind.WORKER_LOST, ErrorKind.UNFINISHED)
 
 
 @dataclass
@@ -54,11 +66,13 @@ class SessionView:
     created_by: str
     created_at: datetime
     updated_at: datetime
+    # Our estimate of what cut requests cost beyond `cost_usd`. The budget counts it too.
+    estimated_usd: float | None = field(default=None, kw_only=True)
 
     @classmethod
     def of(cls, session: Session) -> Self:
         """Makes no query for a row from `sessions_for_reading`."""
-        turn = session.current_turn
+        turn, reason = session.current_turn, attention.of(session)
         return cls(
             id=session.pk,
             parent_id=session.parent_id,
@@ -77,7 +91,7 @@ class SessionView:
             waiting_for=(turn.waiting_for or None) if turn else None,
             error=ErrorView.of(turn) if turn else None,
             attention=session.attention,
-            dropped=session.own_attention == "dropped_subagent",
+            dropped=reason is not None and reason.only_on_ancestors,
             usage=session.usage or {},
             cost_usd=session.cost_usd,
             unpriced_attempts=session.unpriced_attempts,
@@ -86,14 +100,24 @@ class SessionView:
             created_by=session.created_by,
             created_at=session.created_at,
             updated_at=session.updated_at,
+            estimated_usd=session.estimated_usd,
         )
 
 
 def _warnings(session: Session) -> list[str]:
     if session.budget_usd is None:
         return []
-    if not catalog.has_price(session.model):
+    # A gateway may state each request's cost, so a missing price need not mean an unknown cost.
+    is_all_known = session.cost_usd is not None and not session.unpriced_attempts
+    if not is_all_known and not catalog.has_price(session.model):
         return [f"No price is known for {session.model}, so the budget cannot limit it."]
+    if session.estimated_usd:
+        return [
+            "The cost of some requests is not fully known. For those that were cut, the budget "
+            f"counts an estimated ${max(session.estimated_usd, 0.01):,.2f} more."
+        ]
+    if session.estimated_usd is not None:
+        return ["The cost of some requests is not fully known. The budget counts what is known."]
     if session.unpriced_attempts:
         return ["The cost of some requests is unknown, so the budget does not count them."]
     return []
@@ -130,6 +154,19 @@ class ToolView:
     child_id: UUID | None
     started_at: datetime | None
     ended_at: datetime | None
+    # "reads", "changes" or "delegates". What is not known counts as changing.
+    effect: str = Effect.CHANGES
+    # Of all that it printed. If `output_is_whole` is false, `/tool-calls/{id}/output` has more.
+    output_lines: int = 0
+    output_is_whole: bool = True
+    # Whether even that route lacks some of it, since it was larger than is kept.
+    output_has_gap: bool = False
+    # What the person who denied it wrote.
+    denial_reason: str | None = None
+
+    @property
+    def ran_longer(self) -> bool:
+        return self.reason in END_UNKNOWN
 
 
 def part_view(part: Part, streamed: str) -> TextView | ToolView:
@@ -155,6 +192,11 @@ def part_view(part: Part, streamed: str) -> TextView | ToolView:
         child_id=part.child_id,
         started_at=part.started_at,
         ended_at=part.ended_at,
+        effect=part.effect or tools.effect_of(part.name),
+        output_lines=outputs.lines(part),
+        output_is_whole=not part.output_bytes,
+        output_has_gap=part.output_bytes > KEPT_START + KEPT_END,
+        denial_reason=part.denial_reason or None,
     )
 
 
@@ -179,9 +221,9 @@ class AttemptView:
     purpose: str
     model: str
     state: str
-    # It did not complete, and a later attempt or a resume took its place.
+    # It did not complete, none of its calls ran, and a later attempt or a resume took its place.
     superseded: bool
-    # It was superseded within its own turn.
+    # It did not complete, and a later attempt followed within its own turn.
     retried: bool
     finish: str | None
     raw_finish: str | None
@@ -196,6 +238,12 @@ class AttemptView:
     parts: list[TextView | ToolView]
     started_at: datetime
     ended_at: datetime | None
+    # If it is not null, `cost_usd` is only a lower bound, and this is our estimate of the rest.
+    estimated_usd: float | None = None
+
+    @property
+    def ran_longer(self) -> bool:
+        return self.error is not None and self.error.kind in END_UNKNOWN
 
     @classmethod
     def of(
@@ -210,6 +258,8 @@ class AttemptView:
         if unfinished:
             # The model is never sent this attempt, and so is told nothing of its calls.
             parts = [replace(p, told=None) if isinstance(p, ToolView) else p for p in parts]
+        # Other tools may run a call before its reply has ended.
+        any_ran = any(isinstance(part, ToolView) and part.started_at for part in parts)
         return cls(
             id=attempt.pk,
             position=attempt.position,
@@ -218,7 +268,7 @@ class AttemptView:
             purpose=attempt.purpose,
             model=attempt.model,
             state=attempt.state,
-            superseded=unfinished and (followed or resumed),
+            superseded=unfinished and (followed or resumed) and not any_ran,
             retried=unfinished and followed,
             finish=attempt.finish or None,
             raw_finish=attempt.raw_finish or None,
@@ -232,6 +282,7 @@ class AttemptView:
             parts=parts,
             started_at=attempt.started_at,
             ended_at=attempt.ended_at,
+            estimated_usd=attempt.estimated_usd,
         )
 
 
@@ -264,10 +315,17 @@ class TurnView:
     started_at: datetime | None
     ended_at: datetime | None
     attempts: list[AttemptView]
+    # In the whole turn, also where only some of its attempts were asked for.
+    failed_calls: int = 0
 
     @classmethod
     def of(
-        cls, turn: Turn, held: bool, resumed_by: UUID | None, attempts: list[AttemptView]
+        cls,
+        turn: Turn,
+        held: bool,
+        resumed_by: UUID | None,
+        attempts: list[AttemptView],
+        failed_calls: int = 0,
     ) -> Self:
         return cls(
             id=turn.pk,
@@ -293,4 +351,5 @@ class TurnView:
             started_at=turn.started_at,
             ended_at=turn.ended_at,
             attempts=attempts,
+            failed_calls=failed_calls,
         )

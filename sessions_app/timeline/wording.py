@@ -2,11 +2,10 @@
 
 from typing import Any
 
+from sessions_app import tools
 from sessions_app.models import Part
-from sessions_app.text import clip, storable
+from sessions_app.text import clip
 from sessions_app.vocabulary import ErrorKind
-
-_SUBJECTS = ("command", "description", "pattern", "path", "filePath", "url")
 
 # Per kind: a label, and a heading for the sessions that it ended.
 _CAUSES: dict[str, tuple[str, str]] = {
@@ -26,6 +25,7 @@ _CAUSES: dict[str, tuple[str, str]] = {
     ErrorKind.LIMIT: ("Limit reached", "A limit was reached"),
     ErrorKind.RESTART: ("Server restarted", "The server restarted"),
     ErrorKind.WORKER_LOST: ("Worker lost", "A worker was lost"),
+    ErrorKind.UNFINISHED: ("Unfinished when saved", "Work was unfinished when it was saved"),
     ErrorKind.CANCELLED: ("Stopped", "A person stopped a subagent"),
     ErrorKind.INTERNAL: ("Internal error", "An internal error"),
 }
@@ -50,11 +50,10 @@ def after_colon(sentence: str) -> str:
 
 
 def subject_of(arguments: dict[str, Any] | None) -> str:
-    """What a call is about: its command, its path or the like."""
-    given = arguments or {}
-    return storable(str(next((given[key] for key in _SUBJECTS if key in given), "")))
+    """What a call of an unknown tool is about: its command, its path or the like."""
+    return tools.subject("", arguments)
 
 
 def describe_call(call: Part) -> str:
-    subject = subject_of(call.input)
+    subject = call.subject
     return clip(f"{call.name}: {subject}" if subject else call.name, 200)

@@ -2,3 +2,5 @@
 import "./patch.js";
 import "./socket.js";
 import "./controls.js";
+import "./drafts.js";
+import "./failures.js";

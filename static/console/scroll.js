@@ -1,4 +1,7 @@
-// A session's page follows new output, unless the reader has scrolled up.
+// A session's page follows new output, unless the reader has scrolled up. A reload keeps the place.
+import { fillOpenFolds } from "./folds.js";
+import { arrival, recall, remember, whenLeaving } from "./memory.js";
+
 const NEAR_PIXELS = 60;
 const thread = document.querySelector(".thread");
 const toLatest = document.getElementById("to-latest");
@@ -43,6 +46,52 @@ function show(card) {
   card.animate({ outline: ["2px solid #4285f4", "2px solid transparent"] }, 2500);
 }
 
+function placeNow() {
+  const attempts = [...thread.querySelectorAll('[data-kind="attempt"]')];
+  const anchor = attempts.find((attempt) => attempt.getBoundingClientRect().bottom > 0);
+  return {
+    path: location.pathname,
+    folds: [...thread.querySelectorAll("#turns details[open]")].map((fold) => fold.id),
+    anchor: anchor && !following && { id: anchor.id, position: anchor.dataset.order },
+    top: anchor?.getBoundingClientRect().top,
+  };
+}
+
+// False if there is no such place any more, or the reader was following the end.
+function returnTo({ folds, anchor, top }) {
+  for (const id of folds) document.getElementById(id)?.setAttribute("open", "");
+  const attempt = anchor && document.getElementById(anchor.id);
+  if (!attempt) return false;
+  const scroll = () => {
+    scrollBy(0, attempt.getBoundingClientRect().top - top);
+    catchUp();
+  };
+  scroll();
+  fillOpenFolds().then(scroll);
+  return true;
+}
+
+function arrive() {
+  const last = recall("place");
+  const place = last?.path === location.pathname && arrival === "reload" && last;
+  if (place.anchor && !place.isSought && !document.getElementById(place.anchor.id)) {
+    remember("place", { ...place, isSought: true });
+    history.replaceState(null, "", `?from=${place.anchor.position}`);
+    return location.reload();
+  }
+  whenLeaving(() => remember("place", placeNow()));
+  if (place && returnTo(place)) return;
+
+  const linked = !place && document.getElementById(location.hash.slice(1));
+  const isNarrow = getComputedStyle(document.querySelector(".summary")).position !== "sticky";
+  const { status } = document.getElementById("verdict").dataset;
+  const isOpen = ["queued", "running", "waiting"].includes(status);
+  if (linked) show(linked);
+  // Where the banner scrolls away, a finished session opens on it.
+  else if (isOpen || !isNarrow || belowView() < NEAR_PIXELS) follow();
+  else catchUp();
+}
+
 if (thread) {
   addEventListener("scroll", () => {
     if (scrollY < lastTop && belowView() > 1) following = false;
@@ -66,13 +115,6 @@ if (thread) {
     }
   });
 
-  const linked = document.getElementById(location.hash.slice(1));
-  const isNarrow = getComputedStyle(document.querySelector(".summary")).position !== "sticky";
-  const { status } = document.getElementById("verdict").dataset;
-  const isOpen = ["queued", "running", "waiting"].includes(status);
   history.scrollRestoration = "manual";
-  if (linked) show(linked);
-  // Where the verdict scrolls away, a finished session opens on it.
-  else if (isOpen || !isNarrow || belowView() < NEAR_PIXELS) follow();
-  else catchUp();
+  arrive();
 }

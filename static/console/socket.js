@@ -64,7 +64,12 @@ document.addEventListener("htmx:ws:before:message:incoming", (event) => {
 });
 
 document.addEventListener("htmx:ws:close", ({ detail }) => {
-  if (detail.code === RELOAD) return location.reload();
+  if (detail.code === RELOAD) {
+    // A draft outlives a reload, but what is typed in a dialog would not.
+    const dialog = document.querySelector("dialog[open]");
+    if (!dialog) return location.reload();
+    dialog.addEventListener("close", () => location.reload());
+  }
   setLive(false);
   // Only the next connection can say what is still at work.
   for (const element of document.querySelectorAll("[data-was-busy]")) {

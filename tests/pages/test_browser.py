@@ -27,7 +27,7 @@ def _difference(live, fresh):
 
 def test_a_page_stays_live_through_a_reply_of_megabytes(stack, tabs):
     # Markup is escaped, so these lines are five times as long on the socket as on the screen.
-    lines = f"{'&' * 99}\n" * (MAX_UNREAD_CHARACTERS // 400)
+    lines = "".join(f"{n:&<99}\n" for n in range(MAX_UNREAD_CHARACTERS // 400))
     stack.lab.script("megabytes", reply("```\n", gate("megabytes"), text(lines, "The end.")))
     session = stack.api.start("Write megabytes.")
     page = watch(tabs, stack, session)
@@ -245,7 +245,9 @@ def test_markup_from_anyone_stays_text_live_and_on_a_fresh_load(stack, tabs):
             call("shell", command=f"echo '{MARKUP}'; seq 20"),
             call(MARKUP, value=MARKUP),
         ),
-        http_error(400, body=json.dumps({"error": {"message": f"pg-secret {MARKUP}"}})),
+        http_error(
+            400, body=json.dumps({"error": {"message": f"Bad {MARKUP}", "trace": "pg-secret"}})
+        ),
     )
     session = stack.api.start(f"pg-markup {MARKUP}", title=MARKUP)
     page = watch(tabs, stack, session)
@@ -255,6 +257,7 @@ def test_markup_from_anyone_stays_text_live_and_on_a_fresh_load(stack, tabs):
     expect(page.locator(".attempt > .prose .tail")).to_have_text(MARKUP)
     stack.lab.release("pg-h")
     expect(page.locator("#verdict")).to_contain_text("Failed: the provider rejected the request.")
+    expect(page.locator("#verdict q")).to_have_text(f"Bad {MARKUP}")
     page.get_by_text("Show all 21 lines").click()
     expect(page.locator("details .output").first).to_contain_text(MARKUP)
     button(page.locator("#verdict"), "Resume").click()

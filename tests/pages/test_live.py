@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import threading
 from contextlib import aclosing, asynccontextmanager
 from functools import partial, wraps
 
@@ -11,7 +12,8 @@ from channels.routing import URLRouter
 from channels.testing import WebsocketCommunicator
 from django.conf import settings
 
-from dashboard.live import feed, logins, tabs
+from dashboard.live import feed, logins, rooms, shared, stored, tabs
+from dashboard.live.prose import Prose
 from dashboard.live.routing import websocket_urlpatterns
 from dashboard.live.session_room import SessionRoom
 from dashboard.live.shared import read
@@ -155,9 +157,9 @@ async def test_with_every_ring_lost_a_page_still_sees_changes_and_a_lapsed_lease
 
 @on_a_loop
 async def test_tabs_share_one_rendering_and_text_needs_none(record, viewer, monkeypatch):
-    reply, rooms = await do(Reply, record), []
+    reply, rendered = await do(Reply, record), []
     render = SessionRoom._render
-    monkeypatch.setattr(SessionRoom, "_render", lambda *a: rooms.append(a[0]) or render(*a))
+    monkeypatch.setattr(SessionRoom, "_render", lambda *a: rendered.append(a[0]) or render(*a))
     path = f"/ws/sessions/{reply.session.pk}/"
     async with Socket(viewer, path) as first, Socket(viewer, path) as second:
         for socket in (first, second):
@@ -168,7 +170,7 @@ async def test_tabs_share_one_rendering_and_text_needs_none(record, viewer, monk
         await do(reply.store, 6, "<there>")
         frame = json.loads(await first.until("there"))
         assert frame == {"text": [["add", str(reply.part_id), "<there>"]]}
-    assert len(set(rooms)) == 1
+    assert len(set(rendered)) == 1
 
 
 @on_a_loop
@@ -198,6 +200,55 @@ async def test_a_page_loads_again_when_its_sessions_history_is_rewritten(record,
         await socket.until("Queued")
         await do(rewrite)
         assert await socket.until("nothing more") == tabs.RELOAD
+
+
+@pytest.mark.parametrize(
+    ("owner", "name"),
+    [(stored, "pulses"), (stored, "catch_up"), (logins, "role_behind"), (Prose, "lay_out")],
+)
+@on_a_loop
+async def test_when_shared_work_raises_its_tabs_are_closed_and_the_next_is_served(
+    record, viewer, monkeypatch, owner, name
+):
+    reply = await do(Reply, record)
+    path = f"/ws/sessions/{reply.session.pk}/"
+    async with Socket(viewer, path) as socket:
+        await socket.until("Hello")
+        with monkeypatch.context() as patch:
+            patch.setattr(owner, name, lambda *_: 1 / 0)
+            await do(reply.store, 6, "there\n")
+            assert await socket.until("nothing more") == tabs.SERVER_ERROR
+
+        async with Socket(viewer, path) as again:
+            await again.until("there")
+            await do(reply.store, 12, "again")
+            assert "again" in await again.until("again")
+
+
+@on_a_loop
+async def test_a_reader_of_events_is_told_when_the_feed_breaks(record, monkeypatch):
+    reply = await do(Reply, record)
+    async with following(reply.session) as reader:
+        await reader.until(lambda: reader.text)
+        monkeypatch.setattr(stored, "pulses", lambda *_: 1 / 0)
+        with pytest.raises(shared.Broken):
+            await reader.until(lambda: False)
+
+
+@on_a_loop
+async def test_a_page_whose_rendering_hangs_is_not_told_that_it_is_live(
+    record, viewer, monkeypatch
+):
+    monkeypatch.setattr(rooms, "OVERDUE_SECONDS", 0, raising=False)
+    session, freed = await do(record.start), threading.Event()
+    shared.SESSION_PAGES.submit(freed.wait, PATIENCE_SECONDS)
+    async with Socket(viewer, f"/ws/sessions/{session.pk}/") as stuck:
+        await stuck.until('id="trust"')
+        async with Socket(viewer, "/ws/") as other:
+            await other.until("ping")
+            assert await stuck.receive_nothing(0)
+        freed.set()
+        assert "ping" in await stuck.until("ping")
 
 
 @pytest.mark.parametrize(

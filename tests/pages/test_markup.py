@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 
 from dashboard.live import prose
 from dashboard.live.prose import Prose
-from dashboard.pages import figures
-from dashboard.pages.markup import markdown
+from dashboard.pages import figures, markup
+from dashboard.pages.markup import diff, markdown
 from tests.pages.scene import ANSWER
 from tests.pages.visitor import parse
 
@@ -37,6 +37,81 @@ def test_code_is_highlighted_and_headings_rank_below_the_pages_own():
     assert html.one("span", **{"class": "hl-k"}).text == "def"
 
 
+@pytest.mark.parametrize(
+    "source",
+    [
+        "Edit pkg/__init__.py now",
+        "The __init__ method and __repr__",
+        "See __tests__/a.js, lib/_x_/b and self._a_",
+        "Match src/*.py and tests/*.py",
+        "Match src/**/a and lib/**/b",
+        "2*3*4 is a*b",
+    ],
+)
+def test_names_from_code_keep_their_underscores_and_stars(source):
+    assert parse(markdown(source)).text == source
+
+
+@pytest.mark.parametrize(
+    ("source", "tag", "words"),
+    [
+        ("**src/** is new", "strong", "src/"),
+        ("**/api/users**.", "strong", "/api/users"),
+        ("**pkg/__init__.py**", "strong", "pkg/__init__.py"),
+        ("__two words__", "strong", "two words"),
+        ("It is _not so._ Really", "em", "not so."),
+        ("It is *not*.", "em", "not"),
+        ("这是*重点*内容", "em", "重点"),
+    ],
+)
+def test_emphasis_that_was_meant_stays(source, tag, words):
+    assert parse(markdown(source)).one(tag).text == words
+
+
+def test_a_task_list_has_boxes():
+    html = parse(markdown("- [x] Done\n- [ ] To do"))
+    assert ["checked" in box.attributes for box in html.all("input")] == [True, False]
+    assert html.text == "Done To do"
+
+
+SPARSE_TABLE = "|a" * 250 + "|\n" + "|-" * 250 + "|\n" + "|\n" * 250 + "\n"
+
+
+@pytest.mark.parametrize(
+    "source",
+    [SPARSE_TABLE * 2, f"[a]: https://example.com/{'x' * 30_000}\n\n" + "[a] " * 750],
+    ids=["sparse tables", "one long reference"],
+)
+def test_markdown_that_would_swell_is_plain_text_and_says_so(source):
+    html = markdown(f"{source}<b>")
+    assert len(html) < 2 * len(source)
+    assert "Shown as plain text" in html
+    assert "&lt;b&gt;" in html
+
+
+def test_code_on_which_the_highlighter_runs_away_is_shown_without_colours():
+    html = parse(markdown("**Bold**\n```c\nint a" + "\n" * 15_000 + ";\n```"))
+    assert html.all("span") == []
+    assert (html.one("strong").text, html.one("code").text) == ("Bold", "int a ;")
+    assert parse(markdown("```c\nint a;\n```")).all("span"), "the next text is not harmed"
+
+
+def test_a_pages_allowance_runs_out_on_its_oldest_texts(monkeypatch):
+    monkeypatch.setattr(markup, "PAGE_CHARACTERS", 150)
+    texts = [f"**{n}** {'word ' * 10}" for n in range(4)]
+    html = markup.markdown_of_each(texts)
+    assert ["<strong>" in html[text] for text in texts] == [False, False, True, True]
+
+
+def test_a_diff_of_very_many_lines_does_not_swell():
+    assert len(diff("+\n" * 100_000)) < 300_000
+
+
+def test_only_a_newline_ends_a_line_of_a_diff():
+    [line] = parse(diff("-old\x0c+still old\n")).all("span")
+    assert line.attributes["class"] == "removed"
+
+
 class Page:
     """Does what static/console/streams.js does."""
 
@@ -64,6 +139,23 @@ def test_however_a_reply_is_chunked_a_tab_shows_what_a_newcomer_would(cuts):
             newcomer.tail,
         )
     assert page.finished + page.draft == markdown(ANSWER)
+
+
+@pytest.mark.parametrize("hostile", [SPARSE_TABLE, "\n" * 1_000_001], ids=["swells", "too long"])
+def test_a_stream_that_cannot_be_formatted_goes_on_as_plain_text(hostile):
+    page = Page()
+    page.add(f"**First**\n\n{hostile}")
+    page.add("\n**Last**\n")
+    assert "Shown as plain text" in page.finished + page.draft
+    assert page.tail.endswith("**Last**\n")
+
+
+def test_a_long_nested_list_is_not_cut_where_its_indent_would_read_as_code():
+    page = Page()
+    for _ in range(100):
+        for line in ("1. A step\n", "\n", "    - with a detail that is long enough\n"):
+            page.add(line)
+    assert "<pre>" not in page.finished + page.draft
 
 
 @pytest.mark.parametrize("opening", ["", "```\n"])

@@ -2,6 +2,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from dashboard.pages.markup import MAX_MARKDOWN_CHARACTERS
 from dashboard.pages.session_page import ATTEMPTS_PER_PAGE
 from sessions_app import actions
 from sessions_app.models import Session
@@ -76,7 +77,7 @@ def test_a_retry_is_amber_with_a_countdown_and_grey_once_over(record, viewer):
         ([reasoning("Hm.")], {}, "Failed: the model ended its reply without an answer."),
     ],
 )
-def test_the_verdict_says_how_the_turn_ended(record, viewer, parts, how, expected):
+def test_the_banner_says_how_the_turn_ended(record, viewer, parts, how, expected):
     session = record.start()
     record.reply(session, *parts, **how)
     assert sentence(viewer.get(session)).startswith(expected)
@@ -97,8 +98,21 @@ def test_a_long_prompt_and_a_long_note_load_whole_on_request(record, viewer):
     page = viewer.get(session)
 
     assert "<end>" not in page.text
-    links = [fold.attributes["hx-get"] for fold in page.all("details", hx_swap="innerHTML")]
+    links = [
+        fold.attributes["data-loads"] for fold in page.all("details", **{"class": "fold replaces"})
+    ]
     assert [viewer.get(link).text for link in links] == [words, words]
+
+
+def test_a_reply_too_large_to_format_shows_its_start_and_loads_whole(record, viewer):
+    session = record.start()
+    record.reply(session, text("**Start** " + "x" * MAX_MARKDOWN_CHARACTERS + " <end>"))
+
+    attempt = viewer.get(session).one(data_kind="attempt")
+
+    assert attempt.text.startswith("1 Shown as plain text: this is too large to format. **Start**")
+    assert len(attempt.text) < 4000
+    assert viewer.get(attempt.one("details").attributes["data-loads"]).text.endswith("x <end>")
 
 
 def test_a_lapsed_lease_stops_every_spinner_before_any_sweeper_comes(record, viewer):
@@ -125,7 +139,7 @@ def test_a_command_in_doubt_says_so_and_shows_what_the_model_is_told(record, vie
     assert sentence(page) == "Aborted: the worker was lost during this reply."
     card = page.one(data_kind="tool", data_state="interrupted")
     assert "Started, outcome unknown" in card.text
-    assert "its outcome is unknown" in viewer.get(card.one("details").attributes["hx-get"]).text
+    assert "its outcome is unknown" in viewer.get(card.one("details").attributes["data-loads"]).text
 
 
 def test_a_dropped_subagent_is_flagged_until_its_late_result_arrives(record, operator):
@@ -207,7 +221,9 @@ def test_long_output_is_cut_to_its_end_and_loads_whole_on_request(record, viewer
 
     assert "line 499 Show all 500 lines" in card.text
     assert "line 400" not in card.text
-    assert viewer.get(card.one("details").attributes["hx-get"]).text.startswith("line 0 line 1 ")
+    assert viewer.get(card.one("details").attributes["data-loads"]).text.startswith(
+        "line 0 line 1 "
+    )
 
 
 def test_a_long_session_opens_on_its_newest_steps_at_a_fixed_number_of_queries(record, viewer):

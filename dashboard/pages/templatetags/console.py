@@ -6,12 +6,14 @@ from typing import Any
 
 from django import template
 from django.conf import settings
+from django.template.loader import render_to_string
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
 from dashboard.pages import figures, markup
 from dashboard.pages.cards import Card
 from sessions_app.config.loading import FILE_NAME
+from sessions_app.mirrors.sources import abilities_of
 from sessions_app.text import clip
 from sessions_app.timeline import AttemptView, TextView, ToolView, fleet, wording
 from sessions_app.timeline.activity import Activity, Look
@@ -36,13 +38,14 @@ TONES: dict[str, str] = {
 
 for _filter in (
     *(figures.bounded, figures.compact, figures.cost, figures.dollars, figures.duration),
-    *(markup.diff, markup.markdown, markup.without_terminal_codes),
+    *(markup.diff, markup.markdown, markup.without_terminal_codes, markup.as_on_a_terminal),
     *(wording.after_colon, wording.cause_label, wording.counted),
 ):
     register.filter(_filter.__name__, _filter)
 
 # In place of `truncatechars`, which takes quadratic time on a run of combining marks.
 register.filter("clip", clip)
+register.filter("abilities", abilities_of)
 register.simple_tag(fleet.trust, name="trust")
 
 
@@ -66,7 +69,12 @@ def took(span: Any) -> str:
     """For anything that has started and ended."""
     if not (span.started_at and span.ended_at):
         return ""
-    return figures.duration((span.ended_at - span.started_at).total_seconds())
+    return _lasted(span.started_at, span.ended_at, getattr(span, "ran_longer", False))
+
+
+def _lasted(start: datetime, end: datetime, ran_longer: bool) -> str:
+    duration = figures.duration((end - start).total_seconds())
+    return f"at least {duration}" if ran_longer else duration
 
 
 @register.filter
@@ -75,14 +83,14 @@ def about(attempt: AttemptView) -> str:
     if attempt.usage:
         facts.append(f"{figures.compact(Usage(**attempt.usage).total)} tokens")
     if attempt.cost_usd is not None:
-        facts.append(figures.dollars(attempt.cost_usd))
+        facts.append(figures.cost(attempt.cost_usd, unpriced=attempt.estimated_usd is not None))
     return " · ".join(filter(None, facts))
 
 
 @register.filter
 def why_superseded(attempt: AttemptView) -> str:
     name = "A compaction" if attempt.purpose == Purpose.COMPACTION else f"Attempt {attempt.number}"
-    if attempt.state == AttemptState.FAILED:
+    if attempt.state == AttemptState.FAILED or (attempt.retried and not attempt.superseded):
         cause = wording.cause_label(attempt.error.kind if attempt.error else "")
         fate = "was retried" if attempt.retried else "failed and was resumed"
         line = f"{name} {fate} · {cause.lower()}"
@@ -97,7 +105,9 @@ def why_superseded(attempt: AttemptView) -> str:
 @register.simple_tag
 def prose(part: TextView) -> SafeString:
     """While it is open, its inside belongs to the stream: see `dashboard.live.prose`."""
-    html = markup.markdown(part.text) if part.text else ""
+    html = format_html("<!--prose {}-->", part.id) if part.text else SafeString()
+    if len(part.text) > markup.MAX_MARKDOWN_CHARACTERS:
+        html = render_to_string("session/too_long.html", {"call": part})
     if not part.open:
         return format_html('<div class="prose" id="stream-{}"><div>{}</div></div>', part.id, html)
     inside = format_html('<div>{}</div><div></div><div class="tail"></div>', html)
@@ -153,6 +163,6 @@ def bars(session_id: Any, lane: list[Bar]) -> SafeString:
 
 def _bar_fields(session_id: Any, bar: Bar) -> tuple[Any, ...]:
     mark = bar.mark
-    lasted = f", {figures.duration((mark.end - mark.start).total_seconds())}" if mark.end else ""
+    lasted = f", {_lasted(mark.start, mark.end, mark.ran_longer)}" if mark.end else ""
     place = (session_id, mark.position, mark.kind, mark.id)
     return (*place, mark.label + lasted, bar.left, bar.width, tone(mark.look), mark.look)

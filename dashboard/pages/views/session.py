@@ -4,6 +4,7 @@ import json
 from uuid import UUID
 
 from django.core.exceptions import BadRequest
+from django.db.models import F
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.urls import path
@@ -13,13 +14,15 @@ from django.views.decorators.http import require_safe
 
 from dashboard.access.roles import role_of
 from dashboard.pages import markup
-from dashboard.pages.cards import proposed_change
+from dashboard.pages.cards import SUBJECT_CHARACTERS, proposed_change
 from dashboard.pages.fragments import assemble, joined
 from dashboard.pages.session_page import ATTEMPTS_PER_PAGE, SessionPage
-from sessions_app import catalog, timeline
-from sessions_app.models import Note, Part, Turn
-from sessions_app.text import storable
+from sessions_app import catalog, outputs, timeline
+from sessions_app.models import Attempt, Note, Part, Turn
+from sessions_app.snapshot import one_moment
+from sessions_app.text import clip, storable
 from sessions_app.timeline import ToolView
+from sessions_app.timeline.reading import failed_calls
 from sessions_app.timeline.views import part_view
 
 MAX_ATTEMPTS_FROM_A_LINK = 400
@@ -28,24 +31,69 @@ MAX_POSITION = 2**31 - 1
 
 @require_safe
 @never_cache
+@one_moment()
 def session(request: HttpRequest, pk: UUID) -> HttpResponse:
+    """A link to an old card brings everything from there on, or else the stretch that it begins."""
     page = _page(request, pk)
-    stretch = timeline.read(page.session, limit=_attempts_to_show(request, page))
-    turns = [page.frame(), page.earlier(stretch), *page.turns(stretch)]
-    context = {
-        **assemble([*turns, *page.surroundings(stretch)]),
-        "here": page.tree.here,
-        "models": catalog.offered_models(),
-    }
+    linked = _attempts_from(page, _position(request, "from")) if "from" in request.GET else []
+    is_far = len(linked) > MAX_ATTEMPTS_FROM_A_LINK
+    limit = ATTEMPTS_PER_PAGE if is_far else max(ATTEMPTS_PER_PAGE, len(linked))
+    oldest = newest = timeline.read(page.session, limit=limit)
+    turns = []
+    if is_far:
+        unloaded = linked[ATTEMPTS_PER_PAGE]
+        oldest = timeline.read(page.session, before=unloaded.position, limit=ATTEMPTS_PER_PAGE)
+        turns = [*page.turns(oldest), page.gap(unloaded, newest.earlier)]
+    # A turn may be in both stretches.
+    by_id = {fragment.id: fragment for fragment in (*turns, *page.turns(newest))}
+    fragments = [page.frame(), page.earlier(oldest), *by_id.values(), *page.surroundings(newest)]
+    context = {**assemble(fragments), "here": page.tree.here, "models": catalog.offered_models()}
     return render(request, "session/page.html", context)
 
 
 @require_safe
+@one_moment()
 def earlier(request: HttpRequest, pk: UUID) -> HttpResponse:
     page = _page(request, pk)
     before = _position(request, "before")
     stretch = timeline.read(page.session, before=before, limit=ATTEMPTS_PER_PAGE)
     return HttpResponse(joined([*page.turns(stretch), page.earlier(stretch)]))
+
+
+@require_safe
+@one_moment()
+def later(request: HttpRequest, pk: UUID) -> HttpResponse:
+    """The next stretch of a gap."""
+    page, before = _page(request, pk), _position(request, "before")
+    gap = [a for a in _attempts_from(page, _position(request, "from")) if a.position < before]
+    if not gap:
+        raise Http404
+    rest = gap[ATTEMPTS_PER_PAGE : ATTEMPTS_PER_PAGE + 1]
+    end = rest[0].position if rest else before
+    stretch = timeline.read(page.session, since=gap[0].position, before=end)
+    gaps = [page.gap(gap[0], None), *(page.gap(first, before) for first in rest)]
+    return HttpResponse(joined([*page.turns(stretch), *gaps]))
+
+
+@require_safe
+@never_cache
+def failures(request: HttpRequest, pk: UUID) -> HttpResponse:
+    """A link to each failed call, oldest first."""
+    found = get_object_or_404(timeline.sessions_for_reading(), pk=pk)
+    failed = failed_calls(found).annotate(position=F("attempt__position"))
+    calls = [
+        {
+            "id": call.pk,
+            "position": call.position,
+            "name": call.name,
+            "subject": markup.revealed(clip(call.subject, SUBJECT_CHARACTERS)),
+            "summary": clip(call.summary, SUBJECT_CHARACTERS),
+        }
+        for call in failed.only("name", "arguments", "summary")
+        .order_by("position", "index")
+        .iterator(100)
+    ]
+    return render(request, "session/failures.html", {"session": found, "calls": calls})
 
 
 @require_safe
@@ -59,21 +107,26 @@ def whole_note(request: HttpRequest, pk: UUID) -> HttpResponse:
 
 
 @require_safe
+@one_moment()
 def whole_text(request: HttpRequest, pk: UUID, field: str) -> HttpResponse:
     """What a card had no room for."""
-    call = part_view(get_object_or_404(Part, pk=pk), "")
+    part = get_object_or_404(Part, pk=pk)
+    call = part_view(part, "")
     if not isinstance(call, ToolView):
-        raise Http404
+        if field != "text":
+            raise Http404
+        return HttpResponse(markup.in_blocks(call.text))
     if field in ("diff", "proposal"):
         return HttpResponse(markup.diff(call.diff or proposed_change(call)))
+    if field == "output":
+        return HttpResponse(markup.in_blocks(markup.as_on_a_terminal(outputs.whole(part))))
     texts = {
-        "output": markup.without_terminal_codes(call.output or ""),
         "told": call.told or "",
         "input": storable(json.dumps(call.input, indent=2, ensure_ascii=False)),
     }
     if field not in texts:
         raise Http404
-    return HttpResponse(escape(texts[field]))
+    return HttpResponse(markup.in_blocks(texts[field]))
 
 
 def _page(request: HttpRequest, pk: UUID) -> SessionPage:
@@ -81,12 +134,11 @@ def _page(request: HttpRequest, pk: UUID) -> SessionPage:
     return SessionPage(found, role_of(request.user))
 
 
-def _attempts_to_show(request: HttpRequest, page: SessionPage) -> int:
-    """A link to an old card brings everything from there on."""
-    if "from" not in request.GET:
-        return ATTEMPTS_PER_PAGE
-    later = page.session.attempts.filter(position__gte=_position(request, "from"))
-    return max(ATTEMPTS_PER_PAGE, later[:MAX_ATTEMPTS_FROM_A_LINK].count())
+def _attempts_from(page: SessionPage, position: int) -> list[Attempt]:
+    """Their places only, and one more than a link may bring."""
+    attempts = Attempt.objects.filter(session=page.session, position__gte=position)
+    places = attempts.only("position", "turn").order_by("position")
+    return list(places[: MAX_ATTEMPTS_FROM_A_LINK + 1])
 
 
 def _position(request: HttpRequest, name: str) -> int:
@@ -100,6 +152,8 @@ def _position(request: HttpRequest, name: str) -> int:
 urlpatterns = [
     path("sessions/<uuid:pk>/", session, name="session"),
     path("sessions/<uuid:pk>/earlier/", earlier, name="earlier"),
+    path("sessions/<uuid:pk>/later/", later, name="later"),
+    path("sessions/<uuid:pk>/failures/", failures, name="failures"),
     path("notes/<uuid:pk>/", whole_note, name="whole-note"),
     path("turns/<uuid:pk>/prompt/", whole_prompt, name="whole-prompt"),
     path("tool-calls/<uuid:pk>/<slug:field>/", whole_text, name="whole-text"),

@@ -3,13 +3,15 @@
 from dataclasses import dataclass, field
 from uuid import UUID
 
-from sessions_app import told
+from sessions_app import attention, told
 from sessions_app.lifecycle.queueing import resumable_turn
+from sessions_app.mirrors.sources import Ability, abilities_of
 from sessions_app.models import Session, Turn
 from sessions_app.timeline.activity import Activity, Look, Row
+from sessions_app.timeline.reading import failed_calls
 from sessions_app.timeline.tree import Tree
 from sessions_app.timeline.wording import after_colon, counted
-from sessions_app.vocabulary import Attention, Finish, OnSubagentDrop, TurnState, WaitingFor
+from sessions_app.vocabulary import Finish, OnSubagentDrop, TurnState, WaitingFor
 
 _REMARKS: dict[str, str] = {
     Finish.LENGTH: "the reply was cut short at the token limit",
@@ -18,7 +20,7 @@ _REMARKS: dict[str, str] = {
 
 
 @dataclass
-class Verdict:
+class Banner:
     activity: Activity
     # The turn that Resume, or Restart, would take up.
     resumable: UUID | None = None
@@ -27,44 +29,48 @@ class Verdict:
     # The sessions, here and below, with a call that waits for approval.
     asking: list[Row] = field(default_factory=list)
     is_dismissible: bool = False
+    # In the whole session, however little of it a page has loaded.
+    failed_calls: int = 0
 
 
-def verdict_on(session: Session, tree: Tree) -> Verdict:
+def banner_of(session: Session, tree: Tree) -> Banner:
     here, below, turn = tree.here, tree.below, session.current_turn
     if turn is None:
-        return Verdict(Activity(Look.IDLE, "Nothing has been asked yet."))
+        return Banner(Activity(Look.IDLE, "Nothing has been asked yet."))
     dropped = [row for row in below if row.session.dropped]
     asking = [row for row in (here, *below) if row.asking]
-    flagged = bool(dropped) or session.own_attention not in ("", Attention.APPROVAL)
+    flagged = bool(dropped) or attention.offers(session, attention.Action.DISMISS)
+    failed = failed_calls(session).count()
     if turn.is_open:
-        activity = _while_open(session, here, below, dropped, asking)
-        return Verdict(activity, None, dropped, asking, flagged)
-    cut = resumable_turn(session) if here.takes_orders else None
-    activity = _once_settled(turn, here, below, dropped)
-    return Verdict(activity, cut.pk if cut else None, dropped, asking, flagged)
+        activity = _while_open(session, tree, dropped, asking)
+        return Banner(activity, None, dropped, asking, flagged, failed)
+    cut = resumable_turn(session) if Ability.RESUME in abilities_of(session) else None
+    activity = _once_settled(turn, tree, dropped, failed)
+    return Banner(activity, cut.pk if cut else None, dropped, asking, flagged, failed)
 
 
-def _while_open(
-    session: Session, here: Row, below: list[Row], dropped: list[Row], asking: list[Row]
-) -> Activity:
+def _while_open(session: Session, tree: Tree, dropped: list[Row], asking: list[Row]) -> Activity:
+    here = tree.here
     if here.activity.look == Look.UNRESPONSIVE:
         silent = "its server is out of contact" if session.is_mirror else "its worker went silent"
         return Activity(Look.UNRESPONSIVE, f"Unresponsive: {silent}.")
     if asking:
-        return Activity(Look.APPROVAL, f"Waiting for approval of {counted(len(asking), 'call')}.")
+        calls = _count(len(asking), "call", tree.lacks_some_in_need)
+        return Activity(Look.APPROVAL, f"Waiting for approval of {calls}.")
     if here.session.waiting_for != WaitingFor.SUBAGENT:
         return here.activity
-    working = sum(row.is_open and row.session.parent_id == session.pk for row in below)
-    waiting = f"Waiting for {counted(working, 'subagent')}" if working else "Waiting for subagents"
+    working = sum(row.is_open and row.session.parent_id == session.pk for row in tree.below)
+    waiting = _count(working, "subagent", tree.is_partial) if working else "subagents"
     if not dropped:
-        return Activity(Look.SUBAGENT, f"{waiting}.")
+        return Activity(Look.SUBAGENT, f"Waiting for {waiting}.")
+    lost = _count(len(dropped), "subagent", tree.lacks_some_in_need)
     if session.on_subagent_drop == OnSubagentDrop.WAIT:
-        lost = counted(len(dropped), "subagent")
         return Activity(Look.DROPPED, f"Held until a person decides: {lost} dropped.")
-    return Activity(Look.DROPPED, f"{waiting}; {len(dropped)} dropped.")
+    return Activity(Look.DROPPED, f"Waiting for {waiting}; {lost.rpartition(' ')[0]} dropped.")
 
 
-def _once_settled(turn: Turn, here: Row, below: list[Row], dropped: list[Row]) -> Activity:
+def _once_settled(turn: Turn, tree: Tree, dropped: list[Row], failed: int) -> Activity:
+    here = tree.here
     look, word = here.activity.look, here.activity.words
     if here.session.dropped:
         return Activity(look, f"{word}: {after_colon(told.drop_cause(turn))}")
@@ -74,14 +80,20 @@ def _once_settled(turn: Turn, here: Row, below: list[Row], dropped: list[Row]) -
         remark = " Dismissed." if turn.dismissed_at else ""
         return Activity(look, f"{word}: {after_colon(turn.error_message)}{remark}")
     if dropped:
-        lost = counted(len(dropped), "subagent")
+        lost = _count(len(dropped), "subagent", tree.lacks_some_in_need)
         return Activity(Look.DROPPED, f"Completed, but {lost} dropped.")
-    if working := sum(row.is_open for row in below):
-        pending = counted(working, "subagent")
+    if working := sum(row.is_open for row in tree.below):
+        pending = _count(working, "subagent", tree.is_partial)
         return Activity(Look.SUBAGENT, f"Completed, with {pending} still to report.")
     if here.session.parent_id and not turn.answered:
         return Activity(Look.INTERRUPTED, "Completed, but without a final answer.")
     finish = turn.attempts.order_by("position").values_list("finish", flat=True).last()
     if finish in _REMARKS:
         return Activity(Look.INTERRUPTED, f"Completed, but {_REMARKS[finish]}.")
+    if failed:
+        return Activity(Look.REPLIED, f"Completed, with {counted(failed, 'failed call')}.")
     return Activity(look, "Completed.")
+
+
+def _count(number: int, noun: str, may_be_more: bool) -> str:
+    return f"at least {counted(number, noun)}" if may_be_more else counted(number, noun)

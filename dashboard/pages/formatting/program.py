@@ -1,0 +1,128 @@
+"""A helper process: one line of JSON in with Markdown, one line out with its HTML.
+
+It is run as a script and imports nothing of Turnwatch, so that it starts quickly and stays small.
+The kernel ends it when a text takes too long.
+"""
+
+import json
+import re
+import resource
+import signal
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import lru_cache
+from html import escape
+from typing import Any
+
+from markdown_it import MarkdownIt
+from markdown_it.renderer import RendererHTML
+from markdown_it.rules_inline import StateInline
+from markdown_it.token import Token
+from pygments import highlight
+from pygments.formatters import HtmlFormatter
+from pygments.lexer import Lexer
+from pygments.lexers import get_lexer_by_name
+from pygments.util import ClassNotFound
+
+MAX_MEMORY_BYTES = 256 * 1024 * 1024
+MAX_HIGHLIGHTED_CHARACTERS = 20_000
+# A reply's headings rank below those of the page.
+HEADING_SHIFT = 2
+
+_SAFE_LINK = re.compile(r"(https?://|mailto:)", re.IGNORECASE)
+# Models write names from code without backticks, and Markdown would take these for emphasis.
+_PART_OF_A_NAME = re.compile(
+    r"""
+      __[a-z]\w{0,60}?__(?![a-z0-9])    # __init__
+    | (?<=[/.\\])_+(?=[a-z0-9])         # pkg/_private, self._cache
+    | (?<=/)\*+(?=/|\.\w)               # src/**/*.py
+    | \*(?=\.\w)                        # *.py
+    | (?<=[a-z0-9])\*(?=[a-z0-9])       # 2*3
+    """,
+    re.VERBOSE | re.IGNORECASE | re.ASCII,
+)
+_formatter = HtmlFormatter(nowrap=True, classprefix="hl-")
+
+
+@lru_cache(maxsize=128)
+def _lexer(language: str) -> Lexer | None:
+    try:
+        return get_lexer_by_name(language, stripnl=False)
+    except ClassNotFound:
+        return None
+
+
+class _Renderer(RendererHTML):
+    def fence(self, tokens: Sequence[Token], idx: int, options: Any, env: Any) -> str:
+        code, language = tokens[idx].content, tokens[idx].info.strip().partition(" ")[0]
+        is_coloured = env["colours"] and language and len(code) <= MAX_HIGHLIGHTED_CHARACTERS
+        lexer = _lexer(language) if is_coloured else None
+        html = highlight(code, lexer, _formatter) if lexer else escape(code)
+        return f"<pre><code>{html}</code></pre>"
+
+    def image(self, tokens: Sequence[Token], idx: int, options: Any, env: Any) -> str:
+        """A link, since to load it would tell its host what the model chose to put in the URL."""
+        source = str(tokens[idx].attrs["src"])
+        label = escape(tokens[idx].content or source)
+        return f'<a href="{escape(source)}" rel="noreferrer nofollow">Image: {label}</a>'
+
+    def list_item_open(self, tokens: Sequence[Token], idx: int, options: Any, env: Any) -> str:
+        """A task's box has a label, for screen readers."""
+        html, meta = self.renderToken(tokens, idx, options, env), tokens[idx].meta
+        if "checked" not in meta:
+            return html
+        state = 'checked aria-label="Done"' if meta["checked"] else 'aria-label="To do"'
+        return f'{html}<input type="checkbox" disabled {state}> '
+
+    def renderToken(self, tokens: Sequence[Token], idx: int, options: Any, env: Any) -> str:
+        token = tokens[idx]
+        if token.type.startswith("heading_"):
+            token.tag = f"h{min(int(token.tag[1]) + HEADING_SHIFT, 6)}"
+        elif token.type == "link_open":
+            token.attrSet("rel", "noreferrer nofollow")
+        elif token.type == "table_open":
+            token.attrSet("tabindex", "0")  # It may scroll.
+        elif style := token.attrs.pop("style", None):  # The page's policy allows no inline style.
+            token.attrSet("class", str(style).replace("text-align:", "align-"))
+        return super().renderToken(tokens, idx, options, env)
+
+
+class _Parser(MarkdownIt):
+    def validateLink(self, url: str) -> bool:
+        return bool(_SAFE_LINK.match(url))
+
+
+def _keep_name(state: StateInline, silent: bool) -> bool:
+    name = _PART_OF_A_NAME.match(state.src, state.pos, state.posMax)
+    if name is None:
+        return False
+    if not silent:
+        state.pending += name[0]
+    state.pos = name.end()
+    return True
+
+
+def serve() -> None:
+    parser = _Parser("js-default", {"breaks": True, "tasklists": True}, renderer_cls=_Renderer)
+    parser.inline.ruler.before("emphasis", "name", _keep_name)
+    with suppress(ValueError):  # macOS has no such limit.
+        resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+
+    for line in sys.stdin:
+        text, colours, seconds, most_characters = json.loads(line)
+        began, html = time.process_time(), None
+        # It counts processor time, so a busy machine does not turn a reply into plain text.
+        signal.setitimer(signal.ITIMER_PROF, seconds)
+        with suppress(MemoryError, RecursionError):
+            html = parser.render(text, {"colours": colours})
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        if html and len(html) > most_characters:
+            html = None
+        print(json.dumps([html, time.process_time() - began]), flush=True)
+
+
+if __name__ == "__main__":
+    serve()
