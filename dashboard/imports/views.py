@@ -24,12 +24,12 @@ class Outcome:
     status: int = 200
 
     def take(self, file: "UploadedFile[bytes]", actor: str) -> None:
-        try:
-            for each in importing.import_stream(file, file.name or "", actor, file.size or 0):
+        for each in importing.outcomes_of_stream(file, file.name or "", actor, file.size or 0):
+            if isinstance(each, Refused):
+                self.refusals.append(str(each))
+                self.status = each.status
+            else:
                 self.remarks.setdefault(each.session_id, each.remark)
-        except Refused as refusal:
-            self.refusals.append(str(refusal))
-            self.status = refusal.status
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -45,6 +45,7 @@ def upload(request: HttpRequest) -> HttpResponse:
         "refusals": outcome.refusals,
         "sources": sources.able_to(sources.Ability.IMPORT),
         "max_megabytes": importing.MAX_BYTES // 1000**2,
+        "max_gigabytes": importing.MAX_UPLOAD_BYTES // 1000**3,
         "max_files": settings.DATA_UPLOAD_MAX_NUMBER_FILES,
     }
     return render(

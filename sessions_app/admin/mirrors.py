@@ -1,4 +1,3 @@
-import json
 import zlib
 from typing import Any
 from uuid import UUID
@@ -12,6 +11,7 @@ from django.urls import URLPattern, path, reverse
 from django.utils.html import format_html
 from django.utils.http import content_disposition_header
 
+from sessions_app import decoding
 from sessions_app.admin.base import RecordAdmin
 from sessions_app.admin.display import block, block_of, column, link_to, time_of
 from sessions_app.models import Original, WatchedServer
@@ -26,7 +26,10 @@ def _download_link(row: Original) -> str:
 
 def _preview(row: Original) -> str:
     start = zlib.decompressobj().decompress(row.compressed, PREVIEW_BYTES)
-    text = start.decode(json.detect_encoding(start), errors="replace")
+    try:
+        text = decoding.decode(start, decoding.UNICODE, errors="replace")
+    except decoding.NotText:
+        return "It cannot be shown here. Download it."
     return block(text + ("…" if row.size > PREVIEW_BYTES else "")) or "-"
 
 

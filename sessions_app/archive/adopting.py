@@ -1,19 +1,20 @@
 """An import's last transaction, which makes a stored tree part of the record."""
 
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 
 from sessions_app import audit, workspaces
 from sessions_app.archive import format
 from sessions_app.lifecycle.change import Change, changing
 from sessions_app.lifecycle.settling import cut, error_fields
-from sessions_app.models import Note, Session, Turn
+from sessions_app.models import Event, Note, Session, Turn
 from sessions_app.refusals import Invalid
 from sessions_app.values import Failure
-from sessions_app.vocabulary import ErrorKind, OnInterrupt, Trigger, TurnState
+from sessions_app.vocabulary import ErrorKind, EventType, OnInterrupt, Trigger, TurnState
 
 _WAS_OPEN = Failure(
-    ErrorKind.WORKER_LOST, sentence="This turn was still open when the session was exported."
+    ErrorKind.UNFINISHED, sentence="This turn was still open when the session was exported."
 )
 _NEVER_BEGAN = Failure(
     ErrorKind.CANCELLED, sentence="This had not begun when the session was exported."
@@ -28,8 +29,10 @@ def adopt(export: format.Export, actor: str) -> None:
             session.source, session.external_id = entry.source, entry.external_id
             session.current_turn_id = entry.current_turn_id
             session.on_interrupt = OnInterrupt.ASK  # Or settling a turn would start the next.
-            change.emit(session, "session.imported", exported_at=export.exported_at.isoformat())
-        _settle_open_turns(change)
+            change.emit(
+                session, EventType.SESSION_IMPORTED, exported_at=export.exported_at.isoformat()
+            )
+        _settle_open_turns(change, export)
         for session, entry in sessions:
             session.on_interrupt = entry.on_interrupt
             if not session.is_mirror:
@@ -41,9 +44,14 @@ def adopt(export: format.Export, actor: str) -> None:
             scratch.mkdir(parents=True, exist_ok=True)
 
 
-def _settle_open_turns(change: Change) -> None:
+def _settle_open_turns(change: Change, export: format.Export) -> None:
     """Work that had begun is aborted, so that it can be resumed. The rest is cancelled."""
     actor = change.actor
+    alive = {
+        turn.id: export.exported_at if turn.alive_at_export else turn.last_alive_at
+        for entry in export.sessions
+        for turn in entry.turns
+    }
     found = Turn.objects.filter(session__root=change.root, ended_at=None)
     turns = [change.track_turn(turn) for turn in found.order_by("-session__depth", "created_at")]
     begun = [turn for turn in turns if _had_begun(turn)]
@@ -53,12 +61,19 @@ def _settle_open_turns(change: Change) -> None:
         change.update(turn, state=state, waiting_for="")
     for turn in turns:
         if turn in begun:
-            cut(change, turn, _WAS_OPEN)
+            cut(change, turn, _WAS_OPEN, ended_at=alive[turn.pk] or _last_event_of(turn))
             change.actor = actor
         else:
             position = turn.position or change.session(turn.session_id).last_seq + 1
             fields = {"position": position, "lease_expires_at": None}
-            change.move(turn, TurnState.CANCELLED, **fields, **error_fields(_NEVER_BEGAN))
+            with change.ending_at(export.exported_at):
+                change.move(turn, TurnState.CANCELLED, **fields, **error_fields(_NEVER_BEGAN))
+
+
+def _last_event_of(turn: Turn) -> datetime:
+    """For a file that does not say when the turn was last alive."""
+    events = Event.objects.filter(session=turn.session_id, turn=turn).order_by("seq")
+    return events.values_list("created_at", flat=True).last() or turn.created_at
 
 
 def _had_begun(turn: Turn) -> bool:
@@ -77,7 +92,7 @@ def _find_workspace(change: Change, session: Session) -> None:
     )
     session.workspace = str(scratch)
     note = Note.objects.create(session=session, text=text, created_by=change.actor)
-    change.emit(session, "note.added", note_id=str(note.pk))
+    change.emit(session, EventType.NOTE_ADDED, note_id=str(note.pk))
 
 
 def _is_usable(workspace: str) -> bool:

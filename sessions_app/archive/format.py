@@ -1,16 +1,19 @@
 """The export file. Later releases must read it: add fields with defaults, and rename none.
 
-A field has the name of the column that it fills. Workers, leases and wake times are left out,
+A field has the name of the column that it fills. Those of the first release are written out, so
+that they cannot drift with the models. `rows_of` adds each later column that is plain; one that
+is JSON or a link is declared here, or left out. Workers, leases and wake times are left out,
 since they mean nothing on another installation.
 """
 
-from datetime import datetime
 from enum import StrEnum
 from typing import Annotated, Any, Literal
 from uuid import UUID
 
 from msgspec import Meta, Struct
 
+from sessions_app import models
+from sessions_app.archive.columns import Amount, BigCount, Count, Time, rows_of
 from sessions_app.grants import Grant
 from sessions_app.vocabulary import (
     Approvals,
@@ -29,10 +32,6 @@ from sessions_app.vocabulary import (
 NAME = "turnwatch"
 VERSION = 1
 
-Time = Annotated[datetime, Meta(tz=True)]
-Count = Annotated[int, Meta(ge=0, lt=2**30)]
-BigCount = Annotated[int, Meta(ge=0, lt=2**53)]
-Amount = Annotated[float, Meta(ge=0, le=1e300)]
 Counter = Literal["input", "cache_read", "cache_write", "output", "reasoning"]
 Usage = Annotated[dict[Counter, BigCount], Meta(min_length=5)]
 Word = Annotated[str, Meta(max_length=20)]
@@ -42,6 +41,7 @@ Name = Annotated[str, Meta(max_length=200)]
 ModelName = Annotated[str, Meta(max_length=300)]
 
 
+@rows_of(models.Part, left_out="session_id attempt_id")
 class Part(Struct, kw_only=True):
     id: UUID
     index: Count
@@ -70,7 +70,8 @@ class Part(Struct, kw_only=True):
         _require_word("state", self.state, ToolState)
 
 
-class Capture(Struct, kw_only=True):
+@rows_of(models.Capture, left_out="attempt_id")
+class ExportedCapture(Struct, kw_only=True):
     transport: Word
     url: str
     request_headers: dict[str, str]
@@ -97,6 +98,7 @@ class Fallible(Struct, kw_only=True):
         _require_word("error_kind", self.error_kind, ErrorKind)
 
 
+@rows_of(models.Attempt, left_out="session_id turn_id")
 class Attempt(Fallible, kw_only=True):
     position: Count
     step: Count
@@ -121,13 +123,14 @@ class Attempt(Fallible, kw_only=True):
     first_output_seconds: Amount | None
     started_at: Time
     parts: list[Part]
-    capture: Capture | None = None
+    capture: ExportedCapture | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         _require_word("finish", self.finish, Finish)
 
 
+@rows_of(models.Delivery, left_out="child_turn_id")
 class Delivery(Struct, kw_only=True):
     id: UUID
     call_id: UUID | None
@@ -135,6 +138,10 @@ class Delivery(Struct, kw_only=True):
     created_at: Time
 
 
+@rows_of(
+    models.Turn,
+    left_out="session_id wake_at worker_id fence lease_expires_at progress_at stalled stalled_at",
+)
 class Turn(Fallible, kw_only=True):
     position: Count | None
     trigger: Trigger
@@ -156,8 +163,12 @@ class Turn(Fallible, kw_only=True):
     started_at: Time | None
     attempts: list[Attempt]
     delivery: Delivery | None = None
+    # These have no columns. An import ends an open turn when it was last known to be alive.
+    alive_at_export: bool = False
+    last_alive_at: Time | None = None
 
 
+@rows_of(models.Note, left_out="session_id")
 class Note(Struct, kw_only=True):
     id: UUID
     text: str
@@ -166,6 +177,7 @@ class Note(Struct, kw_only=True):
     created_at: Time
 
 
+@rows_of(models.Event, left_out="id session_id")
 class Event(Struct, kw_only=True):
     seq: Count
     type: Annotated[str, Meta(pattern=r"\A[a-z_.]{1,40}\Z")]
@@ -177,12 +189,34 @@ class Event(Struct, kw_only=True):
     created_at: Time
 
 
+@rows_of(models.RequestBlock, left_out="id session_id")
 class RequestBlock(Struct, kw_only=True):
     digest: Digest
     previous: Digest
     data: bytes
 
 
+@rows_of(models.part.OutputPiece, left_out="id")
+class OutputPiece(Struct, kw_only=True):
+    part_id: UUID
+    offset: BigCount
+    data: bytes
+
+
+@rows_of(models.Original, left_out="session_id")
+class Original(Struct, kw_only=True):
+    generation: Annotated[int, Meta(ge=0, lt=1000)]
+    compressed: bytes
+    size: Annotated[int, Meta(ge=0, le=10**9)]
+    as_of: Time
+    witnessed: dict[str, Any]
+
+
+@rows_of(
+    models.Session,
+    left_out="root_id depth watch socket_failures state own_attention needs_person revision "
+    "idempotency_key request_digest updated_at",
+)
 class Session(Struct, kw_only=True):
     id: UUID
     parent_id: UUID | None
@@ -210,6 +244,8 @@ class Session(Struct, kw_only=True):
     notes: list[Note]
     events: list[Event]
     request_blocks: list[RequestBlock]
+    output_pieces: list[OutputPiece] = []
+    original: Original | None = None
 
 
 class Export(Struct, kw_only=True):

@@ -3,6 +3,7 @@
 import json
 import zlib
 from collections.abc import Container
+from typing import TypeVar
 from uuid import UUID
 
 import msgspec
@@ -11,6 +12,9 @@ from sessions_app.archive import format
 from sessions_app.mirrors import sources
 from sessions_app.refusals import Invalid
 from sessions_app.text import clip, storable_json
+from sessions_app.vocabulary import Source
+
+Shape = TypeVar("Shape")
 
 MAX_INFLATED_BYTES = 16 * 1024 * 1024
 
@@ -20,22 +24,43 @@ def recognizes(document: object) -> bool:
 
 
 def parse(document: object) -> format.Export:
+    """An `Export` is taken to have been checked."""
+    if isinstance(document, format.Export):
+        return document
+    try:
+        export = convert(storable_json(document))
+    except RecursionError:
+        raise damaged("$", "it is nested too deeply") from None
+    check_links(export)
+    return export
+
+
+def convert(document: object) -> format.Export:
     if not (isinstance(document, dict) and recognizes(document)):
         raise Invalid("This is not a Turnwatch export.")
-    if (version := document.get("version")) != format.VERSION:
+    require_version(document.get("version"))
+    return checked(document, format.Export, "$")
+
+
+def require_version(version: object) -> None:
+    if version != format.VERSION:
         raise Invalid(
             f"This export has version {clip(ascii(version), 20)}, "
             f"and this Turnwatch reads version {format.VERSION}."
         )
+
+
+def checked(value: object, shape: type[Shape], place: str) -> Shape:
     try:
-        export = msgspec.convert(storable_json(document), format.Export)
+        return msgspec.convert(value, shape)
     except msgspec.ValidationError as error:
-        cause, _, place = str(error).rpartition(" - at ")
-        raise damaged(place.strip("`") if cause else "$", clip(cause or place, 300)) from None
-    except RecursionError:
-        raise damaged("$", "it is nested too deeply") from None
+        cause, _, within = str(error).rpartition(" - at ")
+        place += within.strip("`").removeprefix("$") if cause else ""
+        raise damaged(place, clip(cause or within, 300)) from None
+
+
+def check_links(export: format.Export) -> None:
     _Links(export).check()
-    return export
 
 
 def damaged(place: str, cause: str) -> Invalid:
@@ -72,6 +97,11 @@ class _Links:
     def _check_session(self, session: format.Session, place: str) -> None:
         turns = self.turns[session.id]
         _within(turns, session.current_turn_id, f"{place}.current_turn_id", "turn of its own")
+        for index, piece in enumerate(session.output_pieces):
+            at = f"{place}.output_pieces[{index}]"
+            _within(self.parts[session.id], piece.part_id, at, "call of its session")
+        if original := session.original:
+            _check_compressed(original.compressed, f"{place}.original", original.size)
         blocks = {""}
         for index, block in enumerate(session.request_blocks):
             at = f"{place}.request_blocks[{index}]"
@@ -80,6 +110,7 @@ class _Links:
             blocks.add(block.digest)
 
         earlier: set[UUID] = set()
+        attempts: set[UUID] = set()
         for index, turn in enumerate(session.turns):
             at = f"{place}.turns[{index}]"
             _within(earlier, turn.resumes_id, f"{at}.resumes_id", "earlier turn")
@@ -87,16 +118,19 @@ class _Links:
             self._check_turn(session, turn, at)
             for number, attempt in enumerate(turn.attempts):
                 self._check_attempt(session, attempt, blocks, f"{at}.attempts[{number}]")
-        attempts = {attempt.id for turn in session.turns for attempt in turn.attempts}
+                attempts.add(attempt.id)
         for index, note in enumerate(session.notes):
             _within(attempts, note.attempt_id, f"{place}.notes[{index}]", "attempt of its session")
-        own = turns | attempts | self.parts[session.id]
+        self._check_events(session, turns | attempts | self.parts[session.id], place)
+
+    def _check_events(self, session: format.Session, own: set[UUID], place: str) -> None:
         # A mirror's rows are replaced from its source, and its older events outlive them.
-        for index, event in enumerate(session.events if session.source == "native" else ()):
-            for link in (event.turn_id, event.attempt_id, event.part_id):
+        is_native = session.source == Source.NATIVE
+        for index, event in enumerate(session.events):
+            for link in (event.turn_id, event.attempt_id, event.part_id) if is_native else ():
                 _within(own, link, f"{place}.events[{index}]", "row of its session")
-        if any(event.seq > session.last_seq for event in session.events):
-            raise damaged(f"{place}.last_seq", "there are events after it")
+            if event.seq > session.last_seq:
+                raise damaged(f"{place}.last_seq", "there are events after it")
 
     def _check_turn(self, session: format.Session, turn: format.Turn, place: str) -> None:
         calls = self.parts[session.parent_id] if session.parent_id else set()
@@ -133,11 +167,12 @@ def _is_object(text: str) -> bool:
         return False
 
 
-def _check_compressed(data: bytes, place: str) -> None:
-    inflater = zlib.decompressobj()
+def _check_compressed(data: bytes, place: str, limit: int = MAX_INFLATED_BYTES) -> None:
+    inflater, size = zlib.decompressobj(), 0
     try:
-        inflater.decompress(data, MAX_INFLATED_BYTES)
+        while size <= limit and (piece := inflater.decompress(data, MAX_INFLATED_BYTES // 4)):
+            data, size = inflater.unconsumed_tail, size + len(piece)
     except zlib.error:
         raise damaged(place, "it is not zlib data") from None
-    if not inflater.eof:
+    if size > limit or not inflater.eof:
         raise damaged(place, "it is cut short, or too large")

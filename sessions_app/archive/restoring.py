@@ -65,19 +65,22 @@ def _stored_as(entry: format.Session) -> UUID | None:
 
 
 class _Import:
-    """It signs the root. A later import of the same tree signs over that, and this one stops."""
+    """Marks the root's `request_digest` with a token of its own, and checks that before each write.
+
+    A later import of the same tree replaces the token, which makes this one stop.
+    """
 
     def __init__(self, export: format.Export) -> None:
         self.export = export
         self.root_id = export.sessions[0].id
-        self.signature = secrets.token_hex(16)
+        self.token = secrets.token_hex(16)
 
     def store(self) -> None:
         leftover = Session.objects.filter(pk=self.root_id, source__in=batches.IN_TRANSIT)
-        if leftover.update(request_digest=self.signature):
+        if leftover.update(request_digest=self.token):
             self.undo()
         sessions = rows.session_rows(self.export)
-        sessions[0].request_digest = self.signature
+        sessions[0].request_digest = self.token
         with _blaming("$.sessions"), batches.batch():
             Session.objects.bulk_create(sessions, batches.ROWS_PER_BATCH)
             for session in sessions:
@@ -86,13 +89,13 @@ class _Import:
             self._store_contents(entry, f"$.sessions[{index}]")
 
     def undo(self) -> None:
-        if self._signed().exists():
+        if self._marked_root().exists():
             batches.erase([self.root_id], lambda: self.step("$"))
 
     @contextmanager
     def step(self, place: str) -> Iterator[None]:
         with _blaming(place), batches.batch():
-            if not self._signed().update(updated_at=timezone.now()):
+            if not self._marked_root().update(updated_at=timezone.now()):
                 raise Conflict("Another import of this session has taken over.")
             yield
 
@@ -100,16 +103,14 @@ class _Import:
         size = batches.ROWS_PER_BATCH
         for table in rows.content_rows(entry):
             for start in range(0, len(table), size):
+                some = table[start : start + size]
                 with self.step(place):
-                    type(table[0])._default_manager.bulk_create(table[start : start + size])
-        texts = rows.searchable_texts(entry)
-        for start in range(0, len(texts), size):
-            with self.step(place):
-                search.index(entry.id, texts[start : start + size])
+                    type(some[0])._default_manager.bulk_create(some)
+                    search.index_rows(some)
 
-    def _signed(self) -> QuerySet[Session]:
+    def _marked_root(self) -> QuerySet[Session]:
         return Session.objects.filter(
-            pk=self.root_id, source__in=batches.IN_TRANSIT, request_digest=self.signature
+            pk=self.root_id, source__in=batches.IN_TRANSIT, request_digest=self.token
         )
 
 

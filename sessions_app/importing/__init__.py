@@ -6,6 +6,8 @@ from sessions_app.importing.files import (
     import_file,
     import_stream,
     is_wanted,
+    outcomes_of_file,
+    outcomes_of_stream,
 )
 from sessions_app.importing.text import MAX_BYTES, MAX_UPLOAD_BYTES
 
@@ -17,4 +19,6 @@ __all__ = [
     "import_file",
     "import_stream",
     "is_wanted",
+    "outcomes_of_file",
+    "outcomes_of_stream",
 ]

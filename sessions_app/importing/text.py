@@ -20,46 +20,55 @@ _STRING = r'"(?:[^"\\]++|\\.)*+"?'
 _TOKEN = re.compile(_STRING + r"|[\[\]{}]", re.DOTALL)
 _BAD_NUMBER = re.compile(_STRING + r"|(NaN|-?Infinity|\d{4300})|\d+", re.DOTALL)
 _UNSTORABLE_ESCAPE = re.compile(r"\\u(0000|[dD][89a-fA-F])")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _CUT_TOKEN = re.compile(r"\s*[\w.+\\-]{0,12}\s*\Z")
 
 
-def require_size(size: int) -> None:
-    if size > MAX_BYTES:
-        raise TooLarge(f"It is over the limit of {MAX_BYTES // 1000**2} MB.")
+def require_size(size: int, limit: int = MAX_BYTES) -> None:
+    if size > limit:
+        raise TooLarge(f"It is over the limit of {limit // 1000**2:,} MB.")
 
 
 def json_values(content: bytes) -> tuple[list[Any], bool]:
     """One value, or several as in JSONL; and whether they may hold text that cannot be stored."""
-    text = _decode(content)
-    decoder = json.JSONDecoder(parse_constant=_no_such_number)
-    values, start = [], _after_banner(text)
-    while start < len(text):
-        try:
-            value, end = decoder.raw_decode(text, start)
-        except (ValueError, RecursionError) as error:
-            _require_shallow(text, start)
-            raise _explain(text, start, error) from None
-        if _is_too_deep(value):
-            _require_shallow(text, start)
-        values.append(value)
-        start = _skip_gap(text, end)
-    return values, bool(_UNSTORABLE_ESCAPE.search(text))
+    try:
+        found: tuple[list[Any], bool] = json.loads(content, cls=_SeveralValues)
+    except UnicodeDecodeError as error:
+        raise _not_text(error) from None
+    return found
+
+
+class _SeveralValues(json.JSONDecoder):
+    """`json.loads` turns the bytes into text, and gives that to this."""
+
+    def __init__(self) -> None:
+        super().__init__(parse_constant=_no_such_number)
+
+    def decode(self, text: str) -> tuple[list[Any], bool]:  # type: ignore[override]
+        values, start = [], _after_banner(text)
+        while start < len(text):
+            try:
+                value, end = self.raw_decode(text, start)
+            except (ValueError, RecursionError) as error:
+                _require_shallow(text, start)
+                raise _explain(text, start, error) from None
+            if _is_too_deep(value):
+                _require_shallow(text, start)
+            values.append(value)
+            start = _skip_gap(text, end)
+        return values, bool(_UNSTORABLE_ESCAPE.search(text) or _SURROGATE.search(text))
 
 
 def storable_values(values: list[Any], suspect: bool) -> list[Any]:
     return storable_json(values) if suspect else values
 
 
-def _decode(content: bytes) -> str:
-    encoding = json.detect_encoding(content)
-    try:
-        return content.decode(encoding)
-    except UnicodeDecodeError as error:
-        before = error.object[: error.start].decode(encoding, errors="replace")
-        if error.end >= len(error.object):
-            raise _at(before, len(before), "the file is cut short") from None
-        cause = f"this is not {encoding.removesuffix('-sig').upper()} text. Save the file as UTF-8"
-        raise _at(before, len(before), cause) from None
+def _not_text(error: UnicodeDecodeError) -> Invalid:
+    before = error.object[: error.start].decode(error.encoding, errors="replace")
+    if error.end >= len(error.object):
+        return _at(before, len(before), "the file is cut short")
+    cause = f"this is not {error.encoding.upper()} text. Save the file as UTF-8"
+    return _at(before, len(before), cause)
 
 
 def _skip_gap(text: str, start: int) -> int:

@@ -17,6 +17,7 @@ Row = TypeVar("Row", Turn, Attempt, Part)
 # What people did here, which the source knows nothing of.
 _LOCAL = {"id", "dismissed_at", "stopped_by", "created_by", "answered_by"}
 _NO_PART = Part()
+_WORDED = ("prompt", "model", "error_message")
 
 
 def clear_the_way(change: Change, session: Session, plan: Difference) -> None:
@@ -70,7 +71,7 @@ class SliceWriter:
             self._tell_of_turn(change, session, turns.get(turn_id), group)
         if session.watch:
             Turn.objects.filter(pk__in=self._attempts, ended_at=None).update(progress_at=change.now)
-        search.index(session.pk, self._new_texts(parts))
+        search.index_rows(self._to_index(turns, parts))
 
     def _turn(self, change: Change, write: TurnWrite) -> Turn:
         turn = Turn(id=write.id, session_id=self._session_id, **write.fields)
@@ -135,16 +136,16 @@ class SliceWriter:
         elif old_state:
             change.emit(session, EventType.ATTEMPT_UPDATED, attempt, **facts_of(attempt))
 
-    def _new_texts(self, parts: list[Part]) -> Iterator[str]:
+    def _to_index(self, turns: dict[UUID, Turn], parts: list[Part]) -> Iterator[Turn | Part]:
+        """Those with words that are new. A call's output counts only once it has settled."""
         for write in self._turn_writes.values():
-            if write.was is None or write.was["prompt"] != write.fields["prompt"]:
-                yield write.fields["prompt"]
+            if write.was is None or any(write.was[name] != write.fields[name] for name in _WORDED):
+                yield turns[write.id]
         for part in parts:
             old = self._old_parts.get(part.pk, _NO_PART)
-            if part.type == PartType.TEXT and part.text != old.text:
-                yield part.text
-            elif part.name == "shell" and part.arguments != old.arguments:
-                yield str((part.input or {}).get("command", ""))
+            has_new_output = part.ended_at and (not old.ended_at or part.output != old.output)
+            if (part.text, part.arguments) != (old.text, old.arguments) or has_new_output:
+                yield part
 
 
 def _upsert(model: type[Row], new: list[Any]) -> None:

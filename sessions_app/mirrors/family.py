@@ -11,8 +11,8 @@ from sessions_app.mirrors import sources
 from sessions_app.models import Part, Session
 from sessions_app.values import Usage
 from sessions_app.vocabulary import (
-    TASK_TOOL,
     AttemptState,
+    Effect,
     ErrorKind,
     EventType,
     ToolState,
@@ -56,7 +56,7 @@ def detach(change: Change, top: Session) -> None:
 
 def link_calls(change: Change, parent: Session) -> None:
     """Point `task` calls at their children, and let a child say why it was dropped."""
-    tasks = Part.objects.filter(session=parent, name=TASK_TOOL, started_at__isnull=False)
+    tasks = Part.objects.filter(session=parent, effect=Effect.DELEGATES, started_at__isnull=False)
     calls = list(tasks.filter(Q(child=None) | Q(state=ToolState.DROPPED)).select_related("attempt"))
     children = {c.external_id: change.track(c) for c in parent.children.all()} if calls else {}
     for call in calls:
@@ -73,12 +73,8 @@ def add_up(change: Change, session: Session) -> None:
     """Counts afresh, since the source may have taken attempts back."""
     below: Session | None = None
     for each in change.lineage(session):
-        own = each.attempts.exclude(ended_at=None).values_list("usage", "cost_usd", "state")
-        # A request that failed before any output, and reported no usage, was not billed.
-        spent = [
-            (usage, cost, int(cost is None and bool(usage or state != AttemptState.FAILED)))
-            for usage, cost, state in own
-        ]
+        own = each.attempts.billable().values_list("usage", "cost_usd")
+        spent = [(usage, cost, int(cost is None)) for usage, cost in own]
         others = each.children.exclude(pk=below.pk) if below else each.children.all()
         spent += others.values_list("usage", "cost_usd", "unpriced_attempts")
         if below:

@@ -40,6 +40,8 @@ class JudgedPart(Struct, kw_only=True):
     type: PartType
     text: str = ""
     name: str = ""
+    # An `Effect`. Left empty, it is that of our tool of this name, or else "changes".
+    effect: str = ""
     call_id: str = ""
     arguments: str = ""
     state: str = ""

@@ -7,16 +7,18 @@ from uuid import UUID, uuid5
 
 import msgspec
 
+from sessions_app import tools
 from sessions_app.lifecycle.settling import error_fields
 from sessions_app.mirrors import sources
 from sessions_app.mirrors.judged import JudgedAttempt, JudgedPart, JudgedTurn
 from sessions_app.models import Attempt, Part
 from sessions_app.text import clip
 from sessions_app.values import Failure
-from sessions_app.vocabulary import TurnState
+from sessions_app.vocabulary import PartType, TurnState
 
 _NAMESPACE = UUID("6f70656e-636f-4465-8d69-72726f727321")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_NO_ERROR = dict.fromkeys(["error_kind", "error_message", "error_cause", "error_quote"], "")
 
 
 def session_id(external_id: str, created: int, source: str = sources.DEFAULT) -> UUID:
@@ -94,6 +96,7 @@ def part_row(attempt: Attempt, index: int, part: JudgedPart) -> Part:
         text=part.text,
         replay={name: value for name, value in links.items() if value},
         name=clip(part.name, 200),
+        effect=str(part.effect or tools.effect_of(part.name)) if part.type == PartType.TOOL else "",
         call_id=clip(part.call_id, 500),
         arguments=part.arguments,
         argument_bytes=len(part.arguments),
@@ -114,4 +117,4 @@ def _optional(milliseconds: int | None) -> datetime | None:
 
 
 def _error_fields(failure: Failure | None) -> dict[str, Any]:
-    return {"error_kind": "", "error_message": "", "error_cause": "", **error_fields(failure)}
+    return _NO_ERROR | error_fields(failure)

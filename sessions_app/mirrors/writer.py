@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 from uuid import UUID
 
@@ -53,6 +54,11 @@ def find(transcript: TranscriptHead) -> Session | None:
 
 def new_session_id(transcript: TranscriptHead) -> UUID:
     return rows.session_id(_external_id(transcript), min(transcript.times()), transcript.source)
+
+
+def as_of(transcript: TranscriptHead) -> datetime:
+    """The latest time that it mentions."""
+    return rows.moment(max(transcript.times()))
 
 
 def write(mirror: Mirror, actor: str = "") -> UUID:
@@ -125,7 +131,8 @@ def _title(mirror: Mirror, was: Original | None) -> str:
 def _session_facts(mirror: Mirror, known: Session | None, was: Original | None) -> dict[str, Any]:
     transcript = mirror.transcript
     models = [each.model for turn in mirror.turns for each in turn.attempts if each.model]
-    renamed_here = known and was and known.title != was.title
+    # With no original to compare it with, a title may have been given here.
+    renamed_here = known and known.title != (was.title if was else "")
     given = {
         "title": "" if renamed_here else _title(mirror, was),
         "external_id": transcript.external_id,
@@ -138,13 +145,15 @@ def _session_facts(mirror: Mirror, known: Session | None, was: Original | None) 
 
 def _original_facts(mirror: Mirror, was: Original | None) -> dict[str, Any]:
     transcript = mirror.transcript
+    # A bare list of messages does not date the title and the rest that an export brought.
+    dates = [as_of(transcript), *([was.as_of] if was and not transcript.created else [])]
     return {
         "generation": transcript.generation,
         "file_name": mirror.file_name,
         "title": _title(mirror, was),
         "parent_external_id": transcript.parent_id or (was.parent_external_id if was else ""),
         "first_message": transcript.first_key,
-        "as_of": rows.moment(max(transcript.times())),
+        "as_of": max(dates),
         "witnessed": msgspec.to_builtins(mirror.witnessed, order="sorted"),
     }
 

@@ -10,18 +10,18 @@ class Original(models.Model):
     session = models.OneToOneField(
         "Session", models.CASCADE, primary_key=True, related_name="original"
     )
-    generation = models.PositiveSmallIntegerField(help_text="opencode's major version.")
+    generation = models.PositiveSmallIntegerField(help_text="The major version of its format.")
     file_name = models.TextField(blank=True, help_text="Empty for a watched session.")
     compressed = models.BinaryField(help_text="zlib")
     size = models.PositiveBigIntegerField(help_text="In bytes, before compression.")
     title = models.CharField(max_length=200, blank=True, help_text="The title at the source.")
     # Kept here because the parent may be imported later, or never.
     parent_external_id = models.CharField(max_length=200, blank=True, db_index=True)
-    # A list of 2.x messages does not name its session, and is recognized by this.
+    # A bare list of messages may not name its session, and is recognized by this.
     first_message = models.CharField(max_length=200, blank=True, db_index=True)
     as_of = models.DateTimeField(help_text="The latest time that it mentions.")
     witnessed = models.JSONField(
-        default=dict, blank=True, help_text="What the watcher saw and opencode does not store."
+        default=dict, blank=True, help_text="What the watcher saw and the source does not store."
     )
     stored_at = models.DateTimeField(default=timezone.now)
 

@@ -1,14 +1,18 @@
 import json
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import pytest
+from django.apps import apps
 from django.core.management import CommandError, call_command
+from django.utils import timezone
 
 from dashboard.access.roles import Role
 from sessions_app import actions, archive, captures, models, search, workspaces
-from sessions_app.archive import batches, format, restoring
+from sessions_app.archive import batches, columns, restoring
 from sessions_app.importing import import_file
 from sessions_app.models import Attempt, Event, Session, Turn
+from sessions_app.models.process import lease_length
 from sessions_app.refusals import Conflict
 from tests.api.caller import Caller
 from tests.archive.trees import EXCHANGE, as_read, eventful_tree, exported, moved
@@ -27,30 +31,41 @@ def test_a_tree_reads_the_same_after_a_round_trip_and_can_be_resumed(
     assert moved(root) == [root.pk, *(child.pk for child in record.children(root))]
     assert as_read(root) == before
     assert captures.load(Attempt.objects.get(capture__isnull=False)) == EXCHANGE
-    assert [str(found) for found in search.matching(Session.objects.all(), "ledger")] == ["Survey"]
+    assert search.matching(Session.objects.filter(title="Survey"), "ledger").exists()
     assert Event.objects.get(session=root, type="session.imported").actor == "importer"
     actions.resume(root.pk, "admin")
     record.reply(root, text("Done."))
     assert record.fresh(root).state == "completed"
 
 
-def test_the_format_leaves_out_only_what_belongs_to_one_installation():
-    left_out = {
-        "Session": "root_id depth watch socket_failures state own_attention needs_person revision "
-        "idempotency_key request_digest updated_at",
-        "Turn": "session_id wake_at worker_id fence lease_expires_at progress_at stalled "
-        "stalled_at",
-        "Attempt": "session_id turn_id",
-        "Part": "session_id attempt_id",
-        "Capture": "attempt_id",
-        "Delivery": "child_turn_id",
-        "Note": "session_id",
-        "Event": "id session_id",
-        "RequestBlock": "id session_id",
-    }
-    for name, expected in left_out.items():
-        columns = {field.attname for field in getattr(models, name)._meta.concrete_fields}
-        assert columns - set(getattr(format, name).__struct_fields__) == set(expected.split())
+def test_every_table_and_column_is_exported_or_listed_as_left_out():
+    # Chunks travel inside their parts, and the search index is made anew.
+    left_out = "Chunk SearchEntry Handover Sweeper WatchedServer WebhookMessage Worker"
+    tables = set(apps.get_app_config("sessions_app").get_models())
+    assert {table.__name__ for table in tables - columns.TABLES.keys()} == set(left_out.split())
+    for table, (shape, unexported) in columns.TABLES.items():
+        stored = {field.attname for field in table._meta.concrete_fields}
+        assert stored - set(shape.__struct_fields__) == unexported, table
+
+
+def test_every_exported_column_comes_back_with_its_value(record):
+    root = eventful_tree(record)
+    models.part.OutputPiece.objects.create(part=record.calls(root)[0], offset=7, data=b"\xff\0")
+
+    def stored():
+        return {
+            table: sorted(
+                repr({name: value for name, value in row.items() if name not in unexported})
+                for row in table.objects.values()
+            )
+            for table, (_, unexported) in columns.TABLES.items()
+            if table not in (Session, Event)  # An import adds an event to each session.
+        }
+
+    before = stored()
+    moved(root)
+    assert stored() == before
+    assert [table for table, rows in before.items() if not rows] == [models.Original]
 
 
 def test_an_export_of_the_first_version_is_still_read(record):
@@ -61,6 +76,7 @@ def test_an_export_of_the_first_version_is_still_read(record):
     assert [part.state for part in record.calls(root)] == [
         *("completed", "completed", "dropped", "not_run")
     ]
+    assert [part.effect for part in record.calls(root)][:2] == ["changes", "delegates"]
 
 
 def test_importing_again_changes_nothing(record):
@@ -148,3 +164,28 @@ def test_the_command_and_the_route_give_the_same_export(record, capsysbinary):
 def test_importing_a_tree_that_is_here_says_that_it_changed_nothing(record):
     assert import_file(VERSION_1, "admin")[0].remark == ""
     assert "already here" in import_file(VERSION_1, "admin")[0].remark
+
+
+@pytest.mark.parametrize("worker_is_alive", [True, False])
+def test_a_command_that_ran_at_the_export_ends_when_it_was_last_known_alive(
+    record, worker_is_alive
+):
+    session = record.start()
+    record.reply(session, call("shell", command="make deploy"))
+    last_beat = timezone.now()
+    Turn.objects.update(lease_expires_at=last_beat + lease_length())
+    if not worker_is_alive:
+        hour = timedelta(hours=1)
+        last_beat -= hour / 2
+        Turn.objects.update(lease_expires_at=last_beat + lease_length())
+        Turn.objects.update(started_at=last_beat - hour, progress_at=last_beat - hour)
+        session.parts.update(started_at=last_beat - hour)
+    document = exported(session)
+    batches.erase([session.pk])
+    archive.restore(document, "importer")
+
+    turn, [command] = record.turn(session), record.calls(session)
+    alive = datetime.fromisoformat(document["exported_at"]) if worker_is_alive else last_beat
+    assert (turn.state, turn.error_kind) == ("aborted", "unfinished")
+    assert (turn.ended_at, command.ended_at) == (alive, alive)
+    assert "exported" in turn.error_message

@@ -2,6 +2,7 @@
 
 import io
 import json
+import zipfile
 
 import pytest
 from django.core.management import CommandError, call_command
@@ -181,3 +182,48 @@ def test_our_own_export_is_recognized_and_restored():
     Session.objects.all().delete()
     restored = load(exported.decode().encode("utf-16"))
     assert (restored.pk, outline(restored)) == (session.pk, before)
+
+
+def zipped(**files):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as members:
+        for name, content in files.items():
+            members.writestr(name.replace("_json", ".json"), content)
+    return packed.getvalue()
+
+
+def test_a_zip_is_read_like_a_folder_and_goes_on_past_a_bad_file():
+    files = {"a_json": "{", "deeper/b_json": dump(document(V1)), "__MACOSX/._b_json": "\0", "c": ""}
+    with pytest.raises(Invalid) as refusal:
+        import_bytes(zipped(**files), "all.zip")
+    assert str(refusal.value) == "all.zip/a.json: Line 1, column 2: the file is cut short."
+    assert Session.objects.get().original.file_name == "b.json"
+
+
+def with_flipped_byte(content, index):
+    return content[:index] + bytes([content[index] ^ 0xFF]) + content[index + 1 :]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda content: content[:-30], "all.zip: The zip is damaged or cut short"),
+        (lambda content: with_flipped_byte(content, 60), "a.json: The zip is damaged"),
+        (lambda content: zipped(notes=""), "all.zip: This zip holds no .json"),
+    ],
+    ids=["cut", "flipped", "no session"],
+)
+def test_a_bad_zip_is_refused_with_its_cause(spoil, message):
+    with pytest.raises(Invalid, match=message):
+        import_bytes(spoil(zipped(a_json=dump(document(V1)))), "all.zip")
+    assert not Session.objects.exists()
+
+
+@pytest.mark.parametrize(
+    ("limit", "message"), [("MAX_FILES", "2 files, and"), ("MAX_UNPACKED_BYTES", "unpacks to")]
+)
+def test_a_zip_past_a_limit_is_refused_before_any_of_it_is_stored(monkeypatch, limit, message):
+    monkeypatch.setattr(f"sessions_app.importing.zips.{limit}", 1)
+    with pytest.raises(TooLarge, match=message):
+        import_bytes(zipped(a_json=dump(document(V1)), b_json=dump(document(V2))))
+    assert not Session.objects.exists()

@@ -265,3 +265,39 @@ def test_usage_includes_reasoning_and_a_zero_is_unknown(v):
     usage = {"input": 10, "cache_read": 100, "cache_write": 0, "output": 7, "reasoning": 2}
     assert [(a.usage, a.cost_usd) for a in attempts_of(session)] == [(usage, 0.5), (None, None)]
     assert (session.usage, session.cost_usd, session.unpriced_attempts) == (usage, 0.5, 1)
+
+
+@both
+def test_what_a_file_holds_unfinished_is_not_blamed_on_a_restart(v):
+    [turn] = turns_of(load(export(v.user(), v.open_reply(v.text("")))))
+    assert (turn.state, turn.error.kind) == ("aborted", "unfinished")
+
+
+DISMISSED = "The user dismissed this question"
+ASKED = {"questions": [{"question": "Which table?"}]}
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        lambda: V1.reply(V1.tool("error", "question", ASKED, error=DISMISSED), finish="tool-calls"),
+        lambda: V2.reply(
+            V2.tool("error", "question", ASKED, error={"type": "aborted", "message": DISMISSED}),
+            finish="error",
+            error={"type": "aborted", "message": "Step interrupted"},
+        ),
+    ],
+    ids=["1.x", "2.x"],
+)
+def test_a_question_that_a_person_dismissed_cancels_the_turn(reply):
+    prompts, message = (V1.user(), V2.user()), reply()
+    session = load(export(prompts["info" not in message], message))
+    assert (outline(session), session.attention) == ("cancelled: completed[not_run]", [])
+    assert "dismissed a question" in turns_of(session)[0].error.message
+
+
+def test_an_edit_that_was_denied_shows_what_it_would_have_done():
+    given = {"filePath": "a.py", "oldString": "one\ntwo", "newString": "three"}
+    edit = V1.tool("error", "edit", given, error="The user rejected permission to use this tool.")
+    [call] = parts_of(load(export(V1.user(), V1.reply(edit, finish="tool-calls"))), "tool")
+    assert (call.state, call.diff) == ("not_run", "-one\n-two\n+three")

@@ -12,6 +12,8 @@ from tests.mirrors.made import V1, export, load
 
 pytestmark = pytest.mark.usefixtures("audited")
 
+FAMILY = [("ses_1", None), ("ses_2", "ses_1"), ("ses_3", None)]
+
 
 @pytest.fixture
 def signed_in(client):
@@ -69,3 +71,21 @@ def test_the_admin_shows_why_a_server_is_out_of_contact(signed_in):
     client = signed_in(Role.ADMIN)
     for path in ("", "?q=laptop", "laptop/change/"):
         assert "TimeoutError" in client.get(f"/admin/sessions_app/watchedserver/{path}").text
+
+
+def test_the_zip_that_the_admin_exports_is_imported(signed_in):
+    ids = [load(export(V1.user(), id=id, parent=parent)).pk for id, parent in FAMILY]
+    client = signed_in(Role.ADMIN)
+    chosen = {"action": "export", "_selected_action": ids}
+    packed = client.post("/admin/sessions_app/session/", chosen).getvalue()
+    Session.objects.all().delete()
+    page = client.post("/import/", {"files": [SimpleUploadedFile("sessions.zip", packed)]}).text
+    assert "Read 3 sessions" in page
+    assert "already here" not in page
+    assert Session.objects.get(pk=ids[1]).parent_id == ids[0]
+
+
+def test_more_than_a_hundred_files_are_taken(signed_in):
+    folder = [upload("a.json"), *(SimpleUploadedFile(f"{n}.png", b"-") for n in range(100))]
+    response = signed_in(Role.OPERATOR).post("/import/", {"folder": folder})
+    assert response.url == Session.objects.get().get_absolute_url()

@@ -10,7 +10,7 @@ from tests.support.shared import shared_path
 pytestmark = pytest.mark.usefixtures("audited")
 
 RETRIED = "completed: (interrupted[not_run]) completed[completed] completed"
-RAN_THEN_CUT = "completed: (interrupted[completed])"
+RAN_THEN_CUT = "completed: interrupted[completed]"
 PARENT = "completed: completed[dropped] completed"
 PARENT_RESUMED = f"{PARENT}; completed: completed[completed] completed"
 CLEAN = "completed: completed[completed] completed"
@@ -34,11 +34,11 @@ EXPECTED = {
     "v2/export-b-anthropic.json": f"{RAN_THEN_CUT} completed",
     "v2/export-c-child-service.json": "aborted:",
     "v2/export-c-child.json": "aborted:",
-    "v2/export-c-parent-service.json": "aborted: (aborted[dropped]); completed: completed",
+    "v2/export-c-parent-service.json": "aborted: aborted[dropped]; completed: completed",
     "v2/export-c-parent.json": "aborted:",
     "v2/export-c-stream-service.json": "aborted: (aborted); completed: completed",
     "v2/export-c-stream.json": "aborted:",
-    "v2/export-c-tool-service.json": "aborted: (aborted[interrupted]); completed: completed",
+    "v2/export-c-tool-service.json": "aborted: aborted[interrupted]; completed: completed",
     "v2/export-c-tool.json": "aborted:",
     "v2/export-clean.json": CLEAN,
     "v2/export-d-child.json": f"interrupted:{' (interrupted)' * 9} interrupted",

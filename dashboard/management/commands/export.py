@@ -20,5 +20,5 @@ class Command(RecordCommand):
         except ValueError:
             raise CommandError(f"{id[:80]!r} is not a session's id.") from None
         # As bytes: the file is UTF-8 whatever the terminal's encoding is.
-        sys.stdout.buffer.write(archive.export(session_id))
+        archive.write_export(session_id, sys.stdout.buffer)
         sys.stdout.buffer.flush()

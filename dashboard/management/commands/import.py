@@ -17,7 +17,7 @@ class Command(RecordCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument(
-            "paths", nargs="+", type=Path, metavar="PATH", help="a file or a folder"
+            "paths", nargs="+", type=Path, metavar="PATH", help="a file, a folder or a zip"
         )
 
     def handle(self, *args: Any, paths: list[Path], **options: Any) -> None:
@@ -44,8 +44,6 @@ class Command(RecordCommand):
 
     def _import(self, file: Path) -> list[importing.Imported]:
         """A file that is refused does not hold up the others."""
-        try:
-            return importing.import_file(file, self.actor)
-        except Refused as refusal:
-            self._refusals.append(str(refusal))
-            return []
+        outcomes = importing.outcomes_of_file(file, self.actor)
+        self._refusals += [str(each) for each in outcomes if isinstance(each, Refused)]
+        return [each for each in outcomes if isinstance(each, importing.Imported)]

@@ -16,6 +16,7 @@ from sessions_app.mirrors.opencode.reading.shapes import Json
 from sessions_app.mirrors.opencode.reading.transcript import call_address
 from sessions_app.mirrors.watching import streams
 from sessions_app.mirrors.watching.claim import Claim, off_loop
+from sessions_app.mirrors.watching.letting_go import let_go
 from sessions_app.models import Original
 from sessions_app.vocabulary import PartType, ToolState, TurnState
 
@@ -133,12 +134,13 @@ class Follower:
     def _let_go(self) -> None:
         """The server deleted the session. Its mirror stays, as if it had been imported."""
         session = family.mirror_of(self.external_id)
-        original = Original.objects.filter(session=session).first()
-        if session is None or original is None or session.watch != self._claim.name:
+        if session is None or session.watch != self._claim.name:
             return
         if not self._messages:
-            document = json.loads(original.content)
-            self._info, self._messages = document["info"], document["messages"]
+            # The stored original is renewed only between turns, so the rows may be later than it.
+            self._claim.require()
+            let_go(session.pk)
+            return
         transcript = reading.read(self._client.generation, self._info, self._messages)
         self._write(transcript, Live(witnessed=self._witnessed or Witnessed()), watch="")
 

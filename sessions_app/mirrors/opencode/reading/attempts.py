@@ -3,7 +3,7 @@
 from collections import Counter
 
 from sessions_app.mirrors.judged import JudgedAttempt, JudgedPart
-from sessions_app.mirrors.opencode.reading.calls import judge_call
+from sessions_app.mirrors.opencode.reading.calls import effect_of, judge_call
 from sessions_app.mirrors.opencode.reading.failures import failure_from
 from sessions_app.mirrors.opencode.reading.transcript import (
     PERSONS_COMMAND,
@@ -18,6 +18,7 @@ from sessions_app.text import clip
 from sessions_app.values import Failure
 from sessions_app.vocabulary import (
     AttemptState,
+    Effect,
     ErrorKind,
     Finish,
     Purpose,
@@ -25,7 +26,6 @@ from sessions_app.vocabulary import (
 )
 
 _RETRIED_UNSEEN = (ErrorKind.RATE_LIMIT, ErrorKind.UNAVAILABLE, ErrorKind.TRANSPORT)
-_HARMLESS_TO_REPEAT = ("read", "glob", "grep", "list")
 _WORK = (ToolState.COMPLETED, ToolState.FAILED)
 
 
@@ -111,7 +111,7 @@ def _ending(
             return AttemptState.COMPLETED, None
         return (AttemptState.STREAMING, None) if streaming else (AttemptState.ABORTED, unfinished)
     # 2.x stores a denial as a stop.
-    denied = any(call.claim == Claim.DENIED for call in reply.calls)
+    denied = any(call.claim in (Claim.DENIED, Claim.DISMISSED) for call in reply.calls)
     if failure.kind == ErrorKind.CANCELLED and not denied:
         return AttemptState.CANCELLED, failure
     if failure.kind in (ErrorKind.CANCELLED, ErrorKind.SAFETY, ErrorKind.LIMIT):
@@ -189,7 +189,7 @@ def _repeats(
         f"{'twice' if runs[name, what] == 2 else f'{runs[name, what]} times'} because opencode "
         f"retried the request: {clip(what, 200)}"
         for name, what in sorted(started)
-        if runs[name, what] > 1 and name not in _HARMLESS_TO_REPEAT
+        if runs[name, what] > 1 and effect_of(name) != Effect.READS
     ]
 
 

@@ -3,14 +3,16 @@
 import json
 import re
 
+from sessions_app import tools
 from sessions_app.mirrors.judged import JudgedAttempt, JudgedPart
 from sessions_app.mirrors.opencode.reading.failures import failure_from
-from sessions_app.mirrors.opencode.reading.shapes import string
+from sessions_app.mirrors.opencode.reading.shapes import Json, string
 from sessions_app.mirrors.opencode.reading.transcript import Call, Claim
 from sessions_app.values import Failure
 from sessions_app.vocabulary import (
     TASK_TOOL,
     AttemptState,
+    Effect,
     ErrorKind,
     Finish,
     NotRun,
@@ -20,6 +22,7 @@ from sessions_app.vocabulary import (
 
 _REFUSED = {
     Claim.DENIED: NotRun.DENIED,
+    Claim.DISMISSED: NotRun.DENIED,
     Claim.BLOCKED: NotRun.BLOCKED,
     Claim.MALFORMED: NotRun.MALFORMED,
     Claim.UNKNOWN_TOOL: NotRun.UNKNOWN_TOOL,
@@ -30,6 +33,7 @@ _CHILD_ID = re.compile(r"\bses_\w{1,100}")
 _WRAPPER = re.compile(r"</?(task|task_result|subagent)\b[^<>]*>")
 _NO_ANSWER = ("", "Subagent completed without a text response.")
 _UNEXPLAINED_DROP = "The subagent failed. Why is unknown without its own session."
+_ALSO_READING = ("list", "webfetch", "websearch", "codesearch", "todoread", "skill", "question")
 _LARGEST_EXIT_CODE = 2**31 - 1
 
 
@@ -39,6 +43,7 @@ def judge_call(call: Call, attempt: JudgedAttempt, permission: str, unapproved: 
         key=call.key,
         type=PartType.TOOL,
         name=call.name,
+        effect=effect_of(call.name),
         call_id=call.call_id,
         arguments="" if call.input is None else json.dumps(call.input, sort_keys=True),
     )
@@ -58,7 +63,24 @@ def judge_call(call: Call, attempt: JudgedAttempt, permission: str, unapproved: 
         else:
             part.ended_at = max(ended, part.started_at)
             (_settle_task if call.name == TASK_TOOL else _settle)(part, call, attempt)
+    if part.state in (ToolState.AWAITING_APPROVAL, ToolState.NOT_RUN):
+        part.diff = call.diff or _proposed_change(call.input or {})
     return part
+
+
+def effect_of(name: str) -> Effect:
+    return Effect.READS if name in _ALSO_READING else tools.effect_of(name)
+
+
+def _proposed_change(given: Json) -> str:
+    """The file is not here, so the arguments are all that shows what an edit would do."""
+    removed, added = string(given, "oldString"), string(given, "newString", "content")
+    return "\n".join(
+        sign + line
+        for sign, text in (("-", removed), ("+", added))
+        if text
+        for line in text.removesuffix("\n").split("\n")
+    )
 
 
 def _why_not_run(call: Call, attempt: JudgedAttempt, unapproved: bool) -> NotRun | None:

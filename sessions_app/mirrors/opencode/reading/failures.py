@@ -52,6 +52,7 @@ _BY_WORDING = {
 }
 _REFUSALS = {
     Claim.DENIED: r"The user (rejected permission|declined this tool call)",
+    Claim.DISMISSED: r"The user dismissed this question",
     Claim.BLOCKED: r"The user has specified a rule",
     Claim.MALFORMED: r"The \S+ tool was called with invalid arguments|Invalid arguments for tool",
     Claim.UNKNOWN_TOOL: r"No tool named|Model tried to call unavailable tool",

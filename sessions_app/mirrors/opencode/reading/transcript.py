@@ -37,6 +37,7 @@ class Claim(Enum):
     BLOCKED = auto()
     MALFORMED = auto()
     UNKNOWN_TOOL = auto()
+    DISMISSED = auto()
 
 
 class Call(Struct, kw_only=True):

@@ -6,7 +6,13 @@ from sessions_app.mirrors import prompts
 from sessions_app.mirrors.judged import JudgedAttempt, JudgedTurn
 from sessions_app.mirrors.opencode.reading.attempts import judge_attempts, text_part
 from sessions_app.mirrors.opencode.reading.grouping import Stretch, stretches
-from sessions_app.mirrors.opencode.reading.transcript import Live, Prompt, StoredReply, Transcript
+from sessions_app.mirrors.opencode.reading.transcript import (
+    Claim,
+    Live,
+    Prompt,
+    StoredReply,
+    Transcript,
+)
 from sessions_app.values import Failure
 from sessions_app.vocabulary import (
     TASK_TOOL,
@@ -26,12 +32,15 @@ Ending = tuple[TurnState, Failure | None]
 
 # A prompt this close to the end of a step came while opencode was at work.
 _STEERING_MILLISECONDS = 2000
-_LEFT = Failure(ErrorKind.RESTART, sentence="opencode left this unfinished.")
+_LEFT = Failure(ErrorKind.UNFINISHED, sentence="opencode left this unfinished.")
 _SAVED_OPEN = Failure(
-    ErrorKind.RESTART,
+    ErrorKind.UNFINISHED,
     sentence="This was unfinished when it was saved. Whether opencode went on is unknown.",
 )
 _DENIED = Failure(ErrorKind.CANCELLED, sentence="A call was denied, so opencode ended the turn.")
+_DISMISSED = Failure(
+    ErrorKind.CANCELLED, sentence="A person dismissed a question, so opencode ended the turn."
+)
 _MERGED = Failure(ErrorKind.CANCELLED, sentence="opencode took this up with the next prompt.")
 _UNWOKEN = Failure(
     ErrorKind.CANCELLED, sentence="This session was stopped, so the result did not wake it."
@@ -156,7 +165,8 @@ def _implied_ending(turn: JudgedTurn, stretch: Stretch, setting: _Setting) -> En
     if final is None and previous and (failure := _stopped_with(previous, turn)):
         return TurnState.CANCELLED, failure
     if final and any(part.reason == NotRun.DENIED for part in final.parts):
-        return TurnState.CANCELLED, _DENIED
+        dismissed = any(call.claim == Claim.DISMISSED for call in stretch.replies[-1].calls)
+        return TurnState.CANCELLED, _DISMISSED if dismissed else _DENIED
     busy_until = (
         final.ended_at if final else max(turn.created_at, (previous and previous.ended_at) or 0)
     )
