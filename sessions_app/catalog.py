@@ -1,18 +1,15 @@
 """Which models can be asked, and what is known of their price and window."""
 
 from difflib import get_close_matches
-from functools import lru_cache
-from typing import TYPE_CHECKING
 
 from django.conf import settings
 
+from sessions_app.config import vendors
 from sessions_app.config.schema import Price, Provider
+from sessions_app.price_list import Listing
 from sessions_app.refusals import Invalid
 from sessions_app.text import clip
 from sessions_app.values import Usage
-
-if TYPE_CHECKING:
-    from genai_prices.types import PriceCalculation
 
 # The simulated provider behind the demo. A worker serves it on loopback when it is first asked.
 DEMO_PROVIDER = "demo"
@@ -48,18 +45,15 @@ def require_provider(model: str, variant: str = "") -> Provider:
 
 
 def cost_of(model: str, usage: Usage) -> float | None:
-    """US dollars, or None where the price is unknown."""
-    provider = find_provider(model)
-    if provider is None:
-        return None
-    bare = model.partition("/")[2]
-    if price := provider.prices.get(bare):
+    """US dollars at the standard rates, or None where the price is unknown."""
+    if price := configured_price(model):
         cache_read = price.input if price.cache_read is None else price.cache_read
         cache_write = price.input if price.cache_write is None else price.cache_write
         cached = usage.cache_read * cache_read + usage.cache_write * cache_write
         return (usage.input * price.input + cached + usage.output * price.output) / 1e6
-    listed = _listed_price(provider.protocol, provider.base_url, bare, usage)
-    return float(listed.total_price) if listed else None
+    listed = listing(model)
+    calculation = listed.price(usage) if listed else None
+    return float(calculation.total_price) if calculation else None
 
 
 def has_price(model: str) -> bool:
@@ -68,33 +62,30 @@ def has_price(model: str) -> bool:
 
 def context_window(model: str) -> int | None:
     provider = find_provider(model)
-    if provider is None or provider.context_window:
-        return provider.context_window if provider else None
-    listed = _listed_price(provider.protocol, provider.base_url, model.partition("/")[2], Usage())
-    return listed.model.context_window if listed else None
+    if provider and provider.context_window:
+        return provider.context_window
+    listed = listing(model)
+    calculation = listed.price(Usage()) if listed else None
+    return calculation.model.context_window if calculation else None
 
 
-@lru_cache(maxsize=256)
-def _listed_price(
-    protocol: str, base_url: str, model: str, usage: Usage
-) -> "PriceCalculation | None":
-    import genai_prices  # Its tables are large, and most processes never need them.
+def configured_price(model: str) -> Price | None:
+    provider = find_provider(model)
+    return provider.prices.get(model.partition("/")[2]) if provider else None
 
-    tokens = genai_prices.Usage(
-        input_tokens=usage.input + usage.cache_read + usage.cache_write,
-        cache_read_tokens=usage.cache_read,
-        cache_write_tokens=usage.cache_write,
-        output_tokens=usage.output,
-    )
-    if base_url:
-        try:
-            return genai_prices.calc_price(tokens, model, provider_api_url=base_url)
-        except LookupError:
-            pass  # An address that nobody lists is taken for a gateway to the protocol's vendor.
-    try:
-        return genai_prices.calc_price(tokens, model, provider_id=_VENDORS.get(protocol, "openai"))
-    except LookupError:
+
+def listing(model: str) -> Listing | None:
+    """A server is priced by its address, so a local model never gets a hosted one's figures."""
+    provider, bare = find_provider(model), model.partition("/")[2].removeprefix("models/")
+    if provider is None:
         return None
+    if provider.priced_as:
+        return Listing(bare, vendor=provider.priced_as)
+    if address := vendors.base_url(provider):
+        return Listing(bare, address=address)
+    return Listing(
+        bare, "google" if provider.project else _VENDORS.get(provider.protocol, "openai")
+    )
 
 
 def _unknown(kind: str, name: str, known: list[str]) -> str:

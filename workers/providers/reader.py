@@ -6,6 +6,7 @@ from sessions_app.values import Failure
 from sessions_app.vocabulary import Ending
 from workers.providers import limits
 from workers.providers.assembler import LABEL_LENGTH, Assembler
+from workers.providers.decoders import billing
 from workers.providers.errors import cut_short, garbled
 from workers.providers.protocols import PROTOCOLS
 from workers.providers.reply import Listener, Reply
@@ -55,6 +56,9 @@ class Reader:
             failure=outcome if isinstance(outcome, Failure) else None,
             raw_finish=decoder.raw_finish and storable(decoder.raw_finish[:LABEL_LENGTH]),
             finish_detail=storable(clip(decoder.finish_detail, DETAIL_LENGTH)),
+            usage_is_partial=decoder.usage_is_partial(),
+            tiers=decoder.tiers(),
+            stated_usd=billing.stated_usd(decoder.counters),
             findings=self.assembler.findings,
             charges=decoder.charges(),
             context_tokens=decoder.context_tokens(),

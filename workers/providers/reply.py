@@ -7,7 +7,18 @@ from msgspec import Struct, field
 from sessions_app.values import Exchange, Failure, PartDraft, Usage
 from sessions_app.vocabulary import Ending
 
-__all__ = ["Charge", "Ending", "Listener", "Reply"]
+__all__ = ["Charge", "Ending", "Extras", "Listener", "Reply"]
+
+
+class Extras(Struct, frozen=True):
+    """What is billed on top of the plain rates for tokens."""
+
+    # Those of the cache writes that are kept for an hour.
+    cache_write_1h: int = 0
+    web_searches: int = 0
+    file_searches: int = 0
+    # Something for which no list has a unit, such as a generated image.
+    unlisted: bool = False
 
 
 class Charge(Struct, frozen=True):
@@ -15,6 +26,7 @@ class Charge(Struct, frozen=True):
 
     usage: Usage
     model: str = ""
+    extras: Extras = Extras()
 
 
 class Reply(Struct):
@@ -38,6 +50,10 @@ class Reply(Struct):
     usage_is_partial: bool = False
     # Sentences on what was put right in the reply as a whole. Each part has its own too.
     findings: list[str] = []
+    # Where the provider served it at other than its standard rates, such as {"speed": "fast"}.
+    tiers: dict[str, str] = {}
+    # What a gateway says that it charged, in US dollars.
+    stated_usd: float | None = None
 
     @property
     def usage(self) -> Usage | None:

@@ -11,9 +11,10 @@ from sessions_app.text import storable
 from sessions_app.values import Usage
 from sessions_app.vocabulary import Ending, PartType
 from workers.providers.assembler import LABEL_LENGTH, Assembler
+from workers.providers.decoders import billing
 from workers.providers.decoders.base import LINGER_SECONDS, Decoder, event_type, stream_error
 from workers.providers.errors import out_of_order
-from workers.providers.reply import Charge
+from workers.providers.reply import Charge, Extras
 from workers.providers.wire_json import Json, Shape, count, dig
 
 
@@ -61,7 +62,7 @@ class AnthropicDecoder(Decoder):
 
     def __init__(self, assembler: Assembler, provider: Provider) -> None:
         super().__init__(assembler, provider)
-        self._begun = False
+        self._begun = self._output_counted = False
         self._blocks_started = 0
         self._lowest_free_index = 0
         # By index: the part's key, which unlike the index is never reused, and the block's type.
@@ -104,8 +105,18 @@ class AnthropicDecoder(Decoder):
             # An attempt that was declined before any output is free.
             tried = self._iterations("message") + answered[:-1]
             extra += [each for each in tried if count(each, "output_tokens")]
-        total = Charge(self.usage(), _model(answered[-1]) if answered else "")
-        return [total, *(Charge(_usage(each), _model(each)) for each in extra)]
+        total = Charge(self.usage(), _model(answered[-1]) if answered else "", self.extras())
+        return [total, *(Charge(_usage(each), _model(each), _extras(each)) for each in extra)]
+
+    def extras(self) -> Extras:
+        return _extras(self.counters)
+
+    def tiers(self) -> dict[str, str]:
+        names = ("service_tier", "speed", "inference_geo")
+        return billing.special_tiers(**{name: self.counters.get(name) for name in names})
+
+    def counted_to_the_end(self) -> bool:
+        return self._output_counted and self.raw_finish is not None
 
     def context_tokens(self) -> int | None:
         passes = self._iterations("message", "fallback_message")
@@ -182,6 +193,7 @@ class AnthropicDecoder(Decoder):
 
     def _message_delta(self, event: Event) -> None:
         self._count(event.usage)
+        self._output_counted |= dig(event.usage, "output_tokens") is not None
         self.raw_finish = event.delta.stop_reason or self.raw_finish
         self.finish_detail = str(dig(event.delta.stop_details, "category") or self.finish_detail)
         self.out.progressed()
@@ -197,6 +209,13 @@ def _usage(counters: Json) -> Usage:
         cache_write=count(counters, "cache_creation_input_tokens"),
         output=count(counters, "output_tokens"),
         reasoning=count(counters, "output_tokens_details", "thinking_tokens"),
+    )
+
+
+def _extras(counters: Json) -> Extras:
+    return Extras(
+        cache_write_1h=count(counters, "cache_creation", "ephemeral_1h_input_tokens"),
+        web_searches=count(counters, "server_tool_use", "web_search_requests"),
     )
 
 

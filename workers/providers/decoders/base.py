@@ -12,8 +12,9 @@ from sessions_app.values import Failure, Usage
 from sessions_app.vocabulary import Ending, ErrorKind
 from workers.providers import wire_json
 from workers.providers.assembler import Assembler
+from workers.providers.decoders import billing
 from workers.providers.errors import ProviderError, classify, cut_short
-from workers.providers.reply import Charge
+from workers.providers.reply import Charge, Extras
 from workers.providers.wire_json import Json, Shape, UnreadableError, count
 
 Meanings = Mapping[str, Ending | Failure]
@@ -44,6 +45,7 @@ class Decoder(ABC):
         self.finish_detail = ""
         self.carry: Json = {}
         self.counters: Json = {}
+        self.service_tier: object = None
         # None until the last word is said; then how long the end of the body is worth waiting for.
         self.linger: float | None = None
 
@@ -56,7 +58,25 @@ class Decoder(ABC):
         """What `counters` says, in our terms."""
 
     def charges(self) -> list[Charge]:
-        return [Charge(self.usage())] if self.counters else []
+        return [Charge(self.usage(), extras=self.extras())] if self.counters else []
+
+    def extras(self) -> Extras:
+        return Extras()
+
+    def tiers(self) -> dict[str, str]:
+        return billing.special_tiers(service_tier=self.service_tier)
+
+    def counted_to_the_end(self) -> bool:
+        """Whether `counters` covers the whole reply, and not just its start."""
+        return self.raw_finish is not None or self.linger is not None
+
+    def usage_is_partial(self) -> bool:
+        if not self.counters:
+            return False
+        if not self.counted_to_the_end() or billing.hides_a_bill(self.counters):
+            return True
+        uncounted = self.out.first_output_at is not None and not self.usage().output
+        return uncounted and billing.stated_usd(self.counters) is None
 
     def context_tokens(self) -> int | None:
         """The size of the prompt and the reply together."""

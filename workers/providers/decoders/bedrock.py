@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Callable
+from typing import Any
 
 from msgspec import Struct, field
 
@@ -9,9 +10,11 @@ from sessions_app.config.schema import Provider
 from sessions_app.values import Usage
 from sessions_app.vocabulary import Ending, PartType
 from workers.providers.assembler import Assembler
+from workers.providers.decoders import billing
 from workers.providers.decoders.base import LINGER_SECONDS, Decoder, stream_error
 from workers.providers.errors import out_of_order
-from workers.providers.wire_json import Json, Shape, count
+from workers.providers.reply import Extras
+from workers.providers.wire_json import Json, Shape, count, dig
 
 # The usage comes after the terminal, in an event of its own.
 METADATA_SECONDS = 5.0
@@ -42,6 +45,8 @@ class Event(Struct, rename="camel"):
     delta: Content = field(default_factory=Content)
     stop_reason: str | None = None
     usage: Json | None = None
+    service_tier: Any = None
+    performance_config: Any = None
 
 
 EVENT = Shape(Event)
@@ -62,7 +67,8 @@ class BedrockDecoder(Decoder):
 
     def __init__(self, assembler: Assembler, provider: Provider) -> None:
         super().__init__(assembler, provider)
-        self._begun = False
+        self._begun = self._used_hosted_tool = False
+        self._latency: object = None
         self._started: set[int] = set()
         self._handlers: dict[str, Callable[[Event], None]] = {
             "messageStart": self._message_start,
@@ -95,6 +101,15 @@ class BedrockDecoder(Decoder):
             given -= read + written
         return Usage(given, read, written, output)
 
+    def extras(self) -> Extras:
+        details = self.counters.get("cacheDetails")
+        writes = details if isinstance(details, list) else []
+        for_an_hour = sum(count(each, "inputTokens") for each in writes if dig(each, "ttl") == "1h")
+        return Extras(cache_write_1h=for_an_hour, unlisted=self._used_hosted_tool)
+
+    def tiers(self) -> dict[str, str]:
+        return billing.special_tiers(service_tier=self.service_tier, latency=self._latency)
+
     def _message_start(self, event: Event) -> None:
         if self._begun:
             raise out_of_order("messageStart came twice or late.")
@@ -108,6 +123,7 @@ class BedrockDecoder(Decoder):
         if use and use.type != "server_tool_use":
             self.out.call((index, PartType.TOOL), use.tool_use_id, use.name)
         else:
+            self._used_hosted_tool |= use is not None
             self.out.progressed()
 
     def _block_delta(self, event: Event) -> None:
@@ -147,3 +163,5 @@ class BedrockDecoder(Decoder):
 
     def _metadata(self, event: Event) -> None:
         self.counters = event.usage or self.counters
+        self.service_tier = dig(event.service_tier, "type")
+        self._latency = dig(event.performance_config, "latency")

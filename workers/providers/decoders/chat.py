@@ -20,6 +20,7 @@ from workers.providers.decoders.base import (
 )
 from workers.providers.decoders.chat_calls import Calls, Fragment, Function
 from workers.providers.errors import ProviderError, classify
+from workers.providers.reply import Extras
 from workers.providers.wire_json import Json, Shape, dig
 
 TEXT, REASONING, REFUSAL = PartType.TEXT, PartType.REASONING, PartType.REFUSAL
@@ -65,6 +66,7 @@ class Choice(Struct):
 class Chunk(Struct):
     choices: list[Choice] | None = None
     usage: Json | None = None
+    service_tier: Any = None
     x_groq: Any = None
     error: Any = None
     object: str | None = None
@@ -96,7 +98,7 @@ class ChatDecoder(Decoder):
         super().__init__(assembler, provider)
         self._calls = Calls(assembler)
         self._details: list[Detail] = []
-        self._begun = False
+        self._begun = self._used_hosted_tool = False
 
     def feed(self, name: str, data: bytes) -> None:
         if name == "error":
@@ -110,6 +112,7 @@ class ChatDecoder(Decoder):
         usage = chunk.usage or (chunk.x_groq and dig(chunk.x_groq, "usage"))
         if usage:
             self.counters = usage
+        self.service_tier = chunk.service_tier or self.service_tier
         for choice in chunk.choices or ():
             if not choice.index:
                 self._choice(choice)
@@ -118,6 +121,9 @@ class ChatDecoder(Decoder):
 
     def usage(self) -> Usage:
         return openai_usage(self.counters, "prompt_tokens", "completion_tokens")
+
+    def extras(self) -> Extras:
+        return Extras(unlisted=self._used_hosted_tool)
 
     def outcome(self) -> Ending | Failure:
         details = _joined(self._details)
@@ -159,6 +165,7 @@ class ChatDecoder(Decoder):
         if delta.function_call:
             self._calls.take(Fragment(function=delta.function_call))
         if delta.executed_tools:
+            self._used_hosted_tool = True
             self.out.progressed()
 
     def _reasoning(self, delta: Delta) -> None:

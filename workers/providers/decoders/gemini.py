@@ -12,6 +12,7 @@ from sessions_app.vocabulary import Ending, ErrorKind, PartType
 from workers.providers.assembler import Assembler, OpenPart
 from workers.providers.decoders.base import DONE, Decoder, stream_error
 from workers.providers.errors import garbled
+from workers.providers.reply import Extras
 from workers.providers.wire_json import Json, Shape, count, dig
 
 BLOCKS = (
@@ -63,6 +64,7 @@ class Candidate(Struct, rename="camel"):
     finish_reason: str | None = None
     finish_message: str | None = None
     continuation_token: str | None = None
+    grounding_metadata: Any = None
 
 
 class Event(Struct, rename="camel"):
@@ -89,7 +91,7 @@ class GeminiDecoder(Decoder):
 
     def __init__(self, assembler: Assembler, provider: Provider) -> None:
         super().__init__(assembler, provider)
-        self._prompt_blocked = False
+        self._prompt_blocked = self._searched = False
         # Parts have no index here. A run of text of one type is one part, until it is signed.
         self._key = 0
         self._run: PartType | None = None
@@ -104,6 +106,7 @@ class GeminiDecoder(Decoder):
         event = EVENT.read(data)
         if any(counter.endswith("TokenCount") for counter in event.usage_metadata or ()):
             self.counters = event.usage_metadata or {}
+            self.service_tier = self.counters.get("serviceTier") or self.counters.get("trafficType")
         if event.error:
             raise stream_error(data)
         if reason := dig(event.prompt_feedback, "blockReason"):
@@ -128,7 +131,12 @@ class GeminiDecoder(Decoder):
             reasoning=thoughts,
         )
 
+    def extras(self) -> Extras:
+        # Grounding is billed by the prompt or by the query, and only past a free allowance.
+        return Extras(unlisted=self._searched)
+
     def _candidate(self, candidate: Candidate) -> None:
+        self._searched |= bool(dig(candidate.grounding_metadata, "webSearchQueries"))
         for part in (candidate.content and candidate.content.parts) or ():
             if part.function_call:
                 self._call(part.function_call, part.thought_signature)

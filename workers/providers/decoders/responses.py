@@ -1,5 +1,6 @@
 """OpenAI Responses. The events are the same over SSE and over a WebSocket."""
 
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -10,7 +11,6 @@ from sessions_app.config.schema import Provider
 from sessions_app.text import storable
 from sessions_app.values import Failure, Usage
 from sessions_app.vocabulary import Ending, ErrorKind, PartType
-from workers.providers import limits
 from workers.providers.assembler import Assembler
 from workers.providers.decoders.base import (
     LINGER_SECONDS,
@@ -19,31 +19,20 @@ from workers.providers.decoders.base import (
     openai_usage,
     stream_error,
 )
+from workers.providers.decoders.responses_items import CALL, MESSAGE, THOUGHT, Item, Slots
 from workers.providers.errors import classify
-from workers.providers.wire_json import Json, Shape, dig
+from workers.providers.reply import Extras
+from workers.providers.wire_json import Json, Shape, count, dig
 
 TEXT, REASONING, REFUSAL = PartType.TEXT, PartType.REASONING, PartType.REFUSAL
-MESSAGE, CALL, THOUGHT = "message", "function_call", "reasoning"
-
-
-class Item(Struct):
-    type: str = ""
-    id: str | None = None
-    status: str | None = None
-    call_id: str | None = None
-    name: str | None = None
-    phase: str | None = None
-    encrypted_content: str | None = None
-    # Hosted items use these three names for other shapes.
-    arguments: Any = None
-    content: Any = None
-    summary: Any = None
+UNLISTED_TOOLS = ("code_interpreter_call", "image_generation_call", "shell_call")
 
 
 class Response(Struct):
     status: str | None = None
     output: list[Item] | None = None
     usage: Json | None = None
+    service_tier: Any = None
     error: Any = None
     incomplete_details: Any = None
 
@@ -61,48 +50,6 @@ class Event(Struct):
 
 
 EVENT = Shape(Event)
-
-
-class Slots:
-    """Gives each item one number. Some servers rotate the ids, and others send no index."""
-
-    def __init__(self) -> None:
-        self._kinds: list[str] = []
-        self._known: dict[tuple[str, int | str], int] = {}
-        self._latest: dict[str, int] = {}
-
-    def streamed(self, kind: str, index: int | None, *ids: str | None, new: bool = False) -> int:
-        slot = None if index is None else self._known.get((kind, index))
-        if slot is None and (index is None or not new):
-            slot = self._find(kind, *ids)
-        if slot is None and index is None and not new:
-            slot = self._latest.get(kind)
-        return self._remember(slot, kind, index, *ids)
-
-    def listed(self, position: int, item: Item, taken: set[int]) -> int:
-        """The slot of an item in the terminal's list, where a position may not be an index."""
-        slot = self._find(item.type, item.id, item.call_id)
-        if slot is None or slot in taken:
-            slot = self._known.get((item.type, position))
-        if slot is None and item.type != CALL:
-            free = (n for n, kind in enumerate(self._kinds) if kind == item.type and n not in taken)
-            slot = next(free, None)
-        return self._remember(None if slot in taken else slot, item.type)
-
-    def _find(self, kind: str, *ids: str | None) -> int | None:
-        found = (self._known.get((kind, each)) for each in ids if each)
-        return next((slot for slot in found if slot is not None), None)
-
-    def _remember(self, slot: int | None, kind: str, *names: int | str | None) -> int:
-        if slot is None:
-            if len(self._kinds) >= limits.PARTS:
-                raise limits.too_many_parts()
-            slot = self._latest[kind] = len(self._kinds)
-            self._kinds.append(kind)
-        for name in names:
-            if name is not None:
-                self._known.setdefault((kind, name), slot)
-        return slot
 
 
 class ResponsesDecoder(Decoder):
@@ -123,6 +70,7 @@ class ResponsesDecoder(Decoder):
     def __init__(self, assembler: Assembler, provider: Provider) -> None:
         super().__init__(assembler, provider)
         self._slots = Slots()
+        self._billed_items: Counter[str] = Counter()
         self._failure: Failure | None = None
         handlers: dict[str, Callable[[Event], None]] = {
             "output_item.added": self._item_added,
@@ -159,6 +107,15 @@ class ResponsesDecoder(Decoder):
 
     def usage(self) -> Usage:
         return openai_usage(self.counters, "input_tokens", "output_tokens")
+
+    def extras(self) -> Extras:
+        items, writes = self._billed_items, ("input_tokens_details", "cache_write_tokens_details")
+        kept_long = count(self.counters, *writes, "ttl_12h_tokens")
+        return Extras(
+            web_searches=items["web_search_call"],
+            file_searches=items["file_search_call"],
+            unlisted=bool(kept_long) or any(items[tool] for tool in UNLISTED_TOOLS),
+        )
 
     def _words(self, item_type: str, kind: PartType, event: Event) -> None:
         slot = self._slots.streamed(item_type, event.output_index, event.item_id)
@@ -243,10 +200,13 @@ class ResponsesDecoder(Decoder):
             slot = self._slots.listed(position, item, taken)
             taken.add(slot)
             self._reconcile(slot, item)
+            # Opening a page that a search found is free.
+            if dig(item.action, "type") not in ("open_page", "find_in_page"):
+                self._billed_items[item.type] += 1
         if status == "completed":
             status = response.status or status
         self.raw_finish = str(dig(response.incomplete_details, "reason") or status)
-        self.counters = response.usage or {}
+        self.counters, self.service_tier = response.usage or {}, response.service_tier
         self.linger = LINGER_SECONDS
         if response.error and not self._failure:
             self._failure = classify({"error": response.error})

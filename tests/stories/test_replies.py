@@ -1,0 +1,40 @@
+"""What the page shows while a model thinks in silence, and when a provider explains a refusal."""
+
+from playwright.sync_api import expect
+
+from tests.providers.streams import block, message_end, message_start, sse
+from tests.stories.props import card, path_of, unique, watch
+from workers.lab import ScriptedReply, gate, http_error, raw
+
+
+def words(index, text):
+    return block("start", index, content_block={"type": "text", "text": text}), block("stop", index)
+
+
+def test_a_model_that_thinks_behind_pings_reads_thinking(stack, tabs):
+    marker = unique("Ponder")
+    thinking = block("start", 1, content_block={"type": "thinking"})
+    parts = (
+        raw(sse(message_start(), *words(0, "One moment."))),
+        gate(f"{marker} wrote"),
+        raw(sse(thinking, {"type": "ping"})),
+        gate(f"{marker} thought"),
+        raw(sse(block("stop", 1), *words(2, "Forty-two."), *message_end())),
+    )
+    stack.lab.script(marker, ScriptedReply(parts, bare=True))
+    page = watch(tabs, stack, path_of(stack.api.start(marker, model="anthropic/simulated")))
+
+    expect(card(page, "turn", "running").locator("footer")).to_contain_text("Writing")
+    stack.lab.release(f"{marker} wrote")
+    expect(card(page, "turn", "running").locator("footer")).to_contain_text("Thinking")
+    stack.lab.release(f"{marker} thought")
+    expect(card(page, "turn", "completed")).to_contain_text("Forty-two.")
+
+
+def test_the_providers_own_sentence_follows_ours(stack, tabs):
+    marker, said = unique("Misspelt"), "The model <b>lama</b> was not found. Did you mean llama?"
+    stack.lab.script(marker, http_error(404, said))
+    page = watch(tabs, stack, path_of(stack.api.start(marker)))
+
+    expect(card(page, "turn", "failed")).to_contain_text("rejected the request")
+    expect(card(page, "turn", "failed")).to_contain_text(said)
