@@ -94,6 +94,11 @@ def test_the_output_limit_fits_in_what_is_left_of_the_window(lab, caller, protoc
     assert got.failure is None, got.failure.cause
 
 
+def test_the_output_limit_seldom_changes_as_the_window_fills():
+    sent = (body("anthropic", OPUS, tokens_left=left) for left in range(40_000, 80_000, 500))
+    assert len(set(map(limit_of, sent))) <= 6
+
+
 @claude_protocols
 def test_a_refused_output_limit_becomes_the_one_that_the_server_names(lab, caller, protocol):
     to = target(lab.provider(protocol, rules=Rules(output_limit=20_000)), OPUS)

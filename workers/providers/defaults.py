@@ -15,6 +15,7 @@ from workers.providers.options import body_options
 from workers.providers.request import Request
 
 SMALLEST_OUTPUT_LIMIT = 1000
+OUTPUT_LIMIT_STEP = 8000
 # The size of a prompt is partly an estimate.
 SHARE_OF_TOKENS_LEFT = 0.9
 BYTES_PER_TOKEN = 4
@@ -83,7 +84,10 @@ class Defaults:
         if limit < own:
             self._fall_back(f"no_{_OUTPUT_OVER}{limit}")
         if (left := self._request.tokens_left) is not None:
-            limit = min(limit, max(int(left * SHARE_OF_TOKENS_LEFT), SMALLEST_OUTPUT_LIMIT))
+            room = int(left * SHARE_OF_TOKENS_LEFT)
+            # In coarse steps: captures share storage only while requests start with the same bytes.
+            step = OUTPUT_LIMIT_STEP if room >= OUTPUT_LIMIT_STEP else SMALLEST_OUTPUT_LIMIT
+            limit = min(limit, max(room // step, 1) * step)
         self._output_limit = limit
         return limit
 
