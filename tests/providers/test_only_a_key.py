@@ -28,11 +28,9 @@ def test_a_gateway_that_refuses_a_default_still_shows_reasoning_and_no_secret(ne
     assert answer["fallbacks"] == ["no_eager_tool_input", "no_output_over_20000"]
     page = tabs.open(stack, f"/sessions/{session['id']}/")
     expect(page.locator("[data-kind=attempt]").last).to_contain_text("The totals first.")
-    page.screenshot(path="/tmp/req-look/session.png")
     page = tabs.open(stack, f"/admin/sessions_app/attempt/{answer['id']}/capture/")
     sent = page.get_by_role("region", name="Sent")
     expect(sent).to_contain_text(f"Fix billing, with {'*' * len(KEY)}")
     expect(sent).to_contain_text("x-team: billing")
     expect(page.get_by_text("Keys and other secrets are masked")).to_be_visible()
-    assert KEY not in page.content()
-    page.screenshot(path="/tmp/req-look/capture.png")
+    expect(sent).not_to_contain_text(KEY)

@@ -19,6 +19,8 @@ OUTPUT_LIMIT_STEP = 8000
 # The size of a prompt is partly an estimate.
 SHARE_OF_TOKENS_LEFT = 0.9
 BYTES_PER_TOKEN = 4
+# Some servers go on to quote the whole request, which names every option.
+READ_CHARACTERS = 1000
 
 _OUTPUT_OVER = "output_over_"
 _ABOUT_OUTPUT = re.compile(r"max[_ ]?(?:\w+_)?tokens|maximum (?:number of )?(?:output )?tokens")
@@ -49,6 +51,13 @@ class Default(Enum):
     @property
     def label(self) -> str:
         return self.name.lower()
+
+
+_SUSPECTS = {
+    ErrorKind.INVALID_REQUEST: tuple(Default),
+    # Bedrock answers 403 to a cache point that the model does not take.
+    ErrorKind.AUTH: (Default.PROMPT_CACHING,),
+}
 
 
 class Defaults:
@@ -93,12 +102,10 @@ class Defaults:
 
     def refused_by(self, failure: Failure, request_bytes: int) -> str:
         """The name of the default that this failure is about, if it is about one."""
-        words = failure.cause.lower()
-        # Bedrock answers 403 to a cache point that the model does not take.
-        if failure.kind in (ErrorKind.INVALID_REQUEST, ErrorKind.AUTH):
-            for default in Default:
-                if default in self._added and default.wording.search(words):
-                    return default.label
+        words = failure.cause[:READ_CHARACTERS].lower()
+        for default in _SUSPECTS.get(failure.kind, ()):
+            if default in self._added and default.wording.search(words):
+                return default.label
         if not _ABOUT_OUTPUT.search(words):
             return ""
         lower = self._lower_limit(failure.kind, words, request_bytes // BYTES_PER_TOKEN)
@@ -108,7 +115,7 @@ class Defaults:
     def _lower_limit(self, kind: ErrorKind, words: str, prompt_tokens: int) -> int:
         asked = self._output_limit
         if kind is ErrorKind.INVALID_REQUEST:
-            stated = map(int, re.findall(r"(?<![\w.-])\d{4,7}\b", words))
+            stated = map(int, re.findall(r"(?<![\w.-])\d{4,7}(?![\w-])", words))
             return max((each for each in stated if each < asked), default=asked // 2)
         # Once the prompt is four fifths of the sum, it is the prompt that must shrink.
         return asked // 2 if kind is ErrorKind.CONTEXT_OVERFLOW and asked > prompt_tokens / 4 else 0
