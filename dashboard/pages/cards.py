@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import assert_never
+from typing import NamedTuple, assert_never
 
 from dashboard.pages import markup
 from sessions_app import grants, tools
 from sessions_app.text import storable
-from sessions_app.timeline import ToolView
+from sessions_app.timeline import AttemptView, TextView, ToolView
 from sessions_app.timeline.activity import Activity, Look
 from sessions_app.timeline.wording import after_colon, counted
 from sessions_app.vocabulary import Effect, ToolState
@@ -17,6 +17,8 @@ DIFF_LINES = 30
 SUBJECT_CHARACTERS = 200
 SUBJECT_LINES = 6
 CHARACTERS_PER_LINE = 200
+# An attempt is rendered again at each change, so a huge one shows only its two ends.
+FIRST_PARTS, LAST_PARTS = 180, 20
 
 
 @dataclass
@@ -146,14 +148,29 @@ class Card:
         return storable(grants.suggested_prefix(self.call))
 
 
+class Parts(NamedTuple):
+    shown: list[TextView | ToolView]
+    on_request: list[TextView | ToolView]
+
+
+def parts_of(attempt: AttemptView) -> Parts:
+    """A call that has started, or that asks, is always shown."""
+    parts = Parts([], [])
+    middle = range(FIRST_PARTS, len(attempt.parts) - LAST_PARTS)
+    for index, part in enumerate(attempt.parts):
+        matters = isinstance(part, ToolView) and (
+            part.started_at is not None or part.state == ToolState.AWAITING_APPROVAL
+        )
+        (parts.on_request if index in middle and not matters else parts.shown).append(part)
+    return parts
+
+
 def proposed_change(call: ToolView) -> str:
-    """From the arguments where no diff is stored, as in a mirror."""
+    """From the arguments where no diff is stored: the call began to wait before an upgrade."""
     if call.diff:
         return markup.revealed(call.diff.replace("\r\n", "\n"))
     given = call.input or {}
-    # The longer names are opencode's.
-    removed = given.get("old") or given.get("oldString") or ""
-    added = given.get("new") or given.get("newString") or given.get("content") or ""
+    removed, added = given.get("old") or "", given.get("new") or given.get("content") or ""
     lines = [
         *(f"-{line}" for line in str(removed).splitlines()),
         *(f"+{line}" for line in str(added).splitlines()),

@@ -7,12 +7,20 @@ from django.db.models import Count
 
 from dashboard.access.roles import Role
 from dashboard.pages import markup
+from dashboard.pages.cards import parts_of
 from dashboard.pages.forms import variant_names
 from dashboard.pages.fragments import Fragment, render
 from sessions_app.mirrors import servers
 from sessions_app.mirrors.sources import Ability, abilities_of
 from sessions_app.models import Attempt, Part, Session
-from sessions_app.timeline import TextView, Timeline, ToolView, TurnView, sessions_for_reading
+from sessions_app.timeline import (
+    AttemptView,
+    TextView,
+    Timeline,
+    ToolView,
+    TurnView,
+    sessions_for_reading,
+)
 from sessions_app.timeline.activity import Row, rows
 from sessions_app.timeline.banner import Banner, banner_of
 from sessions_app.timeline.marks import waterfall
@@ -67,9 +75,7 @@ class SessionPage:
 
     def turns(self, timeline: Timeline) -> list[Fragment]:
         """Each comes after the fragment that holds its slot."""
-        texts = texts_in(timeline)
-        html = markup.markdown_of_each(list(texts.values()))
-        prose = {part_id: html[text] for part_id, text in texts.items()}
+        prose = _formatted(texts_in(timeline))
         return [fragment.with_prose(prose) for fragment in self.unformatted_turns(timeline)]
 
     def unformatted_turns(self, timeline: Timeline) -> list[Fragment]:
@@ -86,6 +92,12 @@ class SessionPage:
                 for a in turn.attempts
             ]
         return found + self._children(timeline.turns)
+
+    def more_parts(self, turn: TurnView, attempt: AttemptView) -> str:
+        """Those that the attempt's own fragment leaves out."""
+        parts = parts_of(attempt).on_request
+        cards = self._fragment("cards", "", turn=turn, parts=parts)
+        return cards.with_prose(_formatted(_texts(parts))).html
 
     def _children(self, turns: list[TurnView]) -> list[Fragment]:
         """Apart from their cards, since a subagent goes on changing after its call has settled."""
@@ -120,10 +132,18 @@ class SessionPage:
 
 def texts_in(*timelines: Timeline) -> dict[str, str]:
     """The Markdown that their cards show, by part."""
+    return _texts([part for timeline in timelines for part in _parts(timeline.turns)])
+
+
+def _formatted(texts: dict[str, str]) -> dict[str, str]:
+    html = markup.markdown_of_each(list(texts.values()))
+    return {part_id: html[text] for part_id, text in texts.items()}
+
+
+def _texts(parts: list[TextView | ToolView]) -> dict[str, str]:
     return {
         str(part.id): part.text
-        for timeline in timelines
-        for part in _parts(timeline.turns)
+        for part in parts
         if isinstance(part, TextView)
         and part.type != PartType.OTHER
         and 0 < len(part.text) <= markup.MAX_MARKDOWN_CHARACTERS
@@ -150,4 +170,4 @@ def _steps_done(session_ids: set[UUID]) -> dict[UUID, int]:
 
 
 def _parts(turns: list[TurnView]) -> list[TextView | ToolView]:
-    return [part for turn in turns for attempt in turn.attempts for part in attempt.parts]
+    return [part for turn in turns for attempt in turn.attempts for part in parts_of(attempt).shown]

@@ -115,6 +115,36 @@ def test_a_reply_too_large_to_format_shows_its_start_and_loads_whole(record, vie
     assert viewer.get(attempt.one("details").attributes["data-loads"]).text.endswith("x <end>")
 
 
+def test_a_reply_of_very_many_parts_shows_its_ends_and_loads_the_rest_on_request(record, viewer):
+    session = record.start()
+    record.reply(session, *(text(f"Part **{n}**") for n in range(230)))
+
+    attempt = viewer.get(session).one(data_kind="attempt")
+
+    shown = [int(bold.text) for bold in attempt.all("strong")]
+    assert shown == [*range(180), *range(210, 230)]
+    fold = attempt.one("details")
+    assert fold.one("summary").text == "Show 30 more parts from the middle of this reply"
+    rest = viewer.get(fold.attributes["data-loads"])
+    assert [int(bold.text) for bold in rest.all("strong")] == [*range(180, 210)]
+
+
+def test_deeply_nested_arguments_do_not_swell(record, viewer):
+    nested = [0] * 50_000
+    for _ in range(50):
+        nested = [nested]
+    session = record.start()
+    record.reply(session, call("glob", pattern="*", more=nested))
+    [stored] = record.calls(session)
+    assert len(viewer.client.get(f"/tool-calls/{stored.pk}/input/").text) < 200_000
+
+
+def test_an_open_thinking_block_with_no_words_reads_thinking(record, viewer):
+    session = record.start()
+    record.stream(session, text("Let me see."), reasoning(""))
+    assert sentence(viewer.get(session)).startswith("Thinking")
+
+
 def test_a_lapsed_lease_stops_every_spinner_before_any_sweeper_comes(record, viewer):
     session = record.start()
     record.reply(session, call("shell", command="make"))

@@ -11,7 +11,7 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
 from dashboard.pages import figures, markup
-from dashboard.pages.cards import Card
+from dashboard.pages.cards import Card, parts_of
 from sessions_app.config.loading import FILE_NAME
 from sessions_app.mirrors.sources import abilities_of
 from sessions_app.text import clip
@@ -45,6 +45,7 @@ for _filter in (
 
 # In place of `truncatechars`, which takes quadratic time on a run of combining marks.
 register.filter("clip", clip)
+register.filter(parts_of)
 register.filter("abilities", abilities_of)
 register.simple_tag(fleet.trust, name="trust")
 

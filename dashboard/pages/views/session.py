@@ -26,6 +26,8 @@ from sessions_app.timeline.reading import failed_calls
 from sessions_app.timeline.views import part_view
 
 MAX_ATTEMPTS_FROM_A_LINK = 400
+# Indenting deeply nested arguments makes them some sixty times as long.
+MAX_INDENTED_CHARACTERS = 50_000
 MAX_POSITION = 2**31 - 1
 
 
@@ -97,6 +99,16 @@ def failures(request: HttpRequest, pk: UUID) -> HttpResponse:
 
 
 @require_safe
+@one_moment()
+def more_parts(request: HttpRequest, pk: UUID) -> HttpResponse:
+    row = get_object_or_404(Attempt, pk=pk)
+    page = _page(request, row.session_id)
+    stretch = timeline.read(page.session, since=row.position, before=row.position + 1)
+    [turn] = (turn for turn in stretch.turns if turn.attempts)
+    return HttpResponse(page.more_parts(turn, turn.attempts[0]))
+
+
+@require_safe
 def whole_prompt(request: HttpRequest, pk: UUID) -> HttpResponse:
     return HttpResponse(escape(get_object_or_404(Turn, pk=pk).prompt))
 
@@ -120,9 +132,10 @@ def whole_text(request: HttpRequest, pk: UUID, field: str) -> HttpResponse:
         return HttpResponse(markup.diff(call.diff or proposed_change(call)))
     if field == "output":
         return HttpResponse(markup.in_blocks(markup.as_on_a_terminal(outputs.whole(part))))
+    indent = 2 if len(part.arguments) <= MAX_INDENTED_CHARACTERS else None
     texts = {
         "told": call.told or "",
-        "input": storable(json.dumps(call.input, indent=2, ensure_ascii=False)),
+        "input": storable(json.dumps(call.input, indent=indent, ensure_ascii=False)),
     }
     if field not in texts:
         raise Http404
@@ -154,6 +167,7 @@ urlpatterns = [
     path("sessions/<uuid:pk>/earlier/", earlier, name="earlier"),
     path("sessions/<uuid:pk>/later/", later, name="later"),
     path("sessions/<uuid:pk>/failures/", failures, name="failures"),
+    path("attempts/<uuid:pk>/parts/", more_parts, name="more-parts"),
     path("notes/<uuid:pk>/", whole_note, name="whole-note"),
     path("turns/<uuid:pk>/prompt/", whole_prompt, name="whole-prompt"),
     path("tool-calls/<uuid:pk>/<slug:field>/", whole_text, name="whole-text"),
