@@ -14,8 +14,10 @@ async function load(fold, content) {
   if (answer?.status === 404) content.textContent = "This is no longer stored.";
   else {
     content.textContent = "This could not be loaded. Trying again…";
-    loads.delete(content);
-    setTimeout(() => fold.open && fold.isConnected && fill(fold), RETRY_MS);
+    setTimeout(() => {
+      loads.delete(content);
+      fillOpenFolds();
+    }, RETRY_MS);
   }
   return false;
 }
