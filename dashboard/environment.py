@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from dashboard import redis_urls
 from dashboard.data_folder import DataFolder
 from sessions_app.config.errors import WrongValue, suggest
 from sessions_app.config.rules import check_url
@@ -75,20 +76,14 @@ def allowed_hosts(public_url: str) -> list[str]:
 
 def redis_url(folder: DataFolder) -> str:
     url = text("REDIS_URL")
-    if url and not url.startswith(("redis://", "rediss://", "unix://")):
-        raise WrongValue("REDIS_URL", "must start with redis://, rediss:// or unix://.")
+    if url:
+        redis_urls.check(url)
     return url or f"unix://{folder.redis_socket()}"
 
 
 def broker_url(redis_url: str) -> str:
     """The same server, as Celery spells it."""
-    if redis_url.startswith("unix://"):
-        renamed = redis_url.replace("?db=", "?virtual_host=").replace("&db=", "&virtual_host=")
-        return renamed.replace("unix://", "redis+socket://", 1)
-    if redis_url.startswith("rediss://") and "ssl_cert_reqs=" not in redis_url:
-        # Celery would otherwise accept any certificate.
-        return f"{redis_url}{'&' if '?' in redis_url else '?'}ssl_cert_reqs=required"
-    return redis_url
+    return redis_urls.for_celery(redis_url)
 
 
 def database(folder: DataFolder, lease_seconds: float) -> dict[str, Any]:
@@ -124,18 +119,16 @@ def _sqlite(path: str) -> dict[str, Any]:
         "OPTIONS": {
             "transaction_mode": "IMMEDIATE",
             "timeout": SQLITE_BUSY_SECONDS,
-            # FULL, because the record that a tool has started must survive a power cut.
-            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
+            # The record that a tool has started must survive a power cut. On macOS only
+            # `fullfsync` makes the drive write its cache out, and elsewhere it does nothing.
+            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA fullfsync=ON",
         },
     }
 
 
 def _postgresql(parsed: dict[str, Any], lease_seconds: float) -> dict[str, Any]:
     size = count("TURNWATCH_DATABASE_POOL", default=10)
-    patience_ms = round(min(max(lease_seconds, 2), 3600) * 1000)
     options = {
-        # The server takes back the row locks of a process that froze inside a transaction.
-        "options": f"-c idle_in_transaction_session_timeout={patience_ms}",
         "application_name": "turnwatch",
         "connect_timeout": 5,
         # A server that vanished without a word is noticed in seconds, not in TCP's two hours.
@@ -153,4 +146,9 @@ def _postgresql(parsed: dict[str, Any], lease_seconds: float) -> dict[str, Any]:
             "reconnect_failed": methodcaller("check"),
         },
     }
-    return parsed | {"CONN_HEALTH_CHECKS": True, "OPTIONS": options | parsed.get("OPTIONS", {})}
+    return parsed | {
+        "ENGINE": "dashboard.postgresql",
+        "CONN_HEALTH_CHECKS": True,
+        "IDLE_IN_TRANSACTION_MS": round(min(max(lease_seconds, 2), 3600) * 1000),
+        "OPTIONS": options | parsed.get("OPTIONS", {}),
+    }

@@ -19,6 +19,7 @@ class HealthMiddleware(MiddlewareMixin):
     def process_request(self, request: HttpRequest) -> HttpResponseBase | None:
         if request.path != "/healthz":
             return None
-        checks = health.check()
-        status = 200 if all(checks.values()) else 503
-        return JsonResponse(checks, status=status, headers={"Cache-Control": "no-store"})
+        found = health.report()
+        body = {**found.parts, "cause": found.cause} if found.cause else found.parts
+        status = 200 if all(found.parts.values()) else 503
+        return JsonResponse(body, status=status, headers={"Cache-Control": "no-store"})

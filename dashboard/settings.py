@@ -107,3 +107,5 @@ SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https://")
 BEHIND_PROXY = environment.flag("TURNWATCH_BEHIND_PROXY")
 # A prompt may have 1 MiB, and JSON's escapes can make that six times as long.
 DATA_UPLOAD_MAX_MEMORY_SIZE = 8 * 1024 * 1024
+# Each holds a temporary file open, and some systems allow a process only 4,096.
+DATA_UPLOAD_MAX_NUMBER_FILES = 2000

@@ -12,3 +12,4 @@ urlpatterns = [
 handler400 = "dashboard.pages.views.errors.bad_request"
 handler403 = "dashboard.pages.views.errors.forbidden"
 handler404 = "dashboard.pages.views.errors.not_found"
+handler500 = "dashboard.pages.views.errors.server_error"

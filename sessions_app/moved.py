@@ -5,8 +5,20 @@ class or constant, and the longest match wins. `old_imports.py` applies the tabl
 """
 
 MOVED: dict[str, str] = {
+    "dashboard.pages.views.reading.MAX_ATTEMPTS_FROM_A_LINK": (
+        "dashboard.pages.views.session.MAX_ATTEMPTS_FROM_A_LINK"
+    ),
+    "dashboard.pages.views.reading.MAX_POSITION": "dashboard.pages.views.session.MAX_POSITION",
+    "dashboard.pages.views.reading.earlier": "dashboard.pages.views.session.earlier",
+    "dashboard.pages.views.reading.session": "dashboard.pages.views.session.session",
+    "dashboard.pages.views.reading.whole_note": "dashboard.pages.views.session.whole_note",
+    "dashboard.pages.views.reading.whole_prompt": "dashboard.pages.views.session.whole_prompt",
+    "dashboard.pages.views.reading.whole_text": "dashboard.pages.views.session.whole_text",
     "dashboard.supervisor.up.Plan": "dashboard.supervisor.up.UpOptions",
     "sessions_app.importing.formats": "sessions_app.mirrors.opencode.formats",
+    "sessions_app.lifecycle.attempts.MAX_RAW_ARGUMENT_CHARACTERS": (
+        "sessions_app.lifecycle.calls.MAX_RAW_ARGUMENT_CHARACTERS"
+    ),
     "sessions_app.mirrors.plan": "sessions_app.mirrors.difference",
     "sessions_app.mirrors.plan.Plan": "sessions_app.mirrors.difference.Difference",
     "sessions_app.mirrors.reading": "sessions_app.mirrors.opencode.reading",
@@ -49,4 +61,29 @@ MOVED: dict[str, str] = {
     "workers.lab.script.Reply": "workers.lab.script.ScriptedReply",
     "workers.providers.capture.Capture": "workers.providers.capture.Wiretap",
     "workers.providers.transports.attempt.proxy_for": "sessions_app.outbound.proxy_for",
+    "workers.tools.context": "sessions_app.tools.context",
+    "workers.tools.diff": "sessions_app.tools.diff",
+    "workers.tools.disk": "sessions_app.tools.disk",
+    "workers.tools.files": "sessions_app.tools.disk",
+    "workers.tools.files.edit": "sessions_app.tools.edit.edit",
+    "workers.tools.files.read": "sessions_app.tools.read.read",
+    "workers.tools.files.write": "sessions_app.tools.write.write",
+    "workers.tools.finder": "sessions_app.tools.finder",
+    "workers.tools.finder.SKIPPED": "sessions_app.tools.walking.SKIPPED",
+    "workers.tools.guardian": "sessions_app.tools.guardian",
+    "workers.tools.output": "sessions_app.tools.output",
+    "workers.tools.process": "sessions_app.tools.process",
+    "workers.tools.search": "sessions_app.tools.search",
+    "workers.tools.search.glob": "sessions_app.tools.glob.glob",
+    "workers.tools.search.grep": "sessions_app.tools.grep.grep",
+    "workers.tools.shell": "sessions_app.tools.shell",
+    "workers.tools.specs.Arguments": "sessions_app.tools.tool.Arguments",
+    "workers.tools.specs.Edit": "sessions_app.tools.edit.Edit",
+    "workers.tools.specs.FilePath": "sessions_app.tools.tool.FilePath",
+    "workers.tools.specs.Glob": "sessions_app.tools.glob.Glob",
+    "workers.tools.specs.Grep": "sessions_app.tools.grep.Grep",
+    "workers.tools.specs.Read": "sessions_app.tools.read.Read",
+    "workers.tools.specs.Shell": "sessions_app.tools.shell.Shell",
+    "workers.tools.specs.Task": "sessions_app.tools.task.Task",
+    "workers.tools.specs.Write": "sessions_app.tools.write.Write",
 }

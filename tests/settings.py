@@ -23,7 +23,7 @@ if "sqlite" in _database["ENGINE"]:
 else:
     _database["TEST"] = {"NAME": f"test_turnwatch_{os.getpid()}"}
     # A test's own transaction may idle for as long as the test likes.
-    del _database["OPTIONS"]["options"]
+    del _database["IDLE_IN_TRANSACTION_MS"]
 
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 # Or each test's client would first index every static file.

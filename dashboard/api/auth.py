@@ -1,4 +1,8 @@
-"""Who is calling: a token's user, or the person signed in to this browser."""
+"""Who is calling: a token's user, or the person signed in to this browser.
+
+django-ninja's `auth=` would cover only its own operations, not /metrics, the docs or an unknown
+route, and would answer a stranger's POST with 403 for CSRF where scripts expect 401.
+"""
 
 from collections.abc import Callable
 from functools import wraps
@@ -11,7 +15,8 @@ from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponseBase
 from django.utils.cache import patch_cache_control
 from django.views.decorators.csrf import csrf_exempt
-from ninja.utils import check_csrf
+from ninja.errors import HttpError
+from ninja.security import django_auth
 
 from dashboard.access import roles, tokens
 from dashboard.api.responses import NotSignedIn, error_response, explain
@@ -75,5 +80,13 @@ def _identify(request: HttpRequest) -> None:
         request.user = token.user
     elif not roles.can_read(request.user):
         raise NotSignedIn("Send `Authorization: Bearer TOKEN`. `turnwatch token` makes one.")
-    elif check_csrf(request):
-        raise PermissionDenied("With a browser's login, a change needs the X-CSRFToken header.")
+    else:
+        _require_csrf_token(request)
+
+
+def _require_csrf_token(request: HttpRequest) -> None:
+    try:
+        django_auth(request)
+    except HttpError:
+        cause = "With a browser's login, a change needs the X-CSRFToken header."
+        raise PermissionDenied(cause) from None

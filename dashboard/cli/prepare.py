@@ -5,7 +5,7 @@ from django.conf import settings
 from django.core.management import call_command
 from django.urls import reverse
 
-from dashboard.cli import startup
+from dashboard.cli import backup, startup
 from dashboard.cli.arguments import Parser
 
 
@@ -32,6 +32,7 @@ def prepare() -> str | None:
     ):
         fcntl.flock(lock, fcntl.LOCK_EX)
         startup.require_database()
+        backup.before_migrating()
         call_command("migrate", interactive=False, verbosity=0)
         return ensure_admin()
 

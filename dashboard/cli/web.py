@@ -28,10 +28,9 @@ def main(arguments: list[str]) -> None:
 
 def _serve(listener: socket.socket, gate_fd: int | None) -> None:
     with startup.loading():
-        from daphne.server import Server, reactor
         from django.urls import get_resolver
 
-        from dashboard.live.protocol import SendsAnySize
+        from dashboard.serving.server import WebServer
 
         get_resolver().url_patterns  # noqa: B018  # Loads the views now, not in the first request.
         if gate_fd is not None:
@@ -39,19 +38,4 @@ def _serve(listener: socket.socket, gate_fd: int | None) -> None:
 
         from dashboard.asgi import application
 
-    def adopt() -> None:
-        server.ws_factory.protocol = SendsAnySize
-        listener.setblocking(False)
-        reactor.adoptStreamPort(listener.fileno(), listener.family, server.http_factory)
-
-    server = Server(
-        application,
-        endpoints=["adopted"],
-        ready_callable=adopt,
-        server_name="turnwatch",
-        proxy_forwarded_address_header="X-Forwarded-For" if settings.BEHIND_PROXY else None,
-        proxy_forwarded_proto_header="X-Forwarded-Proto" if settings.BEHIND_PROXY else None,
-    )
-    # Daphne insists on an endpoint, but its own for an open socket takes only IPv4.
-    server.endpoints = []
-    server.run()
+    WebServer(application, listener).run()

@@ -39,12 +39,13 @@ class _StartEnded(Exception):
 
 
 class Supervisor:
-    def __init__(self, options: UpOptions) -> None:
-        self._options = options
+    def __init__(self, plan: UpOptions) -> None:
+        self._options = options = plan
         self._signals: list[int] = []
         self._owner = f"up-{options.folder.identity()}"
         self._public_url = environment.public_url(options.folder)
-        database = environment.sqlite_path(options.folder)
+        self._database = database = environment.sqlite_path(options.folder)
+        self._database_is_gone = False
         self._write_lock = FrozenWriterWatch(database) if database else None
 
         self._gate = os.pipe()
@@ -127,6 +128,8 @@ class Supervisor:
             time.sleep(STARTING_TICK_SECONDS)
 
     def _tick(self) -> None:
+        if self._database_is_missing():
+            return
         frozen = self._write_lock.look(time.monotonic()) if self._write_lock else None
         for child in (self._web, self._worker, self._demo):
             if child.process and child.process.pid == frozen:
@@ -138,6 +141,14 @@ class Supervisor:
             self._demo.process = None
             if status:
                 say(f"The demo {describe_exit(status)}.")
+
+    def _database_is_missing(self) -> bool:
+        """No child is restarted meanwhile, since it would make a new, empty data folder."""
+        is_gone = self._database is not None and not os.path.lexists(self._database)
+        if is_gone and not self._database_is_gone:
+            say(f"The database {self._database} is gone. Put it back, or stop and start afresh.")
+        self._database_is_gone = is_gone
+        return is_gone
 
     def _stop(self) -> None:
         """The worker goes first, so that open pages still hear how its turns ended."""

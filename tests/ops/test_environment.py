@@ -21,6 +21,11 @@ def folder(tmp_path):
         ("DATABASE_URL", "postgresql://me:a#b@host/name", environment.sqlite_path),
         ("DATABASE_URL", "postgresql://host", environment.sqlite_path),
         ("REDIS_URL", "localhost:6379", environment.redis_url),
+        ("REDIS_URL", "redis://host?helth_check_interval=30", environment.redis_url),
+        ("REDIS_URL", "redis://host?db=three", environment.redis_url),
+        ("REDIS_URL", "redis://host/three", environment.redis_url),
+        ("REDIS_URL", "redis://:pass/word@host", environment.redis_url),
+        ("REDIS_URL", "redis://host?decode_responses=True", environment.redis_url),
         ("TURNWATCH_PUBLIC_URL", "example.com", environment.public_url),
         ("TURNWATCH_PUBLIC_URL", "https://example.com/turnwatch", environment.public_url),
         ("TURNWATCH_SECRET_KEY", "short", environment.secret_key),
@@ -42,6 +47,11 @@ def test_the_public_url_is_written_as_a_browser_writes_an_origin(monkeypatch, fo
     [
         ("unix:///run/r.sock", {"path": "/run/r.sock", "db": 0}),
         ("unix:///run/r.sock?db=3", {"path": "/run/r.sock", "db": 3}),
+        ("unix:///run/r.sock?health_check_interval=30&password=x", {"db": 0, "password": "x"}),
+        ("redis://host?db=3", {"host": "host", "db": 3}),
+        ("redis://host/1?db=3&socket_timeout=5&protocol=3", {"db": 3}),
+        ("redis://[::1]:7000?username=me&password=p%2Fs", {"host": "::1", "password": "p/s"}),
+        ("rediss://host?health_check_interval=30&ssl_ca_certs=/a+b", {"ssl_ca_certs": "/a b"}),
         (
             "redis://:p%40ss@host:7000/2",
             {"host": "host", "port": 7000, "password": "p@ss", "db": 2},

@@ -1,8 +1,5 @@
 """The documented nginx configuration, with only its addresses and certificate changed."""
 
-import os
-import shutil
-import socket
 import subprocess
 from contextlib import closing
 
@@ -12,16 +9,12 @@ from playwright.sync_api import expect
 
 from tests.support.client import Api
 from tests.support.insider import Insider
-from tests.support.processes import Port
-from tests.support.shared import unavailable
+from tests.support.processes import Port, accepts
+from tests.support.shared import program
 from tests.support.stack import REPOSITORY
 from workers.lab import gate, reply
 
 TEMPORARY = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
-
-
-def program(name):
-    return shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin") or unavailable(name)
 
 
 def write_config(folder, port, upstream):
@@ -42,11 +35,6 @@ def write_config(folder, port, upstream):
         f"daemon off; master_process off; pid {folder}/nginx.pid; events {{}}\n"
         f"http {{ access_log off; {paths}\n{site}}}"
     )
-
-
-def accepts(port):
-    with socket.socket() as client:
-        return client.connect_ex(("127.0.0.1", port)) == 0
 
 
 @pytest.fixture

@@ -103,6 +103,11 @@ def is_gone(process):
         return True
 
 
+def accepts(port):
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0
+
+
 class Port:
     """A free port. It is bound but does not listen, so nothing else gets it during a restart."""
 

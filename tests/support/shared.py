@@ -1,6 +1,7 @@
 """Recorded traffic and samples, which live beside the checkout and are not part of it."""
 
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,10 @@ def unavailable(what):
     if os.environ.get("CI") == "true":
         pytest.fail(f"{what} is missing, and CI must not skip")
     pytest.skip(f"{what} is missing")
+
+
+def program(name):
+    return shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin") or unavailable(name)
 
 
 def shared_path(relative):

@@ -1,0 +1,1 @@
+"""Daphne, with a limit on what a request may make it store."""
