@@ -155,6 +155,11 @@ def test_a_price_in_the_settings_wins_but_knows_no_surcharge(cost):
     assert cost(*claude(**AN_HOUR), prices=prices) == (8, True)
 
 
+def test_claude_outside_vertexs_global_endpoint_costs_at_least_the_listed_price(cost):
+    assert cost(*claude(), project="mine", region="global") == (10, False)
+    assert cost(*claude(), project="mine", region="europe-west1") == (10, True)
+
+
 OWN_KEY = {"cost": 0.1, "is_byok": True}
 
 

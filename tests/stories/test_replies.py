@@ -1,10 +1,11 @@
-"""What the page shows while a model thinks in silence, and when a provider explains a refusal."""
+"""Silent thinking, a provider's own words and a gateway's bill, from the wire to the reader."""
 
 from playwright.sync_api import expect
 
-from tests.providers.streams import block, message_end, message_start, sse
+from tests.providers.streams import block, chunk, message_end, message_start, sse
 from tests.stories.props import card, path_of, unique, watch
-from workers.lab import ScriptedReply, gate, http_error, raw
+from tests.support.client import attempts
+from workers.lab import ScriptedReply, gate, http_error, raw, raw_reply
 
 
 def words(index, text):
@@ -38,3 +39,17 @@ def test_the_providers_own_sentence_follows_ours(stack, tabs):
 
     expect(card(page, "turn", "failed")).to_contain_text("rejected the request")
     expect(card(page, "turn", "failed")).to_contain_text(said)
+
+
+def test_a_gateways_stated_cost_spends_the_budget(stack):
+    def step(number):
+        function = {"name": "glob", "arguments": f'{{"pattern": "{number}*"}}'}
+        asks = chunk("tool_calls", tool_calls=[{"id": f"c{number}", "function": function}])
+        return raw_reply(sse(asks, {"usage": {"completion_tokens": 9, "cost": 0.5}}, "[DONE]"))
+
+    marker = unique("Gateway")
+    stack.lab.steps(marker, *map(step, range(6)))
+    session = stack.api.run(marker, budget_usd=1)
+
+    assert (session["cost_usd"], len(attempts(session))) == (1, 2)
+    assert session["status"] != "completed"

@@ -66,10 +66,10 @@ class Choice(Struct):
 class Chunk(Struct):
     choices: list[Choice] | None = None
     usage: Json | None = None
-    service_tier: Any = None
     x_groq: Any = None
     error: Any = None
     object: str | None = None
+    service_tier: Any = None
 
 
 CHUNK = Shape(Chunk)

@@ -32,9 +32,9 @@ class Response(Struct):
     status: str | None = None
     output: list[Item] | None = None
     usage: Json | None = None
-    service_tier: Any = None
     error: Any = None
     incomplete_details: Any = None
+    service_tier: Any = None
 
 
 class Event(Struct):
