@@ -30,6 +30,8 @@ from sessions_app.values import Exchange
 from sessions_app.vocabulary import AttemptState
 
 REQUEST_ID_PREFIX = "request:"
+# In these states, the capture was stored before the response had ended.
+_CUT_OFF = (AttemptState.STREAMING, AttemptState.ABORTED, AttemptState.CANCELLED)
 
 
 def _seconds(value: float | None) -> str:
@@ -141,7 +143,7 @@ class AttemptAdmin(RecordAdmin):
     def capture_view(self, request: HttpRequest, pk: UUID) -> HttpResponse:
         attempt, exchange = _load(pk)
         received = frames.frames_of(exchange)
-        is_partial = attempt.state in ("streaming", "aborted", "cancelled")
+        is_partial = attempt.state in _CUT_OFF
         is_error_reply = (exchange.status or 0) >= 300
         context = {
             **self.admin_site.each_context(request),

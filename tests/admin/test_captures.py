@@ -52,7 +52,7 @@ def test_the_capture_page_sets_the_stored_form_beside_the_wire(admin_client, rec
     page = " ".join(admin_client.get(f"{base}/capture/").text.split())
     for shown in (
         *("req_77", "0.250 s", "ConnectionResetError(104)", "not_run"),
-        "Keys and other secrets are masked",
+        "keys and other secrets are masked",
         "&quot;content&quot;: &quot;Go.&quot;",
         "The stream broke here, after 40 bytes, in the middle of a frame.",
     ):

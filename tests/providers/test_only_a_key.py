@@ -32,5 +32,5 @@ def test_a_gateway_that_refuses_a_default_still_shows_reasoning_and_no_secret(ne
     sent = page.get_by_role("region", name="Sent")
     expect(sent).to_contain_text(f"Fix billing, with {'*' * len(KEY)}")
     expect(sent).to_contain_text("x-team: billing")
-    expect(page.get_by_text("Keys and other secrets are masked")).to_be_visible()
+    expect(page.get_by_text("keys and other secrets are masked")).to_be_visible()
     expect(sent).not_to_contain_text(KEY)
