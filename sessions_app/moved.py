@@ -5,6 +5,13 @@ class or constant, and the longest match wins. `old_imports.py` applies the tabl
 """
 
 MOVED: dict[str, str] = {
+    "dashboard.live.session_room.MAX_OUTPUT_CHARACTERS": (
+        "dashboard.live.streams.MAX_OUTPUT_CHARACTERS"
+    ),
+    "dashboard.pages.markup.HEADING_SHIFT": "dashboard.pages.formatting.program.HEADING_SHIFT",
+    "dashboard.pages.markup.MAX_HIGHLIGHTED_CHARACTERS": (
+        "dashboard.pages.formatting.program.MAX_HIGHLIGHTED_CHARACTERS"
+    ),
     "dashboard.pages.views.reading.MAX_ATTEMPTS_FROM_A_LINK": (
         "dashboard.pages.views.session.MAX_ATTEMPTS_FROM_A_LINK"
     ),
@@ -15,6 +22,7 @@ MOVED: dict[str, str] = {
     "dashboard.pages.views.reading.whole_prompt": "dashboard.pages.views.session.whole_prompt",
     "dashboard.pages.views.reading.whole_text": "dashboard.pages.views.session.whole_text",
     "dashboard.supervisor.up.Plan": "dashboard.supervisor.up.UpOptions",
+    "sessions_app.archive.format.Capture": "sessions_app.archive.format.ExportedCapture",
     "sessions_app.importing.formats": "sessions_app.mirrors.opencode.formats",
     "sessions_app.lifecycle.attempts.MAX_RAW_ARGUMENT_CHARACTERS": (
         "sessions_app.lifecycle.calls.MAX_RAW_ARGUMENT_CHARACTERS"
@@ -57,6 +65,9 @@ MOVED: dict[str, str] = {
     "sessions_app.mirrors.watching.watcher.ROUND_SECONDS": (
         "sessions_app.mirrors.opencode.contact.ROUND_SECONDS"
     ),
+    "sessions_app.timeline.verdict": "sessions_app.timeline.banner",
+    "sessions_app.timeline.verdict.Verdict": "sessions_app.timeline.banner.Banner",
+    "sessions_app.timeline.verdict.verdict_on": "sessions_app.timeline.banner.banner_of",
     "workers.lab.Reply": "workers.lab.script.ScriptedReply",
     "workers.lab.script.Reply": "workers.lab.script.ScriptedReply",
     "workers.providers.capture.Capture": "workers.providers.capture.Wiretap",
