@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 import chardet
 
-UNICODE = (
-    *("ascii", "utf-8", "utf-8-sig"),
-    *("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
-)
+_MARKED_OR_UTF_8 = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32")
+# For a file that must be text. In any other, binary data could pass for UTF-16 with no mark.
+UNICODE = (*_MARKED_OR_UTF_8, "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
 # One alphabet of single bytes only: a few accents are too little to tell Western text from others.
-ANY_TEXT = (*UNICODE, "cp1252", "latin-1", "cp932", "euc-jp", "gb18030", "big5", "cp949")
+ANY_TEXT = (*_MARKED_OR_UTF_8, "cp1252", "latin-1", "cp932", "euc-jp", "gb18030", "big5", "cp949")
 
 # Logs and data files use these as colours and separators. chardet would count them as binary.
 _CONTROLS_IN_TEXT = b"\x01\x02\x03\x07\x08\x1a\x1b\x1c\x1d\x1e\x1f"
@@ -32,7 +31,8 @@ def encoding_of(data: bytes, among: Sequence[str] = ANY_TEXT) -> str:
     )["encoding"]
     if found is None:
         raise NotText("It is a binary file, not text.")
-    return "utf-8" if found == "ascii" else found
+    # ASCII fits many codecs, and what is added to it should be UTF-8.
+    return "utf-8" if data.isascii() and not found.startswith("utf-") else found
 
 
 def decode(data: bytes, among: Sequence[str] = ANY_TEXT, errors: str = "strict") -> str:

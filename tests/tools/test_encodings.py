@@ -57,10 +57,11 @@ def test_edit_adds_japanese_to_shift_jis(use, workspace):
     assert (workspace / "a").read_bytes() == JAPANESE.replace("old", "日本語").encode("shift_jis")
 
 
-def test_text_that_is_added_to_ascii_is_utf_8(use, workspace):
-    (workspace / "a").write_bytes(b"old\n")
+@pytest.mark.parametrize("first", ["", "# coding: latin-1\n", "~{ a ~}\n"])
+def test_text_that_is_added_to_ascii_is_utf_8(use, workspace, first):
+    (workspace / "a").write_text(f"{first}old\n")
     assert use("edit", path="a", old="old", new="é 日本").ok
-    assert (workspace / "a").read_bytes() == "é 日本\n".encode()
+    assert (workspace / "a").read_bytes() == f"{first}é 日本\n".encode()
 
 
 @pytest.mark.parametrize(
@@ -88,3 +89,8 @@ def test_a_file_that_would_not_be_saved_byte_for_byte_is_refused(use, workspace)
     (workspace / "a").write_bytes(content)
     assert use("edit", path="a", old="old", new="new").summary == "wrong encoding"
     assert (workspace / "a").read_bytes() == content
+
+
+def test_a_table_of_small_numbers_is_binary_and_not_utf_16(use, workspace):
+    (workspace / "a").write_bytes(b"".join(bytes([number, 0]) for number in range(40, 120)))
+    assert use("read", path="a").summary == "binary file"

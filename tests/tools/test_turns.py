@@ -1,8 +1,6 @@
 """Calls in whole turns, on an engine in this process."""
 
-from contextlib import closing
 from hashlib import sha256
-from pathlib import Path
 
 import pytest
 
@@ -12,48 +10,13 @@ from sessions_app.tools.output import name_from
 from sessions_app.values import Failure
 from sessions_app.vocabulary import ErrorKind
 from tests.support.waiting import PATIENCE_SECONDS, wait_until
-from workers.engine import Engine
-from workers.lab import Lab, call, reply
+from workers.lab import call
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
 READ = call("read", path="a")
 WRITE = call("write", path="a", content="one\nnew\n")
 EDIT = call("edit", path="a", old="two", new="deux")
-
-
-class Turn:
-    """A session whose model makes one call in each step. Its workspace holds the file `a`."""
-
-    def __init__(self, record, lab, engine, calls, approvals):
-        self._record, self._engine = record, engine
-        lab.steps("", *map(reply, calls), reply("Done."))
-        self.session = record.start(model="lab/simulated", approvals=approvals)
-        self.file = Path(self.session.workspace, "a")
-        self.file.parent.mkdir(parents=True, exist_ok=True)
-        self.file.write_text("one\ntwo\n")
-
-    @property
-    def last(self):
-        return self._record.calls(self.session)[-1]
-
-    def start(self):
-        return self._engine.run_turn(self._record.turn(self.session).pk)
-
-    def go(self):
-        self.start().result(PATIENCE_SECONDS)
-        return self.last
-
-    def approve(self):
-        lifecycle.approve(self.last.pk, "ada")
-        return self.go()
-
-
-@pytest.fixture
-def turn(record, configure):
-    with Lab() as lab, closing(Engine(slots=1)) as engine:
-        configure(providers={"lab": lab.provider(context_window=1_000_000)})
-        yield lambda *calls, approvals="ask": Turn(record, lab, engine, calls, approvals)
 
 
 def test_a_waiting_write_holds_the_lines_that_will_be_lost(turn):
