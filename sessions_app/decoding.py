@@ -10,8 +10,8 @@ UNICODE = (*_MARKED_OR_UTF_8, "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"
 # One alphabet of single bytes only: a few accents are too little to tell Western text from others.
 ANY_TEXT = (*_MARKED_OR_UTF_8, "cp1252", "latin-1", "cp932", "euc-jp", "gb18030", "big5", "cp949")
 
-# Logs and data files use these as colours and separators. chardet would count them as binary.
-_CONTROLS_IN_TEXT = b"\x01\x02\x03\x07\x08\x1a\x1b\x1c\x1d\x1e\x1f"
+# Logs and scripts use these as colours, separators and escapes. To chardet they mean binary.
+_CONTROLS_IN_TEXT = b"\x01\x02\x03\x07\x08\x16\x1a\x1b\x1c\x1d\x1e\x1f"
 _AS_SPACES = bytes.maketrans(_CONTROLS_IN_TEXT, b" " * len(_CONTROLS_IN_TEXT))
 
 

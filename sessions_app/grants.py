@@ -8,6 +8,8 @@ from sessions_app import tools
 from sessions_app.refusals import Invalid
 from sessions_app.tools.tool import GrantKind
 
+# A longer command is approved only once. Splitting it would take quadratic time.
+MAX_COMMAND_CHARACTERS = 10_000
 # Anything by which one command line could become two, or read or write elsewhere. Quoting is
 # ignored on purpose: to ask once too often is the safe mistake.
 _NOT_SIMPLE = re.compile(r"[;&|<>()`$\\{}\x00-\x08\x0a-\x1f\ufffd]")
@@ -49,7 +51,8 @@ def grant_for(call: Call, prefix: str = "") -> Grant:
     grant = Grant(kind="command", prefix=prefix.strip() or suggested_prefix(call))
     if not _words(_command(call)):
         raise Invalid(
-            "A compound command, or one with a substitution or redirect, is approved only once."
+            "A compound or very long command, or one with a substitution or redirect, is approved "
+            "only once."
         )
     if not covers(grant, call):
         raise Invalid("The prefix must be the first whole words of this command.")
@@ -88,7 +91,7 @@ def _command(call: Call) -> str:
 
 
 def _words(command: str) -> list[str]:
-    if _NOT_SIMPLE.search(command):
+    if len(command) > MAX_COMMAND_CHARACTERS or _NOT_SIMPLE.search(command):
         return []
     try:
         return shlex.split(command)

@@ -10,6 +10,7 @@ from threading import Event
 from sessions_app.text import clip
 
 RESULT_LIMIT = 30_000
+_PATH_LIMIT = 4096
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # A shell, Windows or a browser would find another file by these than the system does here.
 _MISLEADING = re.compile(r"^(~\w*|\$\{?[A-Z_]+\}?|[A-Za-z]+:)(/|$)|\\|^\s|\s$")
@@ -60,6 +61,8 @@ class Context:
 
     def locate(self, path: str) -> Path:
         """The real place that `path` names, which must lie inside the workspace."""
+        if len(path) > _PATH_LIMIT:
+            raise ToolError("path too long", f"A path can have {_PATH_LIMIT:,} characters at most.")
         root = self.workspace.resolve()
         given = system_text(path, "path")
         if _MISLEADING.search(given) and not os.path.lexists(root / given):

@@ -30,8 +30,8 @@ def _split(pattern: str, context: Context) -> tuple[str, str]:
     """The start that is a plain path, and the rest. A name that exists, like `[id]`, is plain."""
     names = pattern.split("/")
     for index, name in enumerate(names):
-        so_far = context.workspace / "/".join(names[: index + 1])
-        if _SPECIAL & set(name) and not os.path.lexists(so_far):
+        is_special = not _SPECIAL.isdisjoint(name)
+        if is_special and not os.path.lexists(context.workspace / "/".join(names[: index + 1])):
             return "".join(f"{each}/" for each in names[:index]), "/".join(names[index:])
     return pattern, ""
 

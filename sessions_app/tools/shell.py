@@ -7,6 +7,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from sessions_app.config.vendors import SECRET_VARIABLES
 from sessions_app.tools.context import Context, ToolError, system_text
 from sessions_app.tools.output import Output
 from sessions_app.tools.process import supervise
@@ -14,26 +15,19 @@ from sessions_app.tools.tool import Arguments, Tool
 from sessions_app.values import ToolResult
 
 _HIDDEN_PREFIXES = ("TURNWATCH_", "DJANGO_", "CELERY_", "AWS_CONTAINER_")
-_HIDDEN = frozenset(
+_HIDDEN = SECRET_VARIABLES | frozenset(
     {
         "DATABASE_URL",
         "PGPASSWORD",
         "REDIS_URL",
         "OPENCODE_PASSWORD",
         "OPENCODE_SERVER_PASSWORD",
-        "ANTHROPIC_API_KEY",
-        "ANTHROPIC_AUTH_TOKEN",
-        "ANTHROPIC_CUSTOM_HEADERS",
         "AWS_ACCESS_KEY_ID",
-        "AWS_BEARER_TOKEN_BEDROCK",
         "AWS_SECRET_ACCESS_KEY",
         "AWS_SESSION_TOKEN",
         "AWS_WEB_IDENTITY_TOKEN_FILE",
         "AZURE_OPENAI_API_KEY",
-        "GEMINI_API_KEY",
-        "GOOGLE_API_KEY",
         "GOOGLE_APPLICATION_CREDENTIALS",
-        "OPENAI_API_KEY",
     }
 )
 _UNATTENDED = {

@@ -98,3 +98,16 @@ def test_a_prefix_matches_whole_words_of_a_simple_command(command, covered):
 def test_the_suggested_prefix_never_stops_at_an_option(command, prefix):
     part = Part(name="shell", arguments=json.dumps({"command": command}))
     assert grants.suggested_prefix(part) == prefix
+
+
+def test_a_very_long_command_is_approved_only_once():
+    part = Part(name="shell", arguments=json.dumps({"command": "echo " + "x" * 10_000}))
+    assert grants.offer(part) is None
+    assert not grants.covers({"kind": "command", "prefix": "echo"}, part)
+
+
+def test_a_call_of_unknown_effect_waits_and_no_other_grant_covers_it(record):
+    session = waiting(record, call("edit", path="a", old="b", new="c"), call("deploy", to="live"))
+    lifecycle.approve(record.calls(session)[0].pk, "ada", always=True)
+    record.run_tool(session)
+    assert [c.state for c in record.calls(session)] == ["completed", "awaiting_approval"]

@@ -68,5 +68,3 @@ def turn(record, configure):
     with Lab() as lab, closing(Engine(slots=1)) as engine:
         configure(providers={"lab": lab.provider(context_window=1_000_000)})
         yield lambda *calls, approvals="ask": Turn(record, lab, engine, calls, approvals)
-
-

@@ -8,7 +8,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from sessions_app.tools.context import RESULT_LIMIT
-from sessions_app.tools.diff import diff
+from sessions_app.tools.diff import DIFF_LIMIT, diff
 from sessions_app.tools.disk import EDIT_LIMIT
 
 FILE_TOOLS = {
@@ -213,3 +213,13 @@ def test_a_diff_has_every_lost_line_in_full(use, workspace):
     lines = [f"{number} {'x' * 3000}\n" for number in range(100)]
     (workspace / "a").write_text("".join(lines))
     assert "".join(f"-{line}" for line in lines) in use("write", path="a", content="").diff
+
+
+def test_a_diff_past_its_limit_says_first_what_it_leaves_out():
+    text = diff("a", ("x" * 998 + "\n") * 1500, "new\n").text
+    assert "501 more lines are removed and 1 added" in text.split("\n")[2]
+    assert len(text) < DIFF_LIMIT + 200
+
+
+def test_a_path_past_the_limit_is_refused_before_it_is_resolved(use):
+    assert use("read", path="a/../" * 1000 + "b").summary == "path too long"
