@@ -111,13 +111,14 @@ def _store(found: Iterable[tuple[UUID, list[str]]]) -> None:
 def _worth_scanning_for(sessions: QuerySet[Session], sought: list[str], wanted: int) -> list[str]:
     """The index costs as much as a word has matches, and a scan as much as the sessions it reads.
 
-    So a common word is scanned for where the page fills early, or a rarer word leaves few sessions.
+    So a common word is scanned for where the page fills early, or few sessions are left to read.
     """
     counts = {word: _count(word) for word in sought}
     if min(counts.values()) >= _FEW:
-        newest = sessions.order_by("-created_at", "-id").values("pk")[: wanted * _DENSE]
+        sample = wanted * _DENSE
+        newest = sessions.order_by("-created_at", "-id").values("pk")[:sample]
         matches = Session.objects.filter(*map(_holds, sought), pk__in=newest)
-        if matches.values("pk")[:wanted].count() == wanted:
+        if matches.values("pk")[:wanted].count() == wanted or newest.count() < sample:
             return sought
     common = [word for word in sought if counts[word] == _MANY]
     return common if len(common) < len(sought) else []
@@ -126,9 +127,14 @@ def _worth_scanning_for(sessions: QuerySet[Session], sought: list[str], wanted: 
 def _count(word: str) -> int:
     if connection.vendor != "sqlite":
         return _looked_up(word).values("pk")[:_MANY].count()
+    # SQLite gathers all of a prefix's matches before it gives the first, but streams a word's.
+    return _MANY if _count_in_sqlite(f'"{word}"') == _MANY else _count_in_sqlite(f'"{word}"*')
+
+
+def _count_in_sqlite(expression: str) -> int:
+    first = "SELECT rowid FROM sessions_app_searchindex(%s) LIMIT %s"
     with connection.cursor() as cursor:
-        first = "SELECT rowid FROM sessions_app_searchindex(%s) LIMIT %s"
-        cursor.execute(f"SELECT count(*) FROM ({first})", [f'"{word}"*', _MANY])
+        cursor.execute(f"SELECT count(*) FROM ({first})", [expression, _MANY])
         return int(cursor.fetchone()[0])
 
 

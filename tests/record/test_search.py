@@ -52,6 +52,8 @@ def test_a_scan_is_chosen_only_where_it_ends_early(record, monkeypatch, query, s
 
     assert search._worth_scanning_for(sessions, query.split(), wanted=2) == scanned
     assert search.matching(sessions, query, wanted=2).count() == found
+    few = sessions.filter(pk=sessions.earliest("pk").pk)
+    assert search._worth_scanning_for(few, ["lately"], wanted=2) == ["lately"]
 
 
 def test_the_migration_indexes_what_is_already_stored(record):
