@@ -18,8 +18,9 @@ Sessions = TypeVar("Sessions", bound=QuerySet[Session])
 MAX_QUERY_WORDS = 16
 # PostgreSQL refuses a text vector over 1 MB, so long texts are indexed in slices.
 _WORDS_PER_ENTRY = 5000
-# A word is rare if fewer entries than the first hold it. Counting stops at the second.
-_FEW, _MANY = 1000, 10_000
+# A word is common if this many entries hold it; and lately common if a few of the newest do.
+_MANY = 10_000
+_NEWEST_ENTRIES, _FEW = 2000, 5
 # Scanning is chosen if at least one in this many of the newest sessions matches.
 _DENSE = 10
 
@@ -81,11 +82,12 @@ def matching(sessions: Sessions, query: str, wanted: int = 200) -> Sessions:
     if not sought:
         return sessions.none() if query.strip() else sessions
     scanned = _worth_scanning_for(sessions, sought, wanted)
-    for word in sought:
-        if word in scanned:
-            sessions = sessions.filter(_holds(word))
-        else:
-            sessions = sessions.filter(pk__in=_looked_up(word).values("session"))
+    sessions = sessions.filter(*map(_holds, scanned))
+    # As one distinct set, or PostgreSQL might test session by session in hope of an early end.
+    if holders := [_looked_up(word).values("session") for word in sought if word not in scanned]:
+        first, *others = holders
+        found = first.intersection(*others) if others else first.distinct()
+        sessions = sessions.filter(pk__in=found)
     return sessions
 
 
@@ -113,22 +115,28 @@ def _worth_scanning_for(sessions: QuerySet[Session], sought: list[str], wanted: 
 
     So a common word is scanned for where the page fills early, or few sessions are left to read.
     """
-    counts = {word: _count(word) for word in sought}
-    if min(counts.values()) >= _FEW:
+    if all(map(_is_common_lately, sought)):
         sample = wanted * _DENSE
         newest = sessions.order_by("-created_at", "-id").values("pk")[:sample]
         matches = Session.objects.filter(*map(_holds, sought), pk__in=newest)
         if matches.values("pk")[:wanted].count() == wanted or newest.count() < sample:
             return sought
-    common = [word for word in sought if counts[word] == _MANY]
+    common = [word for word in sought if _is_common(word)] if len(sought) > 1 else []
     return common if len(common) < len(sought) else []
 
 
-def _count(word: str) -> int:
+def _is_common_lately(word: str) -> bool:
+    last = SearchEntry.objects.order_by("-pk").values_list("pk", flat=True).first() or 0
+    # Both bounds are given so that neither database looks anywhere else.
+    newest = _scanned(word).filter(pk__range=(last - _NEWEST_ENTRIES + 1, last))
+    return newest.values("pk")[:_FEW].count() == _FEW
+
+
+def _is_common(word: str) -> bool:
     if connection.vendor != "sqlite":
-        return _looked_up(word).values("pk")[:_MANY].count()
+        return _looked_up(word).values("pk")[:_MANY].count() == _MANY
     # SQLite gathers all of a prefix's matches before it gives the first, but streams a word's.
-    return _MANY if _count_in_sqlite(f'"{word}"') == _MANY else _count_in_sqlite(f'"{word}"*')
+    return any(_count_in_sqlite(asked) == _MANY for asked in (f'"{word}"', f'"{word}"*'))
 
 
 def _count_in_sqlite(expression: str) -> int:
@@ -139,8 +147,11 @@ def _count_in_sqlite(expression: str) -> int:
 
 
 def _holds(word: str) -> Exists:
-    starts = Q(text__startswith=word) | Q(text__contains=f" {word}")
-    return Exists(SearchEntry.objects.filter(starts, session=OuterRef("pk")))
+    return Exists(_scanned(word).filter(session=OuterRef("pk")))
+
+
+def _scanned(word: str) -> QuerySet[SearchEntry]:
+    return SearchEntry.objects.filter(Q(text__startswith=word) | Q(text__contains=f" {word}"))
 
 
 def _looked_up(word: str) -> QuerySet[SearchEntry]:
@@ -148,5 +159,5 @@ def _looked_up(word: str) -> QuerySet[SearchEntry]:
     if connection.vendor == "sqlite":
         found = "SELECT rowid FROM sessions_app_searchindex(%s)"
         return SearchEntry.objects.filter(pk__in=RawSQL(found, [f'"{word}"*']))
-    holds = "array_to_tsvector(string_to_array(text, ' ')) @@ %s::tsquery"
+    holds = "sessions_app_words(text) @@ %s::tsquery"
     return SearchEntry.objects.filter(RawSQL(holds, [f"'{word}':*"], BooleanField()))

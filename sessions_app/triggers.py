@@ -14,9 +14,14 @@ _SETTLING_TABLES = ["sessions_app_turn", "sessions_app_attempt", "sessions_app_p
 _REFUSAL = "a settled state never changes"
 # A mirror is exempt, since it is replaced from its source.
 _IS_NATIVE = "(SELECT source FROM sessions_app_session WHERE id = OLD.session_id) = 'native'"
-_POSTGRESQL_TEXT_INDEX = """
-    CREATE INDEX IF NOT EXISTS searchentry_words ON sessions_app_searchentry
-    USING gin (array_to_tsvector(string_to_array(text, ' ')))"""
+_POSTGRESQL_TEXT_INDEX = [
+    # Its stated cost keeps the planner from working this out for every row in place of the index.
+    """CREATE OR REPLACE FUNCTION sessions_app_words(words text) RETURNS tsvector AS $$
+    BEGIN RETURN array_to_tsvector(string_to_array(words, ' ')); END
+    $$ LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE COST 200""",
+    """CREATE INDEX IF NOT EXISTS searchentry_words
+    ON sessions_app_searchentry USING gin (sessions_app_words(text))""",
+]
 
 
 def install(using: str, **_: Any) -> None:
@@ -30,7 +35,7 @@ def install(using: str, **_: Any) -> None:
 def install_text_index(connection: BaseDatabaseWrapper) -> None:
     """Neither database parses the text: `words.py` has made it words with spaces between."""
     if connection.vendor != "sqlite":
-        _execute(connection, [_POSTGRESQL_TEXT_INDEX])
+        _execute(connection, _POSTGRESQL_TEXT_INDEX)
         return
     is_new = "sessions_app_searchindex" not in connection.introspection.table_names()
     _execute(connection, _sqlite_text_index(is_new))

@@ -16,6 +16,7 @@ from sessions_app.models.process import lease_length
 from sessions_app.timeline.activity import Look, Row, rows
 from sessions_app.timeline.marks import Mark, strips
 from sessions_app.timeline.spending import spent_since
+from sessions_app.timeline.views import ToolView
 from sessions_app.timeline.wording import cause_heading
 from sessions_app.transitions import OPEN_TURN
 from sessions_app.vocabulary import TurnState
@@ -24,6 +25,8 @@ from sessions_app.vocabulary import TurnState
 COUNT_LIMIT = 1000
 MAX_ROWS = 100
 RECENT_ROWS = 6
+# A call with more arguments and diff than this is answered on its session's page.
+MAX_ASKED_CHARACTERS = 20_000
 
 
 @dataclass
@@ -43,6 +46,13 @@ class Entry:
         """Its error's sentence, where that says more than the cause's heading does."""
         error = self.row.session.error
         return error.message if error and error.message not in sentences.ERRORS.values() else ""
+
+    @property
+    def asks_too_much_to_show(self) -> bool:
+        call = self.row.asking
+        if not isinstance(call, ToolView):
+            return False
+        return call.input_bytes + len(call.diff or "") > MAX_ASKED_CHARACTERS
 
     @property
     def heartbeat_at(self) -> datetime | None:

@@ -171,3 +171,14 @@ def test_a_row_and_a_webhook_name_the_particulars(record, viewer, settings, endi
 
     assert words in viewer.get("/").one(id="needs").text
     assert html.escape(words) in json.loads(WebhookMessage.objects.get().body)["text"]
+
+
+def test_a_call_is_approved_on_the_overview_only_where_it_is_shown_whole(record, operator):
+    for length in (1000, triage.MAX_ASKED_CHARACTERS):
+        record.reply(record.start(approvals="ask"), call("shell", command=f"{'x' * length} END"))
+
+    short, long = operator.get("/").one(id="needs").all("li")
+
+    assert ("END" in short.text, "Approve" in short.buttons) == (True, True)
+    assert (long.buttons, long.all("a")[-1].text) == ([], "Review")
+    assert len(long.text) < 1000

@@ -44,7 +44,7 @@ def test_both_ways_match_the_starts_of_words(record, monkeypatch, is_common, que
     ],
 )
 def test_a_scan_is_chosen_only_where_it_ends_early(record, monkeypatch, query, scanned, found):
-    for name, value in {"_FEW": 2, "_MANY": 5, "_DENSE": 2}.items():
+    for name, value in {"_NEWEST_ENTRIES": 16, "_FEW": 2, "_MANY": 5, "_DENSE": 2}.items():
         monkeypatch.setattr(search, name, value)
     for more in ["once rare"] + ["once"] * 5 + ["lately"] * 6:
         search.index(record.start(None).pk, [f"always {more}"])
