@@ -4,10 +4,11 @@ import logging
 
 import msgspec
 from django.core.exceptions import PermissionDenied, RequestDataTooBig, SuspiciousOperation
-from django.db import InterfaceError, OperationalError
+from django.db import DatabaseError, InterfaceError
 from django.http import HttpRequest, HttpResponse
 from ninja.errors import HttpError, ValidationError
 
+from sessions_app import health
 from sessions_app.refusals import Refused
 from sessions_app.text import clip, storable_json
 
@@ -62,9 +63,9 @@ def explain(request: HttpRequest, error: Exception) -> HttpResponse:
             # django-ninja raises this by itself only for a body that does not parse.
             where = "it is nested too deeply" if isinstance(cause, RecursionError) else cause
             return error_response(422, f"The body is not valid JSON: {where}.")
-        case OperationalError() | InterfaceError():
-            logger.warning("%s cannot reach the database: %s", request.path, error)
-            return error_response(503, "The database is not answering. Try again shortly.")
+        case DatabaseError() | InterfaceError() if sentence := health.cause_of(error):
+            logger.warning("%s cannot use the database: %s", request.path, error)
+            return error_response(503, f"{sentence} Try again once that is mended.")
     logger.error("%s %r failed.", request.method, request.path, exc_info=error)
     return error_response(500, "Turnwatch hit an error of its own. The server's log has the cause.")
 

@@ -24,6 +24,8 @@ class Trust:
     redis: bool
     sweeper: bool
     watched: list[ServerStatus]
+    # A sentence on what is wrong with the database or its disk, if anything.
+    cause: str = ""
 
 
 @dataclass
@@ -49,14 +51,15 @@ class Fleet:
 
 
 def trust() -> Trust:
-    working = health.check()
+    found = health.report()
     return Trust(
         workers=Worker.objects.alive().count(),
         queue=count_up_to_limit(Turn.objects.due()),
         needs=count_up_to_limit(needing_a_person()),
-        redis=working["redis"],
-        sweeper=working["sweeper"],
+        redis=found.parts["redis"],
+        sweeper=found.parts["sweeper"],
         watched=statuses(),
+        cause=found.cause,
     )
 
 
