@@ -5,16 +5,17 @@ from contextlib import contextmanager
 
 from django.db import connection, transaction
 
+# Not READ ONLY, since the health check tries an empty write to learn whether the server takes any.
 # It holds no row locks, so it may idle while a page is rendered for longer than a writer may.
 _POSTGRESQL = (
-    "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY; "
+    "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; "
     "SET LOCAL idle_in_transaction_session_timeout = '2min'"
 )
 
 
 @contextmanager
 def one_moment() -> Iterator[None]:
-    """Also a decorator. It blocks no writer, and nothing may be written inside it.
+    """Also a decorator. It blocks no writer. Write nothing inside it: SQLite refuses that.
 
     Inside another transaction it does nothing.
     """

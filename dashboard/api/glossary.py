@@ -32,6 +32,7 @@ _EVERYWHERE = {
     "started_at": "When it began to run.",
     "ended_at": "When it settled. Null while it is open.",
     "error": "Why it did not complete.",
+    "estimated_usd": "An estimate of what cut requests cost beyond cost_usd. Budgets count it.",
     "waiting_for": f"While the turn waits: {_any_of(WaitingFor)}.",
 }
 

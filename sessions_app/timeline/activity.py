@@ -7,7 +7,7 @@ from enum import StrEnum
 from typing import assert_never
 from uuid import UUID
 
-from django.db.models import Count, F
+from django.db.models import F
 
 from sessions_app import attention
 from sessions_app.attention import Reason
@@ -15,7 +15,6 @@ from sessions_app.mirrors.sources import Ability, abilities_of
 from sessions_app.models import Attempt, Part, Session, Turn
 from sessions_app.timeline.views import SessionView, TextView, ToolView, part_view
 from sessions_app.timeline.wording import cause_label
-from sessions_app.transitions import OPEN_TURN
 from sessions_app.vocabulary import (
     AttemptState,
     PartType,
@@ -77,8 +76,6 @@ class Row:
     # Why the session itself needs a person, and the reasons that it shows for its descendants.
     reason: Reason | None = None
     reasons_below: list[Reason] = field(default_factory=list)
-    # For a subagent that has ended: the completed replies of all its turns.
-    counted_steps: int | None = None
 
     @property
     def title(self) -> str:
@@ -111,9 +108,9 @@ class Row:
 
     @property
     def steps_done(self) -> int:
-        if self.counted_steps is not None:
-            return self.counted_steps
-        return self.turn.step - 1 if self.turn else 0
+        """Over all of its turns. This is a query, so lists do not show it."""
+        done = Attempt.objects.filter(state=AttemptState.COMPLETED, purpose=Purpose.REPLY)
+        return done.filter(session=self.session.id).count()
 
     @property
     def tokens(self) -> int:
@@ -125,7 +122,6 @@ def rows(sessions: Iterable[Session]) -> list[Row]:
     sessions = list(sessions)
     turns = [turn for s in sessions if (turn := s.current_turn) and turn.is_open]
     parts, attempts = (_foremost_parts(turns), _last_attempts(turns)) if turns else ({}, {})
-    steps = _counted_steps(sessions)
     found = []
     for session in sessions:
         part = parts.get(session.pk)
@@ -140,20 +136,9 @@ def rows(sessions: Iterable[Session]) -> list[Row]:
                 is_in_call=part is not None and part.state in _ACTING,
                 reason=attention.of(session),
                 reasons_below=attention.from_below(session),
-                counted_steps=steps.get(session.pk),
             )
         )
     return found
-
-
-def _counted_steps(sessions: list[Session]) -> dict[UUID, int]:
-    wanted = [s.pk for s in sessions if s.parent_id and s.state not in OPEN_TURN]
-    if not wanted:
-        return {}
-    replies = Attempt.objects.filter(
-        session__in=wanted, state=AttemptState.COMPLETED, purpose=Purpose.REPLY
-    )
-    return dict.fromkeys(wanted, 0) | dict(replies.values_list("session").annotate(n=Count("*")))
 
 
 def _foremost_parts(turns: list[Turn]) -> dict[UUID, Part]:

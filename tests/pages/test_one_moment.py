@@ -65,9 +65,10 @@ def test_each_answer_is_one_moment_and_blocks_no_writer(record, viewer):
     assert torn == []
 
 
+@pytest.mark.skipif(connection.vendor != "sqlite", reason="Only there would a write block others")
 def test_a_reader_cannot_write_and_leaves_its_connection_as_it_was(record):
     record.start()
-    with pytest.raises(DatabaseError, match=r"read-?only"), one_moment(), one_moment():
+    with pytest.raises(DatabaseError, match="readonly"), one_moment(), one_moment():
         Session.objects.update(title="Inside")
 
     record.start()
