@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import redis
-from django.db import DatabaseError, InterfaceError, OperationalError, connection
+from django.db import DatabaseError, InterfaceError, OperationalError, connection, transaction
 from django.db.models.functions import Now
 
 from sessions_app import doorbell
@@ -91,7 +91,8 @@ def _a_sweeper_ran() -> bool:
     ran = Sweeper.objects.filter(ran_at__gte=Now() - lease_length()).exists()
     if not ran and connection.vendor == "postgresql":
         # Changes no row, but raises on a server that takes no writes, as after a failover.
-        Sweeper.objects.filter(name="").update(ran_at=Now())
+        with transaction.atomic():  # A page's own transaction must outlive that error.
+            Sweeper.objects.filter(name="").update(ran_at=Now())
     return ran
 
 

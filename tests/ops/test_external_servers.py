@@ -58,6 +58,7 @@ def test_an_open_page_outlives_a_redis_whose_url_has_options(new_stack, tabs, cl
     assert "Starting it again" not in stack.supervisor.log
 
 
+@pytest.mark.slow
 def test_everything_works_behind_pgbouncer(new_stack, closed_port):
     stack = new_stack("postgres", runner={"lease_seconds": 30})
     direct = stack.env["DATABASE_URL"]

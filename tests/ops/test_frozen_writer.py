@@ -43,6 +43,7 @@ def test_time_in_which_the_watch_was_frozen_too_does_not_count(watch_stopped):
     assert not any(watch_stopped("BEGIN IMMEDIATE", [0, 1, 2, 3600, 3601, 3602]))
 
 
+@pytest.mark.slow
 def test_up_replaces_a_child_that_is_frozen_inside_a_write(new_stack):
     # A short lease makes the sweeper write often, so it is soon caught in the act.
     stack = new_stack("sqlite", runner={"lease_seconds": 0.5}).up("--no-worker")

@@ -70,6 +70,7 @@ def test_a_fault_of_our_own_is_not_blamed_on_the_database(db):
     assert health.cause_of(raised.value) == health.cause_of(KeyError()) == ""
 
 
+@pytest.mark.slow
 def test_a_removed_data_folder_is_named_by_healthz_pages_and_up(new_stack, tabs):
     stack = new_stack("sqlite").up("--no-worker")
     page = tabs.open(stack)

@@ -50,6 +50,7 @@ def test_the_work_goes_on_when_one_of_two_webs_and_one_of_two_workers_are_killed
     stack.cli("worker", "--check")
 
 
+@pytest.mark.slow
 def test_connections_stay_within_the_pools_however_many_turns_stream(new_stack):
     stack = new_stack("postgres", env={"TURNWATCH_DATABASE_POOL": "4"}).start()
     stack.lab.script("wait", reply("Hello ", gate("all"), "there."))
@@ -85,6 +86,7 @@ def copy_postgres(stack, restored):
 @pytest.mark.parametrize(
     ("database", "copy"), [("sqlite", copy_sqlite), ("postgres", copy_postgres)]
 )
+@pytest.mark.slow
 def test_a_backup_taken_while_turns_run_restores_to_a_true_record(new_stack, database, copy):
     stack, restored = new_stack(database).up(), new_stack(database, runner={"lease_seconds": 2})
     stack.lab.script("hang", reply("So far ", gate("never")))

@@ -49,6 +49,7 @@ def proxied(new_stack, tmp_path):
     port.release()
 
 
+@pytest.mark.slow
 def test_pages_sockets_and_event_streams_work_through_tls(proxied, tabs):
     stack, url, certificate = proxied
     api = Api(url, stack.people["admin"]["token"], verify=certificate)

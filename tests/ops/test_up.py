@@ -61,6 +61,7 @@ def test_each_child_that_dies_is_replaced_and_a_dead_workers_turn_is_aborted_at_
     assert stack.supervisor.log.count("Starting it again") == 3
 
 
+@pytest.mark.slow
 def test_its_own_death_leaves_no_process_and_its_return_aborts_only_its_own_turns(new_stack):
     stack = new_stack(runner=NO_SWEEPING).up("--concurrency", "2")
     ours = start_hanging_reply(stack, "ours")
@@ -97,6 +98,7 @@ def test_ctrl_c_settles_running_turns_and_leaves_no_process(new_stack):
     assert "Traceback" not in stack.supervisor.log
 
 
+@pytest.mark.slow
 def test_sigterm_lets_a_running_reply_finish(new_stack):
     stack = new_stack(runner={"shutdown_grace_seconds": 600}).up()
     start_hanging_reply(stack)
@@ -138,6 +140,7 @@ def test_a_folder_that_cannot_be_written_is_named(cli, tmp_path):
         ("REDIS_URL", "redis", "The server at REDIS_URL cannot be used: .*refused"),
     ],
 )
+@pytest.mark.slow
 def test_a_server_that_is_down_ends_the_start(cli, closed_port, variable, scheme, message):
     url = f"{scheme}://me:secret-123@127.0.0.1:{closed_port}/0"
     line = cli.refusal("up", "--port", "0", **{variable: url})

@@ -4,11 +4,13 @@ import sys
 import sysconfig
 import zipfile
 
+import pytest
 import requests
 
 from tests.support.stack import REPOSITORY
 
 
+@pytest.mark.slow
 def test_the_wheel_serves_pages_and_static_files_outside_the_checkout(new_stack, tmp_path):
     build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
     subprocess.run(build, cwd=REPOSITORY, check=True, capture_output=True)

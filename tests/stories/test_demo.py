@@ -1,3 +1,4 @@
+import pytest
 from playwright.sync_api import expect
 
 from tests.stories.props import call_states, card, path_of, press_resume, watch
@@ -6,6 +7,7 @@ from tests.support.waiting import wait_until
 from workers.demo import fleet
 
 
+@pytest.mark.slow
 def test_the_demo_plays_every_story_and_its_restart_works_after_a_restart(new_stack, tabs):
     stack = new_stack(runner={"lease_seconds": 60})
     stack.configure(providers={})

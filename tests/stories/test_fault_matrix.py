@@ -88,6 +88,7 @@ def test_a_broken_stream_is_retried_only_before_output(stack, model):
     check_cells(stack, start_cells(stack, model, faults))
 
 
+@pytest.mark.slow
 def test_a_silent_stream_is_retried_only_before_output(new_stack):
     # The lease is long, since no process dies here and the machine may be slow.
     stack = new_stack(runner={"idle_timeout_seconds": 4, "lease_seconds": 60}).up()

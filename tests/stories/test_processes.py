@@ -112,7 +112,7 @@ def test_the_command_in_doubt_when_the_only_worker_is_killed(new_stack, tabs):
     assert marks(session) == 1
 
 
-@pytest.mark.parametrize("database", ["sqlite", "postgres"])
+@pytest.mark.parametrize("database", ["sqlite", pytest.param("postgres", marks=pytest.mark.slow)])
 def test_the_zombie(new_stack, tabs, database):
     stack = new_stack(database).start()
     session = streaming(stack, "Zombie")
@@ -130,6 +130,7 @@ def test_the_zombie(new_stack, tabs, database):
     expect(spinners(page)).to_have_count(0)
 
 
+@pytest.mark.slow
 def test_a_sleeping_laptop_and_a_new_process_abort_nothing(new_stack, tabs):
     stack = new_stack().start()
     session = streaming(stack, "Laptop")
@@ -146,6 +147,7 @@ def test_a_sleeping_laptop_and_a_new_process_abort_nothing(new_stack, tabs):
     assert marks(session) == 1
 
 
+@pytest.mark.slow
 def test_the_lost_doorbell(new_stack, tabs):
     stack = new_stack(runner={"lease_seconds": 30}).start()
     under_way = streaming(stack, "Under way")
@@ -171,6 +173,7 @@ def test_the_lost_doorbell(new_stack, tabs):
 
 
 @pytest.mark.parametrize("database", ["sqlite", "postgres"])
+@pytest.mark.slow
 def test_a_database_that_is_away_for_longer_than_a_lease_costs_nothing(new_stack, tabs, database):
     stack = new_stack(database).start()
     session = streaming(stack, "Outage")
@@ -191,6 +194,7 @@ def postgres_stopped(stack):
     stack.postgres.start()
 
 
+@pytest.mark.slow
 def test_the_deploy(new_stack, tabs):
     stack = new_stack(runner={"shutdown_grace_seconds": 6, "lease_seconds": 10}).start()
     quick, slow = streaming(stack, "Quick"), streaming(stack, "Slow")

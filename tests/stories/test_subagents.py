@@ -102,6 +102,7 @@ def test_stop_on_the_root_ends_its_descendants_requests_and_processes(stack):
     assert (len(talking.requests), len(working.requests)) == (1, 1)
 
 
+@pytest.mark.slow
 def test_a_tree_three_deep_finishes_on_one_slot(new_stack):
     stack = new_stack(runner={"lease_seconds": 60}).start(concurrency=1)
     stack.lab.steps("Level 0", reply(task("Level 1"), task("Level 1")), echo_results)
