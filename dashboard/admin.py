@@ -15,6 +15,7 @@ from dashboard.access.models import AccessEvent, ApiToken
 from dashboard.access.roles import Role, actor_of, assigned_role
 from sessions_app.admin.base import ModelAdmin, RecordAdmin
 from sessions_app.admin.display import column, time_of
+from sessions_app.admin.sessions import GUARD
 from sessions_app.vocabulary import choices
 
 admin.site.unregister([Group, User])
@@ -52,11 +53,14 @@ class UserAdmin(ModelAdmin):
         "username",
         column("role", lambda user: assigned_role(user)),
         "is_active",
-        "last_login",
+        time_of("last_login"),
     ]
     search_fields = ["username"]
     ordering = ["username"]
     actions = ["make_link"]
+
+    class Media:
+        js = [GUARD]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
         return User.objects.prefetch_related("groups")

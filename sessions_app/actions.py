@@ -2,8 +2,12 @@
 
 Each takes the `actor` to record, and raises a `sessions_app.refusals.Refused` if it declines.
 What is done to a watched session goes to its server. An imported one is read-only.
+
+Those that end in `_all` take a set of sessions, and give each one's result or its refusal.
 """
 
+from collections.abc import Collection, Mapping
+from datetime import datetime
 from uuid import UUID
 
 from sessions_app import lifecycle
@@ -11,11 +15,19 @@ from sessions_app.lifecycle import (
     add_note,
     create_session,
     dismiss,
+    sets,
     update_session,
     withdraw_grants,
 )
+from sessions_app.lifecycle.dismissing import Dismissed, DismissPreview, dismiss_preview
+from sessions_app.lifecycle.stopping import NOTHING_OPEN
 from sessions_app.mirrors import remote
+from sessions_app.mirrors.sources import Ability, abilities_of
 from sessions_app.models import Part, Session, Turn
+from sessions_app.refusals import NothingToDo, Refused
+from sessions_app.snapshot import one_moment
+from sessions_app.timeline.preview import ResumePreview, resume_previews
+from sessions_app.transitions import OPEN_TURN
 
 __all__ = [
     "add_note",
@@ -23,9 +35,15 @@ __all__ = [
     "create_session",
     "deny",
     "dismiss",
+    "dismiss_all",
+    "preview_dismissals",
+    "preview_resumes",
     "resume",
+    "resume_all",
     "stop",
+    "stop_all",
     "submit_prompt",
+    "undismiss_all",
     "update_session",
     "withdraw_grants",
 ]
@@ -40,19 +58,76 @@ def submit_prompt(
 
 
 def resume(
-    session_id: UUID, actor: str, model: str | None = None, turn_id: UUID | None = None
+    session_id: UUID,
+    actor: str,
+    model: str | None = None,
+    turn_id: UUID | None = None,
+    budget_usd: float | None = None,
 ) -> Turn:
     """Also restarts a subagent. With `turn_id`, only if that is still the turn to resume."""
-    if session := _watched(pk=session_id):
-        return remote.resume(session, actor, model, turn_id)
-    return lifecycle.resume(session_id, actor, model, turn_id)
+    return sets.only(resume_all({session_id: turn_id}, actor, model, budget_usd))
+
+
+def resume_all(
+    shown: Mapping[UUID, UUID | None],
+    actor: str,
+    model: str | None = None,
+    budget_usd: float | None = None,
+) -> sets.Results[Turn]:
+    watched = _watched_among(shown)
+    own = {pk: turn_id for pk, turn_id in shown.items() if pk not in watched}
+    results = lifecycle.resume_all(own, actor, model, budget_usd)
+    for session in reversed(watched.values()):
+        try:
+            results[session.pk] = remote.resume(session, actor, model, shown[session.pk])
+        except Refused as refusal:
+            results[session.pk] = refusal
+    return {pk: results[pk] for pk in shown}
+
+
+@one_moment()
+def preview_resumes(session_ids: Collection[UUID]) -> dict[Session, ResumePreview]:
+    """Those that have nothing to resume are left out."""
+    return resume_previews([s for s in _named(session_ids) if Ability.RESUME in abilities_of(s)])
 
 
 def stop(session_id: UUID, actor: str) -> bool:
     """Returns whether anything was open."""
-    if session := _watched(pk=session_id):
-        return remote.stop(session, actor)
-    return lifecycle.stop(session_id, actor)
+    return sets.did_anything(stop_all([session_id], actor))
+
+
+def stop_all(session_ids: Collection[UUID], actor: str) -> sets.Results[None]:
+    watched = _watched_among(session_ids)
+    results = lifecycle.stop_all([pk for pk in session_ids if pk not in watched], actor)
+    for session in watched.values():
+        # Parents come first, and stopping one stops its descendants.
+        if session.parent_id in results and session.state in OPEN_TURN:
+            results[session.pk] = results[session.parent_id]
+            continue
+        try:
+            results[session.pk] = None if remote.stop(session, actor) else NothingToDo(NOTHING_OPEN)
+        except Refused as refusal:
+            results[session.pk] = refusal
+    return {pk: results[pk] for pk in session_ids}
+
+
+def dismiss_all(
+    shown: Mapping[UUID, str], actor: str, run_held: bool = True, subagents: bool = True
+) -> sets.Results[Dismissed]:
+    sets.require_few(shown)
+    return lifecycle.dismiss_all(shown, actor, run_held, subagents)
+
+
+@one_moment()
+def preview_dismissals(session_ids: Collection[UUID]) -> dict[Session, DismissPreview]:
+    return {session: dismiss_preview(session) for session in _named(session_ids)}
+
+
+def undismiss_all(
+    dismissals: Mapping[UUID, datetime | None], actor: str
+) -> sets.Results[list[UUID]]:
+    sets.require_few(dismissals)
+    return lifecycle.undismiss_all(dismissals, actor)
 
 
 def approve(part_id: UUID, actor: str, always: bool = False, prefix: str = "") -> Part:
@@ -66,6 +141,20 @@ def deny(part_id: UUID, actor: str, reason: str = "") -> Part:
     if session := _watched(parts=part_id):
         return remote.deny(session, part_id, actor, reason)
     return lifecycle.deny(part_id, actor, reason)
+
+
+def _named(session_ids: Collection[UUID]) -> list[Session]:
+    """Those that exist, in the order given."""
+    sets.require_few(session_ids)
+    found = Session.objects.select_related("root", "parent").in_bulk(session_ids)
+    return [found[pk] for pk in dict.fromkeys(session_ids) if pk in found]
+
+
+def _watched_among(session_ids: Collection[UUID]) -> dict[UUID, Session]:
+    """Parents first."""
+    sets.require_few(session_ids)
+    found = Session.objects.exclude(watch="").filter(pk__in=list(session_ids))
+    return {session.pk: session for session in found.order_by("depth", "pk")}
 
 
 def _watched(**lookup: UUID) -> Session | None:

@@ -13,6 +13,10 @@ class Conflict(Refused):
     status = 409
 
 
+class NothingToDo(Conflict):
+    """What was asked for is done already, or no longer applies."""
+
+
 class TooLarge(Refused):
     status = 413
 

@@ -54,5 +54,19 @@ class AccessEvent(models.Model):
         return f"{self.type}: {self.username}"
 
 
+class Receipt(models.Model):
+    """The answer to a request that came with a key, kept for when the same one comes again."""
+
+    key = models.CharField(max_length=64, unique=True)
+    body_digest = models.CharField(max_length=64)
+    status = models.PositiveSmallIntegerField(null=True, help_text="Empty until it is answered.")
+    headers = models.JSONField(default=dict)
+    content = models.TextField(blank=True)
+    created_at = models.DateTimeField(default=timezone.now, db_index=True)
+
+    def __str__(self) -> str:
+        return f"Receipt of {self.created_at:%F %T}"
+
+
 def record(type: str, username: str, actor: str, detail: object = "") -> None:
     AccessEvent.objects.create(type=type, username=username, actor=actor, detail=str(detail))

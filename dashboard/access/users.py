@@ -2,7 +2,9 @@
 
 from contextlib import suppress
 
+from django.contrib.auth import SESSION_KEY
 from django.contrib.auth.models import Group, User
+from django.contrib.sessions.models import Session as Login
 from django.core.exceptions import ValidationError
 from django.db import IntegrityError, transaction
 
@@ -63,12 +65,21 @@ def set_role(user: User, role: Role, actor: str) -> None:
 
 @transaction.atomic
 def set_active(user: User, active: bool, actor: str) -> None:
-    """A disabled person's logins and tokens stop working at once. Their record stays."""
+    """A disabled person's logins end for good, and their tokens rest. Their record stays."""
+    # Also on enabling, for logins that outlived a disabling by other means.
+    if not active or User.objects.filter(pk=user.pk, is_active=False).exists():
+        _end_logins(user)
     user.is_active = active
     user.save(update_fields=["is_active"])
     if not active:
         SignInLink.objects.filter(user=user).delete()
     record("user.enabled" if active else "user.disabled", user.username, actor)
+
+
+def _end_logins(user: User) -> None:
+    for login in Login.objects.all():
+        if login.get_decoded().get(SESSION_KEY) == str(user.pk):
+            login.delete()
 
 
 def _assign(user: User, role: Role) -> None:

@@ -1,5 +1,7 @@
 import time
-from typing import cast
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, cast
 
 from django import forms
 from django.conf import settings
@@ -10,22 +12,38 @@ from django.contrib.auth.forms import PasswordChangeForm, SetPasswordForm
 from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
-from django.views.decorators.http import require_GET, require_POST, require_safe
+from django.views.decorators.http import require_GET, require_safe
 
 from dashboard.access import links, tokens
-from dashboard.access.models import record
+from dashboard.access.models import ApiToken, record
+from dashboard.access.once import new_key, once
 
 # A link is how a person who forgot their password gets to set a new one.
 RESET_WINDOW_SECONDS = 15 * 60
 _LINK_USED_AT = "link_used_at"
+# A new token crosses the redirect in this cookie, so that the server never stores it.
+_NEW_TOKEN = "turnwatch_new_token"
+_NEW_TOKEN_SECONDS = 60
 
 
 class TokenForm(forms.Form):
     name = forms.CharField(
         label="What a new token is for", max_length=tokens.MAX_NAME_LENGTH, required=False
     )
+    once = forms.CharField(required=False, initial=new_key, widget=forms.HiddenInput)
+
+
+def _account_form(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
+    """A browser that comes back to a form's address, by its history or a login, gets the page."""
+
+    @wraps(view)
+    def guarded(request: HttpRequest, /, **arguments: Any) -> HttpResponse:
+        return view(request, **arguments) if request.method == "POST" else redirect("account")
+
+    return guarded
 
 
 @login_not_required
@@ -42,10 +60,16 @@ def sign_in(request: HttpRequest, secret: str) -> HttpResponse:
 
 @require_safe
 def account(request: HttpRequest) -> HttpResponse:
-    return _account_page(request)
+    secret = request.get_signed_cookie(
+        _NEW_TOKEN, "", salt=str(request.user.pk), max_age=_NEW_TOKEN_SECONDS
+    )
+    response = _account_page(request, new_token=secret)
+    if _NEW_TOKEN in request.COOKIES:
+        response.delete_cookie(_NEW_TOKEN, path=reverse("account"))
+    return response
 
 
-@require_POST
+@_account_form
 @sensitive_post_parameters()
 def set_password(request: HttpRequest) -> HttpResponse:
     form = _password_form(request, request.POST)
@@ -58,21 +82,32 @@ def set_password(request: HttpRequest) -> HttpResponse:
     return redirect("account")
 
 
-@require_POST
+@_account_form
+@once
 def create_token(request: HttpRequest) -> HttpResponse:
     user = _user(request)
     form = TokenForm(request.POST)
     if not form.is_valid():
         return _account_page(request, status=422, token_form=form)
     secret = tokens.create(user, user.username, form.cleaned_data["name"])
-    # Shown in this answer alone: to carry it over a redirect would mean storing it.
-    return _account_page(request, new_token=secret)
+    response = redirect("account")
+    response.set_signed_cookie(
+        _NEW_TOKEN,
+        secret,
+        salt=str(user.pk),
+        max_age=_NEW_TOKEN_SECONDS,
+        path=reverse("account"),
+        secure=settings.SESSION_COOKIE_SECURE,
+        httponly=True,
+        samesite="Strict",
+    )
+    return response
 
 
-@require_POST
+@_account_form
 def revoke_token(request: HttpRequest, token_id: int) -> HttpResponse:
     user = _user(request)
-    token = get_object_or_404(tokens.unrevoked(), pk=token_id, user=user)
+    token = get_object_or_404(ApiToken, pk=token_id, user=user)
     tokens.revoke(token, user.username)
     messages.success(request, f"The token {token} is revoked.")
     return redirect("account")

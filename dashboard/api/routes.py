@@ -3,22 +3,30 @@
 from typing import Any
 from uuid import UUID
 
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from ninja import Query, Router
+from ninja.decorators import decorate_view
 from ninja.params import functions as param
 
+from dashboard.access.once import once
 from dashboard.access.roles import Role, actor_of, require
-from dashboard.api import auth, listing, output, schemas, stream
+from dashboard.api import auth, listing, output, schemas, sets, stream
 from dashboard.api.responses import json_response
+from dashboard.api.schemas import answers as answers
 from sessions_app import actions, archive, timeline
+from sessions_app.lifecycle.dismissing import DismissPreview, dismiss_preview
+from sessions_app.lifecycle.sets import only
 from sessions_app.lifecycle.validation import require_native
+from sessions_app.mirrors.sources import Ability, abilities_of
 from sessions_app.models import Session
 from sessions_app.refusals import Conflict, Invalid, NotFound
+from sessions_app.snapshot import one_moment
 from sessions_app.timeline import NoteView, ResumePreview, SessionView, ToolView, TurnView
 from sessions_app.timeline.views import part_view
 
 router = Router()
 router.add_router("", output.router)
+router.add_router("", sets.router)
 
 SESSION = "/sessions/{uuid:session_id}"
 CALL = "/tool-calls/{uuid:part_id}"
@@ -27,12 +35,9 @@ MAX_POSITION = 2**31 - 1
 # What a request without a body means.
 _NO_CHANGES = schemas.SessionChanges()
 _PLAIN_RESUME = schemas.Resumption()
+_PLAIN_DISMISSAL = schemas.Dismissal()
 _ONCE = schemas.Approval()
 _NO_REASON = schemas.Denial()
-
-
-def answers(status: int, shape: object, *errors: int) -> dict[int, Any]:
-    return {status: shape} | dict.fromkeys(sorted((401, *errors)), schemas.Error)
 
 
 @router.post("/sessions", response=answers(201, schemas.SessionDetail, 403, 409, 413, 422))
@@ -44,7 +49,7 @@ def create_session(
     ),
 ) -> HttpResponse:
     """Start a session. With a prompt, its first turn is queued at once."""
-    fields = body.model_dump(exclude_none=True)
+    fields = body.given()
     session = actions.create_session(actor=actor_of(request), idempotency_key=key, **fields)
     response = _detail(session.pk, status=201)
     response["Location"] = f"{request.path}/{session.pk}"
@@ -87,15 +92,17 @@ def change_session(
 
 
 @router.post(f"{SESSION}/turns", response=answers(201, TurnView, 403, 404, 409, 413, 422))
+@decorate_view(once)
 def send_prompt(request: HttpRequest, session_id: UUID, body: schemas.NewTurn) -> HttpResponse:
-    """Add a turn. It queues behind one that is running."""
+    """Add a turn. It queues behind one that is running. Takes an `Idempotency-Key`."""
     turn = actions.submit_prompt(session_id, actor=actor_of(request), **body.model_dump())
     return json_response(TurnView.of(turn, False, None, []), 201)
 
 
 @router.post(f"{SESSION}/notes", response=answers(201, NoteView, 403, 404, 409, 413, 422))
+@decorate_view(once)
 def add_note(request: HttpRequest, session_id: UUID, body: schemas.NewNote) -> HttpResponse:
-    """Steer a session. The model gets the note at the next step boundary."""
+    """Steer a session. The model gets the note at its next step. Takes an `Idempotency-Key`."""
     note = actions.add_note(session_id, body.text, actor_of(request))
     return json_response(NoteView.of(note), 201)
 
@@ -104,7 +111,8 @@ def add_note(request: HttpRequest, session_id: UUID, body: schemas.NewNote) -> H
 def preview_resume(request: HttpRequest, session_id: UUID) -> HttpResponse:
     """What a resume would keep, ask again and leave in doubt, and who would get the result."""
     session = find_session(session_id)
-    require_native(session)
+    if Ability.RESUME not in abilities_of(session):
+        require_native(session)
     preview = timeline.resume_preview(session)
     if preview is None:
         raise Conflict("There is nothing to resume.")
@@ -127,10 +135,25 @@ def cancel(request: HttpRequest, session_id: UUID) -> HttpResponse:
     return _detail(session_id)
 
 
-@router.post(f"{SESSION}/dismiss", response=answers(200, schemas.SessionDetail, 403, 404))
-def dismiss(request: HttpRequest, session_id: UUID) -> HttpResponse:
+@router.get(f"{SESSION}/dismiss", response=answers(200, DismissPreview, 404))
+def preview_dismiss(request: HttpRequest, session_id: UUID) -> HttpResponse:
+    """What a dismissal would take off the list, start, and let go on."""
+    return json_response(dismiss_preview(find_session(session_id)))
+
+
+@router.post(f"{SESSION}/dismiss", response=answers(200, schemas.SessionDetail, 403, 404, 409, 422))
+def dismiss(
+    request: HttpRequest, session_id: UUID, body: schemas.Dismissal = _PLAIN_DISMISSAL
+) -> HttpResponse:
     """Take the session off the attention list, and release the prompts held behind it."""
-    actions.dismiss(session_id, actor_of(request))
+    actions.dismiss(session_id, actor_of(request), body.shown or "", body.run_held, body.subagents)
+    return _detail(session_id)
+
+
+@router.post(f"{SESSION}/undismiss", response=answers(200, schemas.SessionDetail, 403, 404, 409))
+def undismiss(request: HttpRequest, session_id: UUID) -> HttpResponse:
+    """Undo the last dismissal in or below the session. Work that it started is not taken back."""
+    only(actions.undismiss_all({session_id: None}, actor_of(request)))
     return _detail(session_id)
 
 
@@ -185,15 +208,10 @@ def follow_events(
 
 
 @router.get(f"{SESSION}/export", response=answers(200, dict[str, Any], 403, 404, 409))
-def export(request: HttpRequest, session_id: UUID) -> HttpResponse:
+def export(request: HttpRequest, session_id: UUID) -> HttpResponseBase:
     """The session and its descendants, as `turnwatch import` reads them. For admins only."""
     require(request.user, Role.ADMIN)  # It holds captures and low-level causes.
-    disposition = f'attachment; filename="{archive.file_name(session_id)}"'
-    return HttpResponse(
-        archive.export(session_id),
-        content_type="application/json",
-        headers={"Content-Disposition": disposition},
-    )
+    return archive.download(request, [session_id])
 
 
 def find_session(session_id: UUID) -> Session:
@@ -203,6 +221,7 @@ def find_session(session_id: UUID) -> Session:
     return session
 
 
+@one_moment()
 def _detail(
     session_id: UUID, status: int = 200, limit: int | None = None, before: int | None = None
 ) -> HttpResponse:

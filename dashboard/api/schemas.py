@@ -1,48 +1,61 @@
 """What the API takes, and the answers that the timeline has no shape for."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 from uuid import UUID
 
-from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictFloat
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictFloat, create_model
 
-from sessions_app.timeline import NoteView, SessionView, TurnView
-from sessions_app.vocabulary import Approvals, OnInterrupt, OnSubagentDrop
+from sessions_app.lifecycle.dismissing import DismissPreview
+from sessions_app.options import OPTIONS, POLICIES, Option
+from sessions_app.timeline import NoteView, ResumePreview, SessionView, TurnView
 
 Budget = Annotated[
-    StrictFloat | None, Field(description="US dollars for the whole tree. Null for no limit.")
+    StrictFloat | None, Field(description="The new budget of a tree that has spent its own.")
 ]
 OtherModel = Annotated[str | None, Field(description="Switches the session to this model.")]
+ShownTurn = Annotated[UUID | None, Field(description="Resume only if this is still the cut turn.")]
+Shown = Annotated[
+    str | None, Field(description="A preview's `shown`: dismiss only if nothing has changed since.")
+]
 
 
 class Body(BaseModel):
     model_config = ConfigDict(extra="forbid", use_enum_values=True, validate_default=True)
 
 
-class Policies(Body):
-    approvals: Approvals = Field(
-        default=Approvals.ASK, description="Whether shell, write and edit wait for a person."
-    )
-    on_interrupt: OnInterrupt = Field(
-        default=OnInterrupt.ASK,
-        description="Who resumes a turn that was cut: a person, or Turnwatch.",
-    )
-    on_subagent_drop: OnSubagentDrop = Field(
-        default=OnSubagentDrop.REPORT, description="Whether a parent is told of a drop, or waits."
-    )
-    budget_usd: Budget = None
+def _field_for(option: Option) -> Any:
+    """JSON's types are taken strictly, and text may be null where it may be left out."""
+    kinds: dict[object, object] = {
+        float | None: StrictFloat | None,
+        bool: StrictBool,
+        str: str | None,
+    }
+    default = None if option.type is str else option.default
+    return kinds.get(option.type, option.type), Field(default, description=option.about.description)
 
 
-class NewSession(Policies):
-    model: str = Field(description="provider/name")
+if TYPE_CHECKING:
+    Policies = _AllOptions = Body
+else:
+    _fields = {name: _field_for(option) for name, option in OPTIONS.items()}
+    Policies = create_model("Policies", __base__=Body, **{name: _fields[name] for name in POLICIES})
+    _AllOptions = create_model("Options", __base__=Policies, **_fields)
+
+
+class NewSession(_AllOptions):
+    model: str = Field(description=OPTIONS["model"].about.description)
     prompt: str | None = Field(
         default=None, description="Up to 1 MiB. Without one the session is idle."
     )
     title: str | None = Field(default=None, description="By default, the start of the prompt.")
-    workspace: str | None = Field(
-        default=None, description="A folder under workspace_roots. By default, a new one."
-    )
-    variant: str | None = Field(default=None, description="One of the provider's variants.")
+
+    def given(self) -> dict[str, Any]:
+        """Null stands for leaving a field out, except where it is a value, such as no budget."""
+        sent = self.model_dump(exclude_unset=True)
+        return {
+            name: value for name, value in sent.items() if value is not None or name in POLICIES
+        }
 
 
 class SessionChanges(Policies):
@@ -61,9 +74,45 @@ class NewNote(Body):
 
 class Resumption(Body):
     model: OtherModel = None
-    turn_id: UUID | None = Field(
-        default=None, description="Resume only if this is still the cut turn."
+    turn_id: ShownTurn = None
+    budget_usd: Budget = None
+
+
+class DismissalChoices(Body):
+    run_held: StrictBool = Field(
+        default=True, description="Start the prompts and results that are held, or leave them held."
     )
+    subagents: StrictBool = Field(default=True, description="Also dismiss dropped descendants.")
+
+
+class Dismissal(DismissalChoices):
+    shown: Shown = None
+
+
+class Member(Body):
+    id: UUID
+
+
+class MemberToResume(Member):
+    turn_id: ShownTurn = None
+
+
+class MemberToDismiss(Member):
+    shown: Shown = None
+
+
+class SessionSet(Body):
+    sessions: list[Member] = Field(description="Up to 200, each as {id}.")
+
+
+class ResumptionSet(Body):
+    sessions: list[MemberToResume] = Field(description="Up to 200, each as {id, turn_id?}.")
+    model: OtherModel = None
+    budget_usd: Budget = None
+
+
+class DismissalSet(DismissalChoices):
+    sessions: list[MemberToDismiss] = Field(description="Up to 200, each as {id, shown?}.")
 
 
 class Approval(Body):
@@ -95,13 +144,45 @@ class SessionPage:
 
 
 @dataclass
+class ResumeCandidate:
+    id: UUID
+    preview: ResumePreview
+
+
+@dataclass
+class DismissCandidate:
+    id: UUID
+    preview: DismissPreview
+
+
+@dataclass
+class SetResult:
+    id: UUID
+    done: bool
+    # 200, or the status and the sentence with which this session was refused.
+    status: int
+    detail: str | None
+    # The turn that a resume made.
+    turn_id: UUID | None
+
+
+@dataclass
+class SetResults:
+    results: list[SetResult]
+
+
+@dataclass
 class Error:
     detail: str
 
 
 @dataclass
 class Grant:
-    """A standing approval: of all edits, or of the commands that begin with `prefix`."""
+    """A standing approval: of all `edits`, or of the `command` or `tool` that `prefix` names."""
 
     kind: str
     prefix: str
+
+
+def answers(status: int, shape: object, *errors: int) -> dict[int, Any]:
+    return {status: shape} | dict.fromkeys(sorted((401, *errors)), Error)

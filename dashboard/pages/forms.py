@@ -1,18 +1,21 @@
 """What people type. The record does the judging; these put its sentence beside the right field."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from enum import StrEnum
 from typing import Any
 
 from django import forms
 from django.conf import settings
 
-from sessions_app import catalog, workspaces
+from dashboard.access.once import new_key
+from sessions_app import catalog, options, workspaces
 from sessions_app.lifecycle import validation
+from sessions_app.lifecycle.dismissing import DismissPreview
+from sessions_app.models import Session
 from sessions_app.refusals import Refused
 from sessions_app.text import storable
-from sessions_app.vocabulary import Approvals, OnInterrupt, OnSubagentDrop
 
-POLICIES = ("approvals", "on_interrupt", "on_subagent_drop", "budget_usd")
+POLICIES = tuple(options.POLICIES)
 
 
 class Text(forms.CharField):
@@ -39,20 +42,27 @@ class Form(forms.Form):
     def clean(self) -> None:
         self.check("prompt", validation.require_text)
         self.check("title", validation.require_title)
-        self.check("budget_usd", validation.require_budget)
         self.check("workspace", workspaces.require_workspace)
+        for name, option in options.POLICIES.items():
+            self.check(name, option.checked)
 
 
-def _model(**options: Any) -> Text:
+def _model(**arguments: Any) -> Text:
     attributes = {"list": "models", "autocomplete": "off", "spellcheck": "false"}
-    return Text(widget=forms.TextInput(attributes), **options)
+    return Text(widget=forms.TextInput(attributes), **arguments)
 
 
-def _budget(help_text: str) -> forms.FloatField:
-    widget = forms.NumberInput({"placeholder": "No limit"})
-    return forms.FloatField(
-        required=False, label="Budget in US dollars", help_text=help_text, widget=widget
-    )
+def _field_for(option: options.Option) -> forms.Field:
+    about = option.about
+    shown: dict[str, Any] = {"label": about.label, "help_text": about.hint}
+    if isinstance(option.default, StrEnum):
+        choices = [(str(word), offered) for word, (offered, _) in about.choices.items()]
+        return forms.ChoiceField(choices=choices, initial=str(option.default), **shown)
+    if option.type == float | None:
+        # A number input sends nothing for what it cannot read, which would lift the limit.
+        widget = forms.TextInput({"inputmode": "decimal", "placeholder": "No limit"})
+        return forms.FloatField(required=False, widget=widget, **shown)
+    raise TypeError(f"No kind of form field is known for the option {option.name}.")
 
 
 class TitleForm(Form):
@@ -60,34 +70,17 @@ class TitleForm(Form):
 
 
 class SettingsForm(TitleForm):
-    approvals = forms.ChoiceField(
-        label="Commands and edits",
-        choices=[
-            (Approvals.ASK.value, "Ask me first"),
-            (Approvals.AUTO.value, "Run without asking"),
-        ],
-        help_text="The shell is not a sandbox.",
-    )
-    on_interrupt = forms.ChoiceField(
-        label="When a reply is cut off",
-        choices=[
-            (OnInterrupt.ASK.value, "Wait for me to resume"),
-            (OnInterrupt.RESUME.value, "Resume automatically"),
-        ],
-        help_text="Never past a command whose outcome is unknown.",
-    )
-    on_subagent_drop = forms.ChoiceField(
-        label="When a subagent drops",
-        choices=[
-            (OnSubagentDrop.REPORT.value, "Tell the parent and go on"),
-            (OnSubagentDrop.WAIT.value, "Hold the parent for me"),
-        ],
-        help_text="Either way you can restart it.",
-    )
-    budget_usd = _budget("Covers the whole tree.")
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields |= {name: _field_for(option) for name, option in options.POLICIES.items()}
+
+    @property
+    def policies(self) -> list[forms.BoundField]:
+        return [self[name] for name in options.POLICIES]
 
 
 class NewSessionForm(SettingsForm):
+    once = forms.CharField(required=False, initial=new_key, widget=forms.HiddenInput)
     prompt = Text(
         strip=False,
         error_messages={"required": "The prompt is blank."},
@@ -128,11 +121,51 @@ class PromptForm(Form):
 
 class ResumeForm(Form):
     model = _model(required=False, help_text="Leave it empty to keep the model.")
-    budget_usd = _budget("The budget is spent. Raise it, or the turn will stop again at once.")
+    budget_usd = _field_for(options.OPTIONS["budget_usd"])
+    budget_usd.help_text = "The budget is spent. Raise it, or the turn would stop again at once."
+
+    def __init__(self, *args: Any, spent_usd: float | None = None, **kwargs: Any) -> None:
+        """It asks for a budget only with `spent_usd`: the most that a tree at its limit spent."""
+        super().__init__(*args, **kwargs)
+        self.spent_usd = spent_usd
+        if spent_usd is None:
+            del self.fields["budget_usd"]
 
     def clean(self) -> None:
         super().clean()
         self.check("model", catalog.require_provider)
+        if self.spent_usd is None or self.has_error("budget_usd"):
+            return
+        if (self.cleaned_data["budget_usd"] or 0) <= self.spent_usd:
+            sentence = f"Give more than the ${self.spent_usd:.4g} that is already spent."
+            self.add_error("budget_usd", sentence)
+
+
+class DismissForm(Form):
+    """What a dismissal would do beyond taking the named sessions off the list."""
+
+    run_held = forms.BooleanField(required=False)
+    subagents = forms.BooleanField(required=False)
+
+    def __init__(self, *args: Any, previews: Mapping[Session, DismissPreview]) -> None:
+        super().__init__(*args)
+        self.previews = previews
+        named, each = {session.pk for session in previews}, previews.values()
+        dropped = {child.id: child for one in each for child in one.dropped_subagents}
+        self.dropped = [child for child in dropped.values() if child.id not in named]
+        self.held = list({turn.id: turn for one in each for turn in one.held}.values())
+        self.waiting_parents = list({p.id: p for one in each for p in one.waiting_parents}.values())
+        if not any(one.is_flagged for one in each):
+            del self.fields["subagents"]  # They are all that there is to dismiss.
+
+    @property
+    def has_news(self) -> bool:
+        return bool(self.dropped or self.held or self.waiting_parents)
+
+    def choices(self) -> tuple[bool, bool]:
+        """Whether to run what is held, and whether dropped subagents go too."""
+        self.full_clean()
+        return self.cleaned_data["run_held"], self.cleaned_data.get("subagents", True)
 
 
 class AnswerForm(Form):

@@ -16,6 +16,7 @@ urlpatterns = [
     path("sessions/new/", acting.new_session, name="new-session"),
     path("sessions/resume/", recovering.resume, name="resume"),
     path("sessions/dismiss/", recovering.dismiss, name="dismiss"),
+    path("sessions/undismiss/", recovering.undismiss, name="undismiss"),
     path("sessions/<uuid:pk>/send/", acting.send, name="send"),
     path("sessions/<uuid:pk>/stop/", acting.stop, name="stop"),
     path("sessions/<uuid:pk>/settings/", acting.session_settings, name="session-settings"),

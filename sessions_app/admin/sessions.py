@@ -1,23 +1,28 @@
-import io
-import zipfile
 from collections.abc import Callable
 from typing import Any
 from uuid import UUID
 
+from django import forms
 from django.contrib import admin, messages
 from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.template.defaultfilters import pluralize
 
-from sessions_app import actions, archive, search
+from sessions_app import actions, archive, options, search
 from sessions_app.admin import filters
 from sessions_app.admin.base import RecordAdmin
 from sessions_app.admin.display import badge_of, block_of, column, link_to, links, time_of
+from sessions_app.lifecycle import sets
+from sessions_app.lifecycle.queueing import resumable_turn
+from sessions_app.mirrors import sources
 from sessions_app.models import Session
-from sessions_app.refusals import Invalid, Refused
-from sessions_app.vocabulary import IDLE, Source, TurnState
+from sessions_app.refusals import Invalid, NothingToDo, Refused
+from sessions_app.vocabulary import IDLE, TurnState
 
+# Of sessions in one export.
 MAX_AT_ONCE = 100
+# It keeps a double click from sending a form twice.
+GUARD = forms.Script("console/guard.js", type="module")
 
 
 @admin.register(Session)
@@ -38,7 +43,7 @@ class SessionAdmin(RecordAdmin):
         filters.by_provider("model"),
         "created_at",
         "needs_person",
-        filters.one_of("source", "source", list(Source)),
+        filters.one_of("source", "source", sources.names),
         filters.by_error_kind("current_turn__error_kind"),
     ]
     ordering = ["-created_at", "-id"]
@@ -73,10 +78,9 @@ class SessionAdmin(RecordAdmin):
             "Settings",
             {
                 "fields": [
-                    ("model", "variant", "budget_usd"),
-                    ("approvals", "on_interrupt", "on_subagent_drop"),
+                    tuple(name for name in options.OPTIONS if name not in options.POLICIES),
+                    tuple(options.POLICIES),
                     ("source", "external_id", "watch"),
-                    "workspace",
                     block_of("grants"),
                     block_of("system_prompt"),
                 ]
@@ -85,26 +89,42 @@ class SessionAdmin(RecordAdmin):
         ("Totals, subagents included", {"fields": [("cost_usd", "unpriced_attempts"), "usage"]}),
     ]
 
+    class Media:
+        js = [GUARD]
+
+    def render_change_form(
+        self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
+    ) -> HttpResponse:
+        session = context["original"]
+        context.update(
+            abilities=sources.abilities_of(session), turn_to_resume=resumable_turn(session)
+        )
+        return super().render_change_form(request, context, *args, **kwargs)
+
     def search_words(self, rows: QuerySet[Any], words: str) -> QuerySet[Any]:
         return search.matching(rows, words)
 
     @admin.action(description="Resume")
     def resume(self, request: HttpRequest, selected: QuerySet[Session]) -> None:
-        _act_on_each(request, selected, actions.resume, "Resumed")
+        # A session's own page names the turn that it shows.
+        turn_id = forms.UUIDField(required=False).clean(request.POST.get("turn"))
+
+        def act(ids: list[UUID], actor: str) -> sets.Results[Any]:
+            return actions.resume_all(dict.fromkeys(ids, turn_id), actor)
+
+        _act_on_all(request, selected, act, "Resumed")
 
     @admin.action(description="Stop, with subagents")
     def stop(self, request: HttpRequest, selected: QuerySet[Session]) -> None:
-        _act_on_each(request, selected, actions.stop, "Stopped")
+        _act_on_all(request, selected, actions.stop_all, "Stopped")
 
     @admin.action(description="Export, with subagents")
-    def export(self, request: HttpRequest, selected: QuerySet[Session]) -> HttpResponse | None:
+    def export(self, request: HttpRequest, selected: QuerySet[Session]) -> HttpResponseBase | None:
         try:
-            name, content_type, content = _export([session.pk for session in _few(selected)])
+            return archive.download(request, [session.pk for session in _few(selected)])
         except Refused as refusal:
             messages.error(request, str(refusal))
             return None
-        disposition = {"Content-Disposition": f'attachment; filename="{name}"'}
-        return HttpResponse(content, content_type=content_type, headers=disposition)
 
 
 def _few(selected: QuerySet[Session]) -> list[Session]:
@@ -114,32 +134,24 @@ def _few(selected: QuerySet[Session]) -> list[Session]:
     return sessions
 
 
-def _act_on_each(
-    request: HttpRequest, selected: QuerySet[Session], act: Callable[[UUID, str], object], done: str
+def _act_on_all(
+    request: HttpRequest,
+    selected: QuerySet[Session],
+    act: Callable[[list[UUID], str], sets.Results[Any]],
+    done: str,
 ) -> None:
+    sessions = list(selected[: sets.MAX_SESSIONS + 1])
     try:
-        sessions = _few(selected)
+        results = act([session.pk for session in sessions], request.user.get_username())
     except Refused as refusal:
         messages.error(request, str(refusal))
         return
     count = 0
     for session in sessions:
-        try:
-            if act(session.pk, request.user.get_username()):
-                count += 1
-            else:
-                messages.info(request, f"“{session}” had nothing open.")
-        except Refused as refusal:
-            messages.warning(request, f"“{session}”: {refusal}")
+        if isinstance(result := results[session.pk], Refused):
+            level = messages.INFO if isinstance(result, NothingToDo) else messages.WARNING
+            messages.add_message(request, level, f"“{session}”: {result}")
+        else:
+            count += 1
     if count:
         messages.success(request, f"{done} {count} session{pluralize(count)}.")
-
-
-def _export(ids: list[UUID]) -> tuple[str, str, bytes]:
-    if len(ids) == 1:
-        return archive.file_name(ids[0]), "application/json", archive.export(ids[0])
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as files:
-        for pk in ids:
-            files.writestr(archive.file_name(pk), archive.export(pk))
-    return "turnwatch-sessions.zip", "application/zip", packed.getvalue()

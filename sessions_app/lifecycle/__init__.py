@@ -17,12 +17,14 @@ from sessions_app.lifecycle.attempts import (
     start_part,
     store_capture,
 )
+from sessions_app.lifecycle.dismissing import dismiss, dismiss_all, undismiss_all
 from sessions_app.lifecycle.leases import Lease, LeaseLost, StopRequested, claim, confirm, renew
 from sessions_app.lifecycle.recovery import abort_turns_of, expire, flag_stall, give_up
-from sessions_app.lifecycle.requests import add_note, dismiss, resume, submit_prompt
+from sessions_app.lifecycle.requests import add_note, submit_prompt
+from sessions_app.lifecycle.resuming import resume, resume_all
 from sessions_app.lifecycle.sessions import create_session, update_session
 from sessions_app.lifecycle.steps import Ask, RunTool, advance, finish_tool
-from sessions_app.lifecycle.stopping import stop
+from sessions_app.lifecycle.stopping import stop, stop_all
 
 __all__ = [
     "Ask",
@@ -44,6 +46,7 @@ __all__ = [
     "create_session",
     "deny",
     "dismiss",
+    "dismiss_all",
     "end_attempt",
     "expire",
     "finish_tool",
@@ -51,11 +54,14 @@ __all__ = [
     "give_up",
     "renew",
     "resume",
+    "resume_all",
     "start_attempt",
     "start_part",
     "stop",
+    "stop_all",
     "store_capture",
     "submit_prompt",
+    "undismiss_all",
     "update_session",
     "withdraw_grants",
 ]

@@ -1,14 +1,15 @@
 """A session runs one turn at a time. This decides which, and when a worker is asked for."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.db.models import Q, QuerySet
 
-from sessions_app import search
+from sessions_app import catalog, search
 from sessions_app.lifecycle.change import Change
+from sessions_app.lifecycle.validation import model_after
 from sessions_app.models import Session, Turn
-from sessions_app.vocabulary import Trigger, TurnState, WaitingFor
+from sessions_app.vocabulary import EventType, Trigger, TurnState, WaitingFor
 
 # The fields of a turn that has given up its worker.
 RELEASED: dict[str, Any] = {"lease_expires_at": None, "stalled": False}
@@ -19,9 +20,8 @@ def add_turn(change: Change, session: Session, trigger: Trigger, **fields: Any) 
     turn = Turn.objects.create(
         session=session, trigger=trigger, created_by=change.actor, created_at=change.now, **fields
     )
-    change.emit(session, "turn.created", turn, trigger=trigger, state=turn.state)
-    if turn.prompt:
-        search.index(session.pk, [turn.prompt])
+    change.emit(session, EventType.TURN_CREATED, turn, trigger=trigger, state=turn.state)
+    search.index_turns([turn])
     return change.track_turn(turn)
 
 
@@ -31,20 +31,46 @@ def queue_of(session: Session) -> QuerySet[Turn]:
 
 def holds_queue(current: Turn | None) -> bool:
     """Whether later turns must wait: for this one to end, or for a person to deal with its end."""
-    return bool(current and current.state != TurnState.COMPLETED and not current.dismissed_at)
+    if current is None or current.state == TurnState.COMPLETED:
+        return False
+    return current.keeps_holding or not current.dismissed_at
 
 
 def promote_next(change: Change, session: Session) -> None:
     current = change.current_turn(session)
     if not (current and current.is_open) and (turn := queue_of(session).first()):
-        promote(change, session, change.track_turn(turn))
+        turn = change.track_turn(turn)
+        _take_model(change, turn, session)
+        session.model, session.variant = turn.model, turn.variant
+        promote(change, session, turn)
+
+
+def restate_models(change: Change, session: Session) -> None:
+    """After the session's model has changed: have each queued turn show the one it will use."""
+    before: Session | Turn = session
+    for turn in map(change.track_turn, queue_of(session).defer("prompt")):
+        _take_model(change, turn, before)
+        before = turn
+
+
+def _take_model(change: Change, turn: Turn, before: Session | Turn) -> None:
+    model, variant = model_after(before, **turn.model_choice)
+    provider = catalog.find_provider(model)
+    if "variant" in turn.model_choice and provider and variant not in provider.variants:
+        variant = ""  # It was chosen for the provider that the session has left.
+    if (model, variant) != (turn.model, turn.variant):
+        change.update(turn, model=model, variant=variant)
 
 
 def promote(change: Change, session: Session, turn: Turn, delay: float = 0) -> None:
-    change.emit(session, "turn.current", turn)
-    change.update(turn, position=session.last_seq, wake_at=change.now + timedelta(seconds=delay))
-    session.current_turn_id = turn.pk
+    _make_current(change, session, turn, change.now + timedelta(seconds=delay))
     change.ring(turn, delay)
+
+
+def _make_current(change: Change, session: Session, turn: Turn, wake_at: datetime | None) -> None:
+    change.emit(session, EventType.TURN_CURRENT, turn)
+    change.update(turn, position=session.last_seq, wake_at=wake_at)
+    session.current_turn_id = turn.pk
 
 
 def park(change: Change, turn: Turn, waiting_for: WaitingFor, delay: float | None = None) -> None:
@@ -79,4 +105,12 @@ def resume_turn(
         fields.update(state=TurnState.WAITING, waiting_for=WaitingFor.RETRY)
     turn = add_turn(change, session, Trigger.RESUME, resumes=cut, **fields)
     promote(change, session, turn, delay)
+    return turn
+
+
+def resume_after_subagents(change: Change, session: Session, cut: Turn) -> Turn:
+    """It gathers their results, and `delivery` wakes it once all of them have ended."""
+    waiting = {"state": TurnState.WAITING, "waiting_for": WaitingFor.SUBAGENT}
+    turn = add_turn(change, session, Trigger.RESUME, resumes=cut, **waiting)
+    _make_current(change, session, turn, wake_at=None)
     return turn

@@ -1,69 +1,62 @@
 """Creating a session, and changing its settings."""
 
 import hashlib
+from collections.abc import Mapping
 from typing import Any
 from uuid import UUID
 
 from django.db import IntegrityError, transaction
 
-from sessions_app import catalog, search, workspaces
+from sessions_app import catalog, options, search, workspaces
 from sessions_app.ids import new_id
 from sessions_app.lifecycle import delivery, queueing, validation
 from sessions_app.lifecycle.approvals import release_permitted
 from sessions_app.lifecycle.change import Change, changing_session
 from sessions_app.models import Session
-from sessions_app.refusals import Conflict, Invalid
-from sessions_app.vocabulary import Approvals, OnInterrupt, OnSubagentDrop, Trigger
-
-_POLICIES = {
-    "approvals": Approvals,
-    "on_interrupt": OnInterrupt,
-    "on_subagent_drop": OnSubagentDrop,
-}
+from sessions_app.refusals import Conflict
+from sessions_app.vocabulary import EventType, Trigger, TurnState
 
 
 def create_session(
     *,
-    model: str,
+    model: str = "",
     actor: str,
     prompt: str | None = None,
     title: str = "",
     workspace: str = "",
     variant: str = "",
     idempotency_key: str = "",
+    profile: Mapping[str, object] | None = None,
     **policies: Any,
 ) -> Session:
-    """`policies` are `approvals`, `on_interrupt`, `on_subagent_drop` and `budget_usd`."""
+    """`policies` are the other fields of `Options`. `profile` fills in what is not given."""
+    given = {"model": model, "workspace": workspace, "variant": variant, **policies}
+    chosen = options.resolve(given, profile)
     key = _digest(actor, idempotency_key) if idempotency_key else ""
-    digest = (
-        _digest(model, prompt, title, workspace, variant, sorted(policies.items())) if key else ""
-    )
+    digest = _request_digest(chosen, prompt, title) if key else ""
     if earlier := _created_before(key, digest):
         return earlier
 
-    catalog.require_provider(model, variant)
+    catalog.require_provider(chosen.model, chosen.variant)
     prompt = None if prompt is None else validation.require_text(prompt)
     session_id = new_id()
     folder = (
-        workspaces.require_workspace(workspace)
-        if workspace
+        workspaces.require_workspace(chosen.workspace)
+        if chosen.workspace
         else workspaces.scratch_folder(session_id)
     )
     session = Session(
         id=session_id,
         root_id=session_id,
         title=validation.require_title(title) or validation.title_from(prompt or ""),
-        workspace=str(folder),
         system_prompt=workspaces.system_prompt(folder),
-        model=model,
-        variant=variant,
         idempotency_key=key,
         request_digest=digest,
         created_by=actor,
-        **_checked(policies),
+        **chosen.columns() | {"workspace": str(folder)},
     )
     try:
-        _store(session, prompt, make_folder=not workspace)
+        _store(session, prompt, make_folder=not chosen.workspace)
     except IntegrityError:
         if earlier := _created_before(key, digest):
             return earlier
@@ -75,35 +68,37 @@ def update_session(
     session_id: UUID, actor: str, title: str | None = None, **policies: Any
 ) -> Session:
     """Policies reach the session's descendants; a budget covers the whole tree."""
-    policies = _checked(policies)
+    policies = options.checked_policies(policies)
     with changing_session(session_id, actor) as (change, session):
         if policies:
             validation.require_native(session)
         if title is not None:
             session.title = validation.require_title(title)
             search.index_title(session)
-            change.emit(session, "session.updated", title=session.title)
-        if "budget_usd" in policies:
-            _apply(change, change.root, {"budget_usd": policies.pop("budget_usd")})
+            change.emit(session, EventType.SESSION_UPDATED, title=session.title)
+        covering = [name for name in policies if options.POLICIES[name].about.covers_tree]
+        if covering:
+            set_policies(change, change.root, {name: policies.pop(name) for name in covering})
         if policies:
-            _apply(change, session, policies)
+            set_policies(change, session, policies)
     return session
 
 
-def _apply(change: Change, top: Session, policies: dict[str, Any]) -> None:
+def set_policies(change: Change, top: Session, policies: dict[str, Any]) -> None:
     for session in change.subtree(top):
         for name, value in policies.items():
             setattr(session, name, value)
-        change.emit(session, "session.updated", **policies)
-        release_permitted(change, session)
-        delivery.review_calls(change, session)
+        change.emit(session, EventType.SESSION_UPDATED, **policies)
+        if session.state == TurnState.WAITING:
+            release_permitted(change, session)
+            delivery.review_calls(change, session)
 
 
 @transaction.atomic
 def _store(session: Session, prompt: str | None, make_folder: bool) -> None:
     session.save(force_insert=True)
     change = Change(session, session.created_by)
-    change.emit(session, "session.created")
+    change.emit(session, EventType.SESSION_CREATED)
     search.index_title(session)
     if prompt:
         turn = queueing.add_turn(change, session, Trigger.PROMPT, prompt=prompt)
@@ -113,16 +108,12 @@ def _store(session: Session, prompt: str | None, make_folder: bool) -> None:
         workspaces.scratch_folder(session.pk).mkdir(parents=True)
 
 
-def _checked(policies: dict[str, Any]) -> dict[str, Any]:
-    checked: dict[str, Any] = {}
-    for name, value in policies.items():
-        if name == "budget_usd":
-            checked[name] = validation.require_budget(value)
-        elif name in _POLICIES:
-            checked[name] = validation.require_choice(name, value, _POLICIES[name])
-        else:
-            raise Invalid(f"A session has no setting named {name!r}.")
-    return checked
+def _request_digest(chosen: options.Options, prompt: str | None, title: str) -> str:
+    """It is stored, so an option that is off is left out: adding one changes no digest."""
+    columns = chosen.columns()
+    model, workspace, variant = (columns.pop(name) for name in ("model", "workspace", "variant"))
+    rest = sorted((name, value) for name, value in columns.items() if value)
+    return _digest(model, prompt, title, workspace, variant, rest)
 
 
 def _created_before(key: str, digest: str) -> Session | None:

@@ -1,15 +1,20 @@
 """Checks on what people send, made before anything is stored."""
 
-import math
 from enum import StrEnum
+from typing import Any
+
+from django.db.models import QuerySet
 
 from sessions_app import catalog
-from sessions_app.models import Session
+from sessions_app.models import Session, Turn
+from sessions_app.options import require_budget as require_budget
 from sessions_app.refusals import Conflict, Invalid, TooLarge
 from sessions_app.text import clip, storable
 
 MAX_PROMPT_BYTES = 1024 * 1024
 MAX_TITLE_CHARACTERS = 200
+# Of prompts, and of notes, that one session has yet to take up.
+MAX_WAITING = 1000
 
 
 def require_native(session: Session) -> None:
@@ -44,17 +49,29 @@ def require_choice(name: str, value: object, words: type[StrEnum]) -> str:
     return str(value)
 
 
-def require_budget(budget: float | None) -> float | None:
-    if budget is not None and not (math.isfinite(budget) and budget > 0):
-        raise Invalid("budget_usd must be a number above zero.")
-    return budget
+def require_room(waiting: QuerySet[Any], what: str) -> None:
+    if waiting.count() >= MAX_WAITING:
+        raise Conflict(f"{MAX_WAITING:,} {what} are waiting in this session already.")
+
+
+def model_after(
+    before: Session | Turn, model: str | None = None, variant: str | None = None
+) -> tuple[str, str]:
+    """None keeps what `before` has, except that a variant does not cross providers."""
+    model = model or before.model
+    if variant is None:
+        same_provider = model.partition("/")[0] == before.model.partition("/")[0]
+        variant = before.variant if same_provider else ""
+    return model, variant
+
+
+def require_model(
+    before: Session | Turn, model: str | None = None, variant: str | None = None
+) -> tuple[str, str]:
+    model, variant = model_after(before, model, variant)
+    catalog.require_provider(model, variant)
+    return model, variant
 
 
 def switch_model(session: Session, model: str | None, variant: str | None) -> None:
-    """None keeps what the session has, except that a variant does not cross providers."""
-    model = model or session.model
-    if variant is None:
-        same_provider = model.partition("/")[0] == session.model.partition("/")[0]
-        variant = session.variant if same_provider else ""
-    catalog.require_provider(model, variant)
-    session.model, session.variant = model, variant
+    session.model, session.variant = require_model(session, model, variant)

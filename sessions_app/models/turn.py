@@ -27,6 +27,11 @@ class Turn(Fallible):
     prompt = models.TextField(blank=True)
     model = models.CharField(max_length=300, blank=True)
     variant = models.CharField(max_length=100, blank=True)
+    model_choice = models.JSONField(
+        default=dict,
+        blank=True,
+        help_text="The model and variant that its prompt named. The rest follows the session.",
+    )
     resumes = models.OneToOneField(
         "self", models.CASCADE, null=True, blank=True, related_name="resumed_by"
     )
@@ -56,6 +61,9 @@ class Turn(Fallible):
     stop_requested = models.BooleanField(default=False)
     stopped_by = models.CharField(max_length=200, blank=True)
     dismissed_at = models.DateTimeField(null=True, blank=True)
+    keeps_holding = models.BooleanField(
+        default=False, help_text="It is dismissed, and the turns behind it stay held."
+    )
 
     created_by = models.CharField(max_length=200, blank=True)
     created_at = models.DateTimeField(default=timezone.now)
@@ -103,6 +111,16 @@ class Turn(Fallible):
         return self.is_open and expiry is not None and expiry < timezone.now()
 
     @property
+    def stamp(self) -> str:
+        """Tells this turn from a later one, and its stall from its failure."""
+        return f"{self.pk}.{'open' if self.is_open else 'ended'}"
+
+    @property
+    def awaits_restarted_subagents(self) -> bool:
+        """A resume that has not begun, since subagents that a person restarted are at work."""
+        return self.waiting_for == WaitingFor.SUBAGENT and self.started_at is None
+
+    @property
     def was_withdrawn(self) -> bool:
         """A person's prompt that was stopped before it began. The model never sees it."""
         untouched = self.started_at is None and self.state == TurnState.CANCELLED
@@ -110,7 +128,10 @@ class Turn(Fallible):
 
 
 class Delivery(Record):
-    """A child turn's result, handed to the parent once: through its call, or as a late turn."""
+    """A child turn's result, handed to the parent once: for its call, or as a late turn.
+
+    If the call had already dropped, the result is in the prompt of the resume that waited for it.
+    """
 
     child_turn = models.OneToOneField(Turn, models.CASCADE, related_name="delivery")
     call = models.ForeignKey(

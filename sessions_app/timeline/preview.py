@@ -1,11 +1,16 @@
 """What Resume or Restart would do, shown before a person presses it."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from uuid import UUID
 
+from django.db.models import Q
+
 from sessions_app.lifecycle.queueing import holds_queue, queue_of, resumable_turn
+from sessions_app.lifecycle.resuming import budget_is_spent
 from sessions_app.models import Attempt, Part, Session, Turn
 from sessions_app.timeline.wording import counted, describe_call
+from sessions_app.transitions import OPEN_TURN
 from sessions_app.vocabulary import AttemptState, Purpose, ToolState, TurnState
 
 
@@ -20,9 +25,18 @@ class ResumePreview:
     result_goes_to: str
     held_prompts: int
     budget_spent: bool
+    # The restarted subagents that it waits for first, so that it answers once.
+    awaited_subagents: int = 0
 
 
-def resume_preview(session: Session) -> ResumePreview | None:
+def resume_previews(sessions: Collection[Session]) -> dict[Session, ResumePreview]:
+    """For those that can be resumed, as it would be if all were resumed together."""
+    together = {session.pk for session in sessions if resumable_turn(session)}
+    previews = ((s, resume_preview(s, together)) for s in sessions if s.pk in together)
+    return {session: preview for session, preview in previews if preview}
+
+
+def resume_preview(session: Session, together: Collection[UUID] = ()) -> ResumePreview | None:
     """None where there is nothing to resume."""
     turn = resumable_turn(session)
     if turn is None:
@@ -31,16 +45,17 @@ def resume_preview(session: Session) -> ResumePreview | None:
     ran = session.parts.filter(state__in=[ToolState.COMPLETED, ToolState.FAILED]).count()
     attempts = session.attempts.filter(turn__in=_unanswered_chain(turn))
     in_doubt = Part.objects.filter(attempt__in=attempts, state=ToolState.INTERRUPTED)
-    root = session.root
+    at_work = session.children.filter(Q(state__in=OPEN_TURN) | Q(pk__in=list(together)))
     return ResumePreview(
         turn_id=turn.pk,
         model=session.model,
         kept=_kept(steps, ran),
         asked_again=_asked_again(session, attempts.order_by("position").last()),
         in_doubt=[describe_call(call) for call in in_doubt],
-        result_goes_to=_recipient(session),
+        result_goes_to=_recipient(session, together),
         held_prompts=queue_of(session).count(),
-        budget_spent=root.budget_usd is not None and (root.cost_usd or 0) >= root.budget_usd,
+        budget_spent=budget_is_spent(session.root),
+        awaited_subagents=0 if session.is_mirror else at_work.count(),
     )
 
 
@@ -73,15 +88,18 @@ def _asked_again(session: Session, last: Attempt | None) -> str:
     return "Nothing. The model is told how each call ended, and goes on from there."
 
 
-def _recipient(session: Session) -> str:
+def _recipient(session: Session, together: Collection[UUID]) -> str:
     parent = session.parent
     if parent is None:
         return "This session."
     if session.calls.filter(state=ToolState.RUNNING).exists():
         return f"“{parent}”, through the task call that still waits for it."
+    current = parent.current_turn
+    waits = parent.pk in together or (current and current.awaits_restarted_subagents)
+    if waits and not parent.is_mirror:
+        return f"“{parent}”, which waits for it."
     if parent.state == TurnState.CANCELLED:
         return f"“{parent}” shows it, but was stopped and will not be woken."
-    current = parent.current_turn
     if current and not current.is_open and holds_queue(current) and not parent.is_mirror:
-        return f"“{parent}”, once that is resumed or dismissed."
+        return f"“{parent}”, once that is resumed{'' if current.dismissed_at else ' or dismissed'}."
     return f"“{parent}”, once, as a new turn."

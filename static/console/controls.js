@@ -1,23 +1,42 @@
 // Forms, the dialog and the toast.
+import "./guard.js";
 import { follow } from "./scroll.js";
 
 const TOAST_MS = 8000;
+const TOAST_WITH_UNDO_MS = 15000;
 const toast = document.getElementById("toast");
 const dialog = document.getElementById("dialog");
+// Per form or button. Sending it again is the same request, until the form has been cleared.
+const keys = new WeakMap();
 let toastTimer;
 
 function fadeToast() {
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => toast.replaceChildren(), TOAST_MS);
+  const wait = toast.querySelector("form") ? TOAST_WITH_UNDO_MS : TOAST_MS;
+  toastTimer = setTimeout(() => toast.replaceChildren(), wait);
 }
 
+// An open dialog stays open, with all that was typed in it.
 function warn(sentence) {
   const notice = Object.assign(document.createElement("p"), { className: "notice" });
   notice.dataset.tone = "amber";
   notice.textContent = sentence;
-  toast.replaceChildren(notice);
-  fadeToast();
+  if (dialog.open) {
+    dialog.querySelector("#dialog-warning")?.remove();
+    dialog.querySelector("h2").after(Object.assign(notice, { id: "dialog-warning", role: "alert" }));
+  } else {
+    toast.replaceChildren(notice);
+    fadeToast();
+  }
 }
+
+document.addEventListener("htmx:config:request", ({ detail: { ctx } }) => {
+  if (ctx.request.method !== "POST") return;
+  const source = ctx.sourceElement;
+  if (!keys.has(source)) keys.set(source, crypto.getRandomValues(new Uint32Array(4)).join("-"));
+  ctx.request.headers["Idempotency-Key"] = keys.get(source);
+});
+document.addEventListener("reset", ({ target }) => keys.delete(target));
 
 document.addEventListener("patched", ({ detail: placed }) => {
   if (placed.includes(dialog) && !dialog.open) dialog.showModal();
@@ -35,7 +54,6 @@ document.addEventListener("htmx:after:request", (event) => {
     location.reload(); // The login has ended.
   } else if (response.status >= 400 && !/^\s*<(div id="toast"|dialog)/.test(text)) {
     event.preventDefault();
-    dialog.close();
     warn(`The server answered with error ${response.status}. The timeline shows what was done.`);
   } else if (response.status >= 400) {
     Object.assign(event.detail.ctx, { swap: "patch", target: toast });
@@ -51,7 +69,6 @@ document.addEventListener("htmx:after:request", (event) => {
 });
 
 document.addEventListener("htmx:error", () => {
-  dialog.close();
   warn("The server could not be reached. Once the page is live again, it shows what was done.");
 });
 

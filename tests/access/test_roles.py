@@ -31,7 +31,7 @@ def test_each_route_refuses_exactly_the_roles_below_it(db, role):
     changes = [route for route in routes if route[0] != "GET"]
     export = [route for route in routes if route[1].endswith("/export")]
     expected = {Role.VIEWER: changes + export, Role.OPERATOR: export, Role.ADMIN: []}
-    assert (sorted(refused), len(changes)) == (sorted(expected[role]), 10)
+    assert (sorted(refused), len(changes)) == (sorted(expected[role]), 15)
 
 
 @pytest.mark.parametrize(
@@ -86,7 +86,9 @@ def test_only_admins_inspect_and_a_token_opens_no_page(db, path):
 def test_people_create_and_revoke_their_own_tokens_only(db, client):
     other = Caller.with_role(Role.ADMIN)
     client.force_login(users.add("kim", Role.VIEWER, "test"))
-    secret = re.search(r"tw_\w{48}", client.post("/account/tokens/", {"name": "<b>CI"}).text)[0]
+    secret = re.search(
+        r"tw_\w{48}", client.post("/account/tokens/", {"name": "<b>CI"}, follow=True).text
+    )[0]
     page = client.get("/account/").text
     assert ("&lt;b&gt;CI" in page, secret in page) == (True, False)
     assert secret not in str(list(ApiToken.objects.values()))

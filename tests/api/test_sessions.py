@@ -37,7 +37,7 @@ def test_an_interrupted_turn_shows_its_text_and_the_call_that_did_not_run(api, r
     assert (read["status"], read["attention"]) == ("interrupted", ["interrupted"])
     [turn] = read["turns"]
     error = {"kind": "transport", "message": "The connection to the provider dropped."}
-    assert (turn["error"], turn["waiting_for"]) == (error, None)
+    assert (turn["error"], turn["waiting_for"]) == (error | {"quote": None}, None)
     [attempt] = turn["attempts"]
     assert (attempt["finish"], attempt["usage"], attempt["model"]) == (None, None, MODEL)
     spoken, tool = attempt["parts"]

@@ -207,9 +207,12 @@ def test_a_viewer_sees_no_control_and_may_use_none(record, viewer):
     events = Event.objects.count()
 
     for place in ("/", "/sessions/", *(f"/sessions/{pk}/" for pk in ids.values())):
-        assert set(viewer.get(place).one("main").buttons) <= {"Search", "Latest"}
+        # Those with only an icon move about the page.
+        assert set(viewer.get(place).one("main").buttons) <= {"Search", "Latest", ""}
+        assert "hx-post" not in viewer.client.get(place).text
     for path in (
-        *("/demo/", "/sessions/new/", "/sessions/resume/", "/sessions/dismiss/"),
+        *("/demo/", "/sessions/new/", "/sessions/resume/"),
+        *("/sessions/dismiss/", "/sessions/undismiss/"),
         *(
             f"/sessions/{ids['working']}/{action}/"
             for action in ("send", "stop", "settings", "withdraw-grants")

@@ -1,6 +1,7 @@
 import asyncio
 import signal
 import sys
+from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,8 @@ from sessions_app import actions, catalog, timeline
 from sessions_app.doorbell import doorbell
 from sessions_app.lifecycle.validation import MAX_PROMPT_BYTES
 from sessions_app.models import Session
-from sessions_app.vocabulary import Approvals, OnInterrupt, TurnState
+from sessions_app.options import OPTIONS, Option
+from sessions_app.vocabulary import TurnState
 
 INTERRUPTED_STATUS = 130
 
@@ -23,24 +25,22 @@ class Command(RecordCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("prompt", metavar="PROMPT", help="or - to read it from standard input")
-        parser.add_argument("--model", metavar="M", help="provider/name; the first one by default")
-        parser.add_argument("--workspace", metavar="DIR", help="a new folder by default")
-        parser.add_argument("--variant", default="")
         parser.add_argument("--title", default="")
-        parser.add_argument("--approvals", choices=list(map(str, Approvals)), default="ask")
-        parser.add_argument("--on-interrupt", choices=list(map(str, OnInterrupt)), default="ask")
-        parser.add_argument("--budget-usd", type=float, metavar="USD")
+        for name, option in OPTIONS.items():
+            flag = f"--{name.replace('_', '-')}"
+            parser.add_argument(flag, **{"help": option.about.description} | _parsing(option))
 
     def handle(
         self, *, prompt: str, model: str | None, workspace: str | None, **given: Any
     ) -> None:
-        settings = ("variant", "title", "approvals", "on_interrupt", "budget_usd")
+        chosen = {name: given[name] for name in OPTIONS if given.get(name) is not None}
         session = actions.create_session(
             actor=self.actor,
             prompt=_read_input() if prompt == "-" else prompt,
+            title=given["title"],
             model=model or _first_model(),
             workspace=_absolute(workspace) if workspace else "",
-            **{name: given[name] for name in settings},
+            **chosen,
         )
         screen = Screen()
         signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -54,6 +54,14 @@ class Command(RecordCommand):
         finally:
             doorbell().flush()
         _report_end(session, screen)
+
+
+def _parsing(option: Option) -> dict[str, Any]:
+    if isinstance(option.default, StrEnum):
+        return {"choices": [str(word) for word in option.type]}
+    if option.name == "model":
+        return {"help": "provider/name. By default, the first that is set up."}
+    return {"type": float} if option.type == float | None else {}
 
 
 def _read_input() -> str:

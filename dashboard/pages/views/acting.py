@@ -7,10 +7,12 @@ from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
+from dashboard.access.once import key_of, once
 from dashboard.access.roles import actor_of
 from dashboard.pages import forms
 from dashboard.pages.views.answers import dialog, done, operation, valid
 from sessions_app import actions, catalog, demo, workspaces
+from sessions_app.lifecycle.stopping import NOTHING_OPEN
 from sessions_app.models import Session
 from sessions_app.refusals import Refused
 
@@ -26,8 +28,14 @@ def new_session(request: HttpRequest) -> HttpResponse:
         initial={"model": _last_model(request) or next(iter(models), "")},
     )
     if form.is_valid():
+        given = {name: value for name, value in form.cleaned_data.items() if name != "once"}
         try:
-            return redirect(actions.create_session(actor=actor_of(request), **form.cleaned_data))
+            # The key is stored with the session itself, which saves `once` its two writes.
+            return redirect(
+                actions.create_session(
+                    actor=actor_of(request), idempotency_key=key_of(request), **given
+                )
+            )
         except Refused as refusal:
             form.refuse(refusal)
     context = {
@@ -40,12 +48,15 @@ def new_session(request: HttpRequest) -> HttpResponse:
 
 
 @operation()
+@once
 def run_demo(request: HttpRequest) -> HttpResponse:
+    demo.require_stage()
     demo.launch(actor_of(request))
     return done(request, "overview", "The demo has started. Its provider is simulated.")
 
 
 @operation()
+@once
 def send(request: HttpRequest, pk: UUID) -> HttpResponse:
     given = valid(forms.PromptForm(request.POST))
     if "as_note" in request.POST:
@@ -61,7 +72,7 @@ def send(request: HttpRequest, pk: UUID) -> HttpResponse:
 @operation()
 def stop(request: HttpRequest, pk: UUID) -> HttpResponse:
     stopped = actions.stop(pk, actor_of(request))
-    return _back_to(request, pk, "" if stopped else "There was nothing left to stop.")
+    return _back_to(request, pk, "" if stopped else NOTHING_OPEN)
 
 
 @operation()
@@ -87,7 +98,7 @@ def withdraw_grants(request: HttpRequest, pk: UUID) -> HttpResponse:
 def session_settings(request: HttpRequest, pk: UUID) -> HttpResponse:
     session = get_object_or_404(Session, pk=pk)
     kind = forms.TitleForm if session.is_mirror else forms.SettingsForm
-    current = {name: getattr(session, name) for name in kind.base_fields}
+    current = {name: getattr(session, name) for name in ("title", *forms.POLICIES)}
     form = kind(request.POST if request.method == "POST" else None, initial=current)
     for field in form.fields.values():
         # Only what this person edited is saved, so another's change in the meantime stays.

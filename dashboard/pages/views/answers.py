@@ -37,12 +37,17 @@ def operation(*methods: str) -> Callable[[View], View]:
     return decorate
 
 
-def done(request: HttpRequest, place: str, news: str = "") -> HttpResponse:
+def done(
+    request: HttpRequest, place: str, news: str = "", is_partial: bool = False, **context: Any
+) -> HttpResponse:
     if not is_htmx(request):
         if news:
-            messages.success(request, news)
+            messages.add_message(
+                request, messages.WARNING if is_partial else messages.SUCCESS, news
+            )
         return redirect(place)
-    return render(request, "toast.html", {"text": news, "tone": "green"})
+    tone = "amber" if is_partial else "green"
+    return render(request, "toast.html", {"text": news, "tone": tone, **context})
 
 
 def refused(request: HttpRequest, sentence: str, status: int) -> HttpResponse:
