@@ -125,7 +125,10 @@ class SessionRoom(Room):
             return None
         page = SessionPage(session, self._role)
         since = min(cursors, default=0) if self._since is None else self._since
-        stretch = timeline.read(session, since=since, streamed=False)
+        has_failures = page.banner.failed_calls > 0
+        stretch = timeline.read(
+            session, since=since, streamed=False, may_have_failures=has_failures
+        )
         missed = {
             cursor: timeline.read(session, since=cursor, before=since)
             for cursor in cursors

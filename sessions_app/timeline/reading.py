@@ -48,16 +48,18 @@ def read(
     before: int | None = None,
     limit: int | None = None,
     streamed: bool = True,
+    may_have_failures: bool = True,
 ) -> Timeline:
     """The attempts at positions from `since` up to `before`, or the last `limit` of them, in
     their turns. Without `before`, the queue and the waiting notes come too. Without
-    `streamed`, open parts lack their text so far, for a reader who has it from the feed."""
+    `streamed`, open parts lack their text so far, for a reader who has it from the feed. A reader
+    who knows that no call has failed saves a query with `may_have_failures`."""
     earlier = _start_of_last(_stretch(session.pk, since, before), limit) if limit else None
     since = earlier or since
 
     turns = list(_turns(session.pk, since or None, before))
     resumed_by = {turn.pk: turn.resume_id for turn in turns if turn.resume_id}
-    failed = dict(failed_calls(session).values_list("attempt__turn").annotate(Count("pk")))
+    failed = _failures_by_turn(session) if may_have_failures else {}
     # Chunks first: a part that closes in between has its text, where the other order loses it.
     chunks = _streamed(session) if streamed else {}
     notes = _notes(session, since)
@@ -77,6 +79,10 @@ def read(
         waiting_notes=notes[None] if before is None else [],
         earlier=earlier,
     )
+
+
+def _failures_by_turn(session: Session) -> dict[UUID, int]:
+    return dict(failed_calls(session).values_list("attempt__turn").annotate(Count("pk")))
 
 
 def _stretch(session_id: UUID, since: int, before: int | None) -> QuerySet[Attempt]:
@@ -107,8 +113,9 @@ def _recent_notes(session_id: UUID, since: int) -> QuerySet[Note]:
     return Note.objects.filter(recent, session=session_id).order_by("created_at")
 
 
-def _parts(session_id: UUID, since: int, before: int | None) -> QuerySet[Part]:
-    parts = Part.objects.filter(attempt__in=_stretch(session_id, since, before))
+def _parts(session_id: UUID, first: Attempt, last: Attempt) -> QuerySet[Part]:
+    positions = (first.position, last.position)
+    parts = Part.objects.filter(attempt__session=session_id, attempt__position__range=positions)
     return parts.defer("replay", "raw_arguments").order_by("index")
 
 
@@ -134,7 +141,7 @@ def _attempt_views(
         later = _stretch(session.pk, before, None)
         last_in_turn.update(later.values_list("turn_id", "pk")[:1])
 
-    parts = _part_views(_parts(session.pk, since, before), chunks) if attempts else {}
+    parts = _part_views(_parts(session.pk, attempts[0], attempts[-1]), chunks) if attempts else {}
 
     views: dict[UUID, list[AttemptView]] = defaultdict(list)
     for attempt in attempts:

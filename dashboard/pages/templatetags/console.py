@@ -7,7 +7,7 @@ from typing import Any
 from django import template
 from django.conf import settings
 from django.template.loader import render_to_string
-from django.utils.html import format_html, format_html_join
+from django.utils.html import escape, format_html, format_html_join
 from django.utils.safestring import SafeString
 
 from dashboard.pages import figures, markup
@@ -155,15 +155,17 @@ def strip(marks: list[Mark]) -> SafeString:
 @register.simple_tag
 def bars(session_id: Any, lane: list[Bar]) -> SafeString:
     """In Python, since a waterfall has hundreds and is drawn again at every change."""
-    html = (
-        '<a href="/sessions/{}/?from={}#{}-{}" tabindex="-1"><title>{}</title>'
-        '<rect x="{}%" width="{}%" y="2" height="12" rx="3" data-tone="{}" data-look="{}"/></a>'
-    )
-    return format_html_join("", html, (_bar_fields(session_id, bar) for bar in lane))
+    address = escape(f"/sessions/{session_id}/")
+    return SafeString("".join(_bar(address, bar) for bar in lane))
 
 
-def _bar_fields(session_id: Any, bar: Bar) -> tuple[Any, ...]:
+def _bar(address: str, bar: Bar) -> str:
+    """Only the label holds text from outside. The rest is numbers, ids and our own words."""
     mark = bar.mark
     lasted = f", {_lasted(mark.start, mark.end, mark.ran_longer)}" if mark.end else ""
-    place = (session_id, mark.position, mark.kind, mark.id)
-    return (*place, mark.label + lasted, bar.left, bar.width, tone(mark.look), mark.look)
+    return (
+        f'<a href="{address}?from={mark.position}#{mark.kind}-{mark.id}" tabindex="-1">'
+        f"<title>{escape(mark.label + lasted)}</title>"
+        f'<rect x="{bar.left}%" width="{bar.width}%" y="2" height="12" rx="3" '
+        f'data-tone="{tone(mark.look)}" data-look="{mark.look}"/></a>'
+    )
