@@ -96,9 +96,10 @@ listen("click", (event) => {
 
 listen("submit", (event) => {
   const form = event.target;
-  const pressed = event.submitter ?? controlsOf(form)[0];
+  const senders = controlsOf(form).filter((each) => !each.matches("[hx-post]"));
+  const pressed = event.submitter ?? senders[0];
   if (!pressed || !admit(event, pressed)) return;
-  for (const control of controlsOf(form).filter((each) => !each.matches("[hx-post]"))) {
+  for (const control of senders) {
     states.get(control).isTypedFor = false;
     hold(control, form.matches("[hx-post]") ? HOLD_MS : HOLD_AFTER_SENDING_MS);
   }

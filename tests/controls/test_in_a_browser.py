@@ -116,6 +116,8 @@ def test_a_second_click_on_dismiss_all_spares_the_next_group_and_undo_works(stac
     button(page.locator("#toast"), "Undo").click()
     expect(upper).to_have_count(1)
     assert [url.split("/")[-2] for url in posts] == ["dismiss", "undismiss"]
+    everyone = [{"id": session["id"]} for members in groups.values() for session in members]
+    stack.api.post("/sessions/dismiss", sessions=everyone)
 
 
 def test_a_double_click_on_start_session_starts_one(stack, tabs):

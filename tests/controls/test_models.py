@@ -1,7 +1,12 @@
 """A prompt switches the model when its turn comes. One that names none follows the session."""
 
+from importlib import import_module
+
+from django.apps import apps
+
 from sessions_app import actions
 from sessions_app.config.schema import Provider
+from sessions_app.models import Session, Turn
 from tests.support.record import MODEL, OTHER_MODEL, text
 
 
@@ -42,3 +47,16 @@ def test_a_new_prompt_with_a_model_takes_the_held_ones_with_it(record):
     actions.submit_prompt(session.pk, "Use the other.", "ada", OTHER_MODEL)
 
     assert (record.turn(session).prompt, record.turn(session).model) == ("Then this.", OTHER_MODEL)
+
+
+def test_a_switch_that_an_earlier_release_made_too_soon_is_put_off(record):
+    session = record.start()
+    actions.submit_prompt(session.pk, "Then this.", "ada", OTHER_MODEL)
+    Turn.objects.update(model_choice={})
+    Session.objects.update(model=OTHER_MODEL)
+
+    migration = import_module("sessions_app.migrations.0007_model_choices_and_holding")
+    migration.postpone_switches(apps, None)
+
+    assert record.fresh(session).model == MODEL
+    assert [record.reply(session, text("Done.")).model for _ in range(2)] == [MODEL, OTHER_MODEL]

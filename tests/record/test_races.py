@@ -6,10 +6,12 @@ from threading import Barrier
 import pytest
 from django.db import connection
 
+from dashboard.access.roles import Role
 from sessions_app import lifecycle
 from sessions_app.lifecycle import delivery
 from sessions_app.models import Delivery, Session
 from sessions_app.refusals import Conflict
+from tests.api.caller import Caller
 from tests.support.record import call, task, text
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -65,6 +67,13 @@ def test_of_approve_and_deny_one_wins(record):
 def test_one_idempotency_key_makes_one_session(record):
     sessions = together(*[lambda: record.start(idempotency_key="k")] * 4)
     assert len({session.pk for session in sessions}) == Session.objects.count() == 1
+
+
+def test_one_idempotency_key_makes_one_turn(record):
+    session, api = record.start(), Caller.with_role(Role.OPERATOR)
+    path, key = f"/sessions/{session.pk}/turns", {"Idempotency-Key": "k"}
+    answers = together(*[lambda: api.post(path, {"prompt": "More."}, **key).json()["id"]] * 4)
+    assert (len(set(answers)), session.turns.count()) == (1, 2)
 
 
 @pytest.mark.parametrize("_", ROUNDS)
