@@ -11,7 +11,7 @@ from dashboard.pages.cards import parts_of
 from dashboard.pages.forms import variant_names
 from dashboard.pages.fragments import Fragment, render
 from sessions_app.mirrors import servers
-from sessions_app.mirrors.sources import Ability, abilities_of
+from sessions_app.mirrors.sources import Ability
 from sessions_app.models import Attempt, Part, Session
 from sessions_app.timeline import (
     AttemptView,
@@ -52,7 +52,7 @@ class SessionPage:
         """All but the turns."""
         queue = [turn for turn in timeline.turns if turn.position is None]
         is_busy = any(row.is_open for row in (self.tree.here, *self.tree.below))
-        can_stop = (bool(queue) or is_busy) and Ability.STOP in abilities_of(self.session)
+        can_stop = (bool(queue) or is_busy) and Ability.STOP in self.tree.here.abilities
         contexts: dict[str, dict[str, Any]] = {
             "waterfall": {"waterfall": waterfall(self.tree)},
             "pending": {"queue": queue, "notes": timeline.waiting_notes},

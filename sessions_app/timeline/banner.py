@@ -5,7 +5,7 @@ from uuid import UUID
 
 from sessions_app import attention, told
 from sessions_app.lifecycle.queueing import resumable_turn
-from sessions_app.mirrors.sources import Ability, abilities_of
+from sessions_app.mirrors.sources import Ability
 from sessions_app.models import Session, Turn
 from sessions_app.timeline.activity import Activity, Look, Row
 from sessions_app.timeline.reading import failed_calls
@@ -44,7 +44,7 @@ def banner_of(session: Session, tree: Tree) -> Banner:
     if turn.is_open:
         activity = _while_open(session, tree, dropped, asking)
         return Banner(activity, None, dropped, asking, flagged, failed)
-    cut = resumable_turn(session) if Ability.RESUME in abilities_of(session) else None
+    cut = resumable_turn(session) if Ability.RESUME in here.abilities else None
     activity = _once_settled(turn, tree, dropped, failed)
     return Banner(activity, cut.pk if cut else None, dropped, asking, flagged, failed)
 

@@ -7,6 +7,7 @@ from uuid import UUID
 
 from sessions_app import attention, catalog, outputs, told, tools
 from sessions_app.models import Attempt, Note, Part, Session, Turn
+from sessions_app.options import Options
 from sessions_app.tools.output import KEPT_END, KEPT_START
 from sessions_app.vocabulary import (
     AttemptState,
@@ -80,13 +81,7 @@ class SessionView:
             title=session.title,
             source=session.source,
             watch=session.watch or None,
-            workspace=session.workspace,
-            model=session.model,
-            variant=session.variant or None,
-            approvals=session.approvals,
-            on_interrupt=session.on_interrupt,
-            on_subagent_drop=session.on_subagent_drop,
-            budget_usd=session.budget_usd,
+            **Options.of(session).columns() | {"variant": session.variant or None},
             status=session.status,
             waiting_for=(turn.waiting_for or None) if turn else None,
             error=ErrorView.of(turn) if turn else None,

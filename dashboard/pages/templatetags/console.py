@@ -13,7 +13,6 @@ from django.utils.safestring import SafeString
 from dashboard.pages import figures, markup
 from dashboard.pages.cards import Card, parts_of
 from sessions_app.config.loading import FILE_NAME
-from sessions_app.mirrors.sources import abilities_of
 from sessions_app.text import clip
 from sessions_app.timeline import AttemptView, TextView, ToolView, fleet, wording
 from sessions_app.timeline.activity import Activity, Look
@@ -46,7 +45,6 @@ for _filter in (
 # In place of `truncatechars`, which takes quadratic time on a run of combining marks.
 register.filter("clip", clip)
 register.filter(parts_of)
-register.filter("abilities", abilities_of)
 register.simple_tag(fleet.trust, name="trust")
 
 
