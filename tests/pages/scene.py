@@ -19,7 +19,7 @@ ANSWER = """The billing tables are migrated, apart from the **legacy invoices**.
 ## What changed
 
 - `invoices.total` is now `numeric(12, 2)`, see [the notes](https://example.com/notes)
-- The backfill runs in batches of 500
+- [x] The backfill runs in batches of 500
 
 ```python
 def backfill(apps, schema_editor):
