@@ -1,8 +1,10 @@
 import django.db.models.deletion
 from django.db import migrations, models
+from django.db.backends.base.schema import BaseDatabaseSchemaEditor
+from django.db.migrations.state import StateApps
 
 
-def fill_effects(apps, schema_editor):
+def fill_effects(apps: StateApps, schema_editor: BaseDatabaseSchemaEditor) -> None:
     parts = apps.get_model("sessions_app", "Part").objects.using(schema_editor.connection.alias)
     effect = models.Case(
         # "list" is a tool of opencode's, which mirrors have stored.

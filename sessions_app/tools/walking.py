@@ -87,8 +87,9 @@ def _read(folder: Path, name: str) -> list[tuple[Path, GitIgnoreSpec]]:
             lines = text.read(disk.EDIT_LIMIT).splitlines()
     except (OSError, ToolError):
         return []
-    patterns = []
+    usable = []
     for line in lines:
         with suppress(ValueError):  # Git too passes over a line that is not a pattern.
-            patterns += GitIgnoreSpec.from_lines([line]).patterns
-    return [(folder, GitIgnoreSpec(patterns))]
+            GitIgnoreSpec.from_lines([line])
+            usable.append(line)
+    return [(folder, GitIgnoreSpec.from_lines(usable))]

@@ -2,6 +2,8 @@
 
 import pytest
 
+from sessions_app import workspaces
+
 JAPANESE = "// 設定ファイルを読む\nold\n"
 READABLE = [
     *(("café\n", name) for name in ("utf-8", "utf-8-sig", "utf-16", "utf-32", "latin-1")),
@@ -94,3 +96,9 @@ def test_a_file_that_would_not_be_saved_byte_for_byte_is_refused(use, workspace)
 def test_a_table_of_small_numbers_is_binary_and_not_utf_16(use, workspace):
     (workspace / "a").write_bytes(b"".join(bytes([number, 0]) for number in range(40, 120)))
     assert use("read", path="a").summary == "binary file"
+
+
+@pytest.mark.parametrize(("text", "encoding"), READABLE)
+def test_agents_md_is_read_as_the_tools_read_it(workspace, text, encoding):
+    (workspace / "AGENTS.md").write_bytes(text.encode(encoding))
+    assert workspaces.system_prompt(workspace.resolve()).endswith("\n" + text.strip("\ufeff\n"))
