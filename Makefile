@@ -8,16 +8,21 @@ INSTALL := $(INSTALLER) --quiet --constraint $(CONSTRAINTS)
 # a process, so three pay off even on two cores.
 PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
-.PHONY: up test lint test-postgres test-live chaos bench constraints
+.PHONY: up test test-slow compiled lint test-postgres test-live chaos bench constraints
 
 # ARGS goes to the command, as in: make up ARGS="--demo --port 9000"
 up: .venv/installed
 	@exec $(BIN)/turnwatch up $(ARGS)
 
-test: lint
-	@# The tests start hundreds of processes, which must not each compile the source again.
+test: lint compiled
+	$(PYTEST) -m "not live and not slow" $(ARGS)
+
+test-slow: compiled
+	$(PYTEST) -m "slow and not live" $(ARGS)
+
+# The tests start hundreds of processes, which must not each compile the source again.
+compiled: .venv/installed-dev
 	@$(BIN)/python -m compileall -q dashboard sessions_app workers tests/support
-	$(PYTEST) $(ARGS)
 
 # These load the settings, which would otherwise open your own installation.
 lint: export TURNWATCH_DATA_DIR := .venv/lint-data

@@ -82,7 +82,11 @@ def check_cells(stack, cells):
         assert not any(seen.rejection for seen in cell.script.requests), cell.name
 
 
-@pytest.mark.parametrize("model", MODELS)
+# tests/providers/test_matrix.py breaks every protocol too, without the processes.
+@pytest.mark.parametrize(
+    "model",
+    [pytest.param(m, marks=() if m.startswith("anthropic") else pytest.mark.slow) for m in MODELS],
+)
 def test_a_broken_stream_is_retried_only_before_output(stack, model):
     faults = EVERYWHERE | (ON_A_SOCKET if model.startswith("websocket") else {})
     check_cells(stack, start_cells(stack, model, faults))

@@ -120,7 +120,7 @@ def test_the_empty_success(stack, tabs, answer, requests):
     )
 
 
-@pytest.mark.parametrize("window_is_known", [True, False])
+@pytest.mark.parametrize("window_is_known", [pytest.param(True, marks=pytest.mark.slow), False])
 def test_the_long_night(new_stack, tabs, window_is_known):
     window, steps, marker = 6000, 14, unique("Night")
     stack = new_stack(runner={"lease_seconds": 60})

@@ -28,8 +28,13 @@ def postgres():
 def _template(request, tmp_path_factory):
     @cache
     def template(database):
-        server = {"sqlite": lambda: None, "postgres": lambda: request.getfixturevalue("postgres")}
-        return Template.make(tmp_path_factory.mktemp("template"), server[database]())
+        if database == "postgres":
+            return Template.make(
+                tmp_path_factory.mktemp("template"), request.getfixturevalue("postgres")
+            )
+        own = tmp_path_factory.getbasetemp()
+        # Under xdist, the folder above belongs to the whole run.
+        return Template.shared(own.parent if hasattr(request.config, "workerinput") else own)
 
     return template
 

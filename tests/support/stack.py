@@ -7,6 +7,7 @@ session = stack.api.run("Hello")
 stack.close()
 """
 
+import fcntl
 import json
 import os
 import shutil
@@ -72,6 +73,17 @@ class Template:
         env = environment_for(path, DATABASE_URL=postgres and postgres.url(database))
         with closing(Insider(env, "dashboard.settings")) as insider:
             return cls(DataFolder(path), insider.evaluate("seed()", {}), postgres, database)
+
+    @classmethod
+    def shared(cls, parent):
+        """On SQLite. The first process to ask makes it, and the others wait for that."""
+        path = parent / "sqlite-template"
+        with (parent / "sqlite-template.json").open("a+") as people:
+            fcntl.flock(people, fcntl.LOCK_EX)
+            if not people.seek(0, os.SEEK_END):
+                json.dump(cls.make(path).people, people)
+            people.seek(0)
+            return cls(DataFolder(path), json.load(people), None, None)
 
     def copy_to(self, folder):
         """Returns the copy's DATABASE_URL, or None for SQLite."""
