@@ -25,7 +25,7 @@ _USAGE = "Tokens by kind: input, cache_read, cache_write, output, and the reason
 
 # For a field that means the same wherever it appears.
 _EVERYWHERE = {
-    "id": "Its id.",
+    "id": "The session's id.",
     "model": "provider/name",
     "created_by": "Who made it. Empty if no person did.",
     "created_at": "When it was made.",
@@ -79,6 +79,7 @@ _BY_SHAPE: dict[str, dict[str, str]] = {
         "next": "Pass it as cursor for the next page. Null on the last.",
     },
     "TurnView": {
+        "id": "The turn's id.",
         "position": "Its place in the session, on one scale with attempts. Null in the queue.",
         "trigger": f"What caused it: {_any_of(Trigger)}.",
         "prompt": "What was asked.",
@@ -99,6 +100,7 @@ _BY_SHAPE: dict[str, dict[str, str]] = {
         "attempts": "Its requests to the provider, in order.",
     },
     "AttemptView": {
+        "id": "The attempt's id.",
         "position": "Its place in the session, on one scale with turns.",
         "step": "Which reply of its turn it asked for, from 1.",
         "number": "Which try at that step it was, from 1.",
@@ -117,12 +119,14 @@ _BY_SHAPE: dict[str, dict[str, str]] = {
         "parts": "What the model wrote, in order.",
     },
     "TextView": {
+        "id": "The part's id.",
         "type": "text, reasoning, refusal, or other for something that only another tool has.",
         "text": "All of it, or as much as is stored while it is open.",
         "name": "For the type other: what its source calls it.",
         "open": "It is still being written.",
     },
     "ToolView": {
+        "id": "The part's id, which the routes under /tool-calls take.",
         "type": "Always tool.",
         "name": "The tool that was called.",
         "state": (
@@ -139,9 +143,10 @@ _BY_SHAPE: dict[str, dict[str, str]] = {
         "diff": "The change to a file, as a unified diff.",
         "exit_code": "A command's exit status.",
         "answered_by": "Who approved or denied it.",
+        "denial_reason": "What the person who denied it wrote.",
         "child_id": "The subagent that it started or continued.",
     },
-    "NoteView": {"text": "What the person wrote."},
+    "NoteView": {"id": "The note's id.", "text": "What the person wrote."},
     "ErrorView": {
         "kind": f"{_any_of(ErrorKind)}.",
         "message": "One plain sentence of ours.",
@@ -155,7 +160,32 @@ _BY_SHAPE: dict[str, dict[str, str]] = {
         "result_goes_to": "A sentence on who gets the result.",
         "held_prompts": "How many prompts wait behind the cut turn.",
         "budget_spent": "The budget must be raised first.",
+        "awaited_subagents": "How many restarted subagents it waits for, so that it answers once.",
     },
+    "ResumeCandidate": {"preview": "What resuming it with the others would do."},
+    "DismissCandidate": {"preview": "What dismissing it could do."},
+    "DismissPreview": {
+        "shown": "Send it with the dismissal, which is refused if any of this has changed.",
+        "is_flagged": "The session itself is on the list, and not only for its descendants.",
+        "dropped_subagents": "The descendants that go too, unless subagents is false.",
+        "held": "The prompts and late results that start, unless run_held is false.",
+        "waiting_parents": "The parents that wait for this decision, and go on after it.",
+    },
+    "NamedSession": {"title": "Its title."},
+    "HeldTurn": {
+        "id": "The turn's id.",
+        "session_id": "The session that holds it.",
+        "trigger": "prompt or subagent_result.",
+        "prompt": "Its first 200 characters.",
+    },
+    "SetResults": {"results": "One for each session that was named, in that order."},
+    "SetResult": {
+        "done": "Whether it was acted on.",
+        "status": "200, or the status with which it was refused.",
+        "detail": "Why it was refused.",
+        "turn_id": "The turn that a resume made.",
+    },
+    **{name: {} for name in ("Member", "MemberToResume", "MemberToDismiss")},
     "Grant": {
         "kind": "What it approves.",
         "prefix": "The first words of the commands that it approves, or the tool's name.",
@@ -165,7 +195,7 @@ _BY_SHAPE: dict[str, dict[str, str]] = {
 
 
 def meaning(shape: str, field: str) -> str:
-    """Empty for a shape that is not an answer's."""
+    """Empty for a shape that is not listed, such as a body that describes its own fields."""
     if shape not in _BY_SHAPE:
         return ""
     return _BY_SHAPE[shape].get(field) or _EVERYWHERE.get(field, "")

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import deque
 from typing import Any, NamedTuple
 
 from django.conf import settings
@@ -52,21 +53,29 @@ def page(request: HttpRequest, api: NinjaAPI) -> HttpResponse:
         for path, operations in document["paths"].items()
         for method, operation in operations.items()
     ]
-    # The list grows as it is read, until it holds every shape that an answer can lead to.
-    named = [word for route in routes for word, is_shape in route["answer"] if is_shape]
-    answers: dict[str, list[Field]] = {}
-    for name in named:
-        if name not in answers:
-            answers[name] = _fields(shapes[name], shapes, is_input=False)
-            named += [word for field in answers[name] for word, is_shape in field.type if is_shape]
+    in_answers = [route["answer"] for route in routes]
+    in_bodies = [field.type for route in routes for field in route["body"] or ()]
+    described = _reachable(in_answers, shapes, False) | _reachable(in_bodies, shapes, True)
     context = {
         "routes": routes,
-        "shapes": answers.items(),
+        "shapes": described.items(),
         "events": event_glossary.explained(),
         "base": settings.PUBLIC_URL,
         "model": next(iter(catalog.offered_models()), "provider/name"),
     }
     return render(request, "api/docs.html", context)
+
+
+def _reachable(types: list[Words], shapes: Schema, is_input: bool) -> dict[str, list[Field]]:
+    """Every shape that these types name, and those that its fields name in turn."""
+    found: dict[str, list[Field]] = {}
+    pending = deque(types)
+    while pending:
+        for name, is_shape in pending.popleft():
+            if is_shape and name not in found:
+                found[name] = _fields(shapes[name], shapes, is_input)
+                pending += (field.type for field in found[name])
+    return found
 
 
 def _route(path: str, method: str, operation: Schema, shapes: Schema) -> dict[str, Any]:

@@ -1,5 +1,7 @@
+from collections.abc import Callable, Iterator
 from itertools import groupby, islice
 from operator import attrgetter
+from typing import Any
 
 from django.db import migrations, models
 
@@ -8,7 +10,7 @@ from sessions_app import search, searchable, triggers
 
 BATCH = 500
 # Per model: the fields to load, and what gives their words.
-SOURCES = {
+SOURCES: dict[str, tuple[list[str], list[Callable[[Any], list[str]]]]] = {
     "Turn": (
         ["model", "prompt", "error_message", "error_quote"],
         [searchable.of_turn, searchable.of_failure],
@@ -21,7 +23,7 @@ SOURCES = {
 }
 
 
-def entries(apps):
+def entries(apps: Any) -> Iterator[Any]:
     Entry = apps.get_model("sessions_app", "SearchEntry")
     sessions = apps.get_model("sessions_app", "Session").objects
     for session in sessions.only("title", "model", "workspace").iterator(BATCH):
@@ -36,7 +38,7 @@ def entries(apps):
                 yield Entry(session_id=session_id, text=text)
 
 
-def index_again(apps, schema_editor):
+def index_again(apps: Any, schema_editor: Any) -> None:
     connection, stored = schema_editor.connection, apps.get_model("sessions_app", "SearchEntry")
     triggers.drop_text_index(connection)
     stored.objects.all().delete()

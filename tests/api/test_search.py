@@ -48,7 +48,7 @@ def test_words_are_found_in_any_script(record, found):
 
 
 def test_what_a_person_saw_is_found(record, found):
-    record.start("Other")
+    record.start("Unrelated")
     session = record.start("Seen", model=OTHER_MODEL)
     record.reply(
         session, call("write", path="billing/ledger_v2.py", content="def reconcile(): ...")
