@@ -14,7 +14,7 @@ from django.db.models.functions import Coalesce, Now
 
 from sessions_app.models import Attempt, Chunk, Event, Part, Session, Turn
 from sessions_app.models.process import lease_length
-from sessions_app.vocabulary import TASK_TOOL, Attention, ErrorKind, Source
+from sessions_app.vocabulary import Attention, Effect, ErrorKind, EventType, Source
 
 # A law, a sentence, and the rows that the sentence is true of.
 Check = tuple[int, str, QuerySet[Any]]
@@ -77,9 +77,9 @@ class Checks:
         parts = self.parts.filter(SETTLED, pk__in=Chunk.objects.values("part"))
         yield 1, "has ended but keeps loose text", parts
         for rows, event_type, link in (
-            (self.turns, "turn.settled", "turn"),
-            (self.attempts, "attempt.settled", "attempt"),
-            (self.calls, "tool.settled", "part"),
+            (self.turns, EventType.TURN_SETTLED, "turn"),
+            (self.attempts, EventType.ATTEMPT_SETTLED, "attempt"),
+            (self.calls, EventType.TOOL_SETTLED, "part"),
         ):
             unsure = rows.filter(NATIVE, SETTLED, ~self._told_once(event_type, link))
             yield 1, "did not settle exactly once", unsure
@@ -89,11 +89,13 @@ class Checks:
         invalid = ~Q(attempt__state="completed") | Q(attempt__finish__in=["safety", "refusal"])
         yield 2, "started although its attempt had not ended validly", started.filter(invalid)
         yield 2, "started without whole arguments", started.filter(arguments="")
-        once = self._told_once("tool.running", "part")
+        once = self._told_once(EventType.TOOL_RUNNING, "part")
         yield 2, "did not start exactly once", started.filter(~once)
-        ran = self.calls.filter(pk__in=self.events.filter(type="tool.running").values("part"))
+        ran = self.calls.filter(
+            pk__in=self.events.filter(type=EventType.TOOL_RUNNING).values("part")
+        )
         yield 3, "is said not to have run, but it started", ran.filter(state="not_run")
-        tasks = self.calls.filter(name=TASK_TOOL)
+        tasks = self.calls.filter(effect=Effect.DELEGATES)
         yield 3, "is a task call marked interrupted", tasks.filter(state="interrupted")
 
     def _retries(self) -> Iterator[Check]:
@@ -183,6 +185,6 @@ class Checks:
         )
         yield 11, "is left in the queue behind nothing", turns.filter(unblocked, position=None)
 
-    def _told_once(self, event_type: str, link: str) -> Q:
+    def _told_once(self, event_type: EventType, link: str) -> Q:
         told = self.events.filter(type=event_type, **{f"{link}__isnull": False}).values(link)
         return Q(pk__in=told.annotate(times=Count("pk")).filter(times=1).values(link))

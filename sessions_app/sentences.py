@@ -24,6 +24,13 @@ ERRORS: dict[ErrorKind, str] = {
     ErrorKind.INTERNAL: "Turnwatch hit an error of its own.",
 }
 
+# The kinds that cut work off from outside. Each is followed by what was under way.
+LOSSES: dict[ErrorKind, str] = {
+    ErrorKind.RESTART: "The server restarted",
+    ErrorKind.WORKER_LOST: "The worker was lost",
+    ErrorKind.UNFINISHED: "This was saved",
+}
+
 # Each follows "Not run: ".
 NOT_RUN: dict[NotRun, str] = {
     NotRun.STREAM_DROPPED: "the connection dropped first",

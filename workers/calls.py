@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
@@ -18,7 +18,7 @@ from sessions_app.tools.context import Kept, Memory
 from sessions_app.values import ToolResult
 from sessions_app.vocabulary import PartType
 from workers import tools
-from workers.database import COMMON_LANE, Database
+from workers.database import Access
 from workers.providers.reply import Reply
 from workers.recorder import Recorder
 from workers.tools.slips import meant_by
@@ -39,9 +39,7 @@ def check(reply: Reply) -> None:
                 call.findings = [*call.findings, *meant.findings]
 
 
-async def preview(
-    step: steps.Preview, lease: Lease, database: Database, lane: Hashable = COMMON_LANE
-) -> bool:
+async def preview(step: steps.Preview, lease: Lease, database: Access) -> bool:
     """Returns whether this worker still holds the turn."""
     found = await tools.preview(
         step.call.name,
@@ -49,7 +47,7 @@ async def preview(
         workspace=Path(step.workspace),
         memory=Recorded(step.call, lease, database),
     )
-    return await database.write_in(lane, steps.ask_with_preview, lease, step.call.pk, found)
+    return await database.write(steps.ask_with_preview, lease, step.call.pk, found)
 
 
 async def run(step: RunTool, recorder: Recorder, memory: Memory | None = None) -> ToolResult:
@@ -68,11 +66,7 @@ async def run(step: RunTool, recorder: Recorder, memory: Memory | None = None) -
 class Recorded(Memory):
     """What a tool may ask of its session's record. Made on the event loop, used in its thread."""
 
-    def __init__(
-        self, call: Part, lease: Lease, database: Database, lane: Hashable = COMMON_LANE
-    ) -> None:
-        # The turn's own lane, so that output is stored before the call is settled.
-        self._lane = lane
+    def __init__(self, call: Part, lease: Lease, database: Access) -> None:
         self._call, self._lease, self._database = call, lease, database
         self._loop = asyncio.get_running_loop()
 
@@ -86,7 +80,7 @@ class Recorded(Memory):
 
     def keep_output(self, kept: Kept) -> None:
         write = partial(steps.keep_output, self._lease, self._call.pk, kept)
-        self._database.submit(write, lane=self._lane).add_done_callback(_report)
+        self._database.submit(write).add_done_callback(_report)
 
     def _calls_on(self, name: str) -> QuerySet[Part]:
         calls = Part.objects.filter(session=self._call.session_id, path=Part.path_for(name))

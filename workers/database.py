@@ -8,7 +8,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Hashable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, ParamSpec, TypeVar
@@ -45,16 +45,14 @@ class _Write:
     error: Exception | None = None
 
 
-class Database:
-    def __init__(self, worker_id: UUID) -> None:
-        self._worker = Worker.objects.filter(pk=worker_id)
-        self._writes: Lanes[_Write] = Lanes()
-        self._giving_way = GivingWay()
-        self._commits = 0
-        self._closed = False
-        self._readers = ThreadPoolExecutor(max_workers=2, thread_name_prefix="reader")
-        self._writer = threading.Thread(target=self._write_forever, name="writer", daemon=True)
-        self._writer.start()
+class Access:
+    """The readers, and one lane to the writer."""
+
+    def __init__(self, readers: Executor, writes: Lanes[_Write], lane: Hashable) -> None:
+        self._readers, self._writes, self._lane = readers, writes, lane
+
+    def in_lane(self, lane: Hashable) -> "Access":
+        return Access(self._readers, self._writes, lane)
 
     async def read(self, read: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         loop = asyncio.get_running_loop()
@@ -69,20 +67,24 @@ class Database:
 
     def write(self, write: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> asyncio.Future[T]:
         """Writes happen in order and exactly once, whether or not anyone awaits them."""
-        return self.write_in(COMMON_LANE, write, *args, **kwargs)
+        return asyncio.wrap_future(self.submit(partial(write, *args, **kwargs)))
 
-    def write_in(
-        self, lane: Hashable, write: Callable[P, T], *args: P.args, **kwargs: P.kwargs
-    ) -> asyncio.Future[T]:
-        return asyncio.wrap_future(self.submit(partial(write, *args, **kwargs), lane=lane))
-
-    def submit(
-        self, write: Callable[[], T], urgent: bool = False, lane: Hashable = COMMON_LANE
-    ) -> Future[T]:
-        item = _Write(_URGENT_LANE if urgent else lane, write)
+    def submit(self, write: Callable[[], T], urgent: bool = False) -> Future[T]:
+        item = _Write(_URGENT_LANE if urgent else self._lane, write)
         item.future.set_running_or_notify_cancel()
         self._writes.put(item.lane, item)
         return item.future
+
+
+class Database(Access):
+    def __init__(self, worker_id: UUID) -> None:
+        super().__init__(ThreadPoolExecutor(2, "reader"), Lanes(), COMMON_LANE)
+        self._worker = Worker.objects.filter(pk=worker_id)
+        self._giving_way = GivingWay()
+        self._commits = 0
+        self._closed = False
+        self._writer = threading.Thread(target=self._write_forever, name="writer", daemon=True)
+        self._writer.start()
 
     def close(self) -> None:
         self.submit(partial(setattr, self, "_closed", True))

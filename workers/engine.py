@@ -122,7 +122,7 @@ class Engine:
 
     async def _claim_and_run(self, claim: Callable[[], Lease | None], lane: Hashable) -> None:
         async with self._claiming if lane is COMMON_LANE else self._claiming_for_crowds:
-            lease = None if self.draining else await self.database.write_in(lane, claim)
+            lease = None if self.draining else await self.database.in_lane(lane).write(claim)
         if lease is None:
             return
         self._runs[lease] = TurnRun(self, lease, lane)
@@ -146,7 +146,7 @@ class Engine:
             # Each is queued before anything is awaited, and in its turns' own lane, so that it
             # lands after their parts have begun and before they have ended.
             writes = [
-                self.database.write_in(lane, lifecycle.checkpoint, list(offers.values()))
+                self.database.in_lane(lane).write(lifecycle.checkpoint, list(offers.values()))
                 for lane, offers in lanes.items()
             ]
             for write, offers in zip(writes, lanes.values(), strict=True):

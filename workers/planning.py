@@ -69,7 +69,7 @@ def _request(session: Session, turn: Turn, past: history.History) -> Request:
         target=_target(turn),
         system=session.system_prompt,
         messages=past.messages(),
-        tools=tools.SPECS,
+        tools=tools.offered(),
         conversation=str(session.pk),
         allow_websocket=session.socket_failures < MAX_SOCKET_FAILURES,
         idle_timeout_seconds=runner.idle_timeout_seconds,

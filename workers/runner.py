@@ -6,17 +6,21 @@ import time
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, assert_never
 
 from django.conf import settings
 
 from sessions_app import lifecycle
 from sessions_app.lifecycle import Ask, Lease, LeaseLost, Outcome, RunTool, StopRequested
+from sessions_app.lifecycle.attempts import start_parts
+from sessions_app.lifecycle.change import changing
+from sessions_app.lifecycle.steps import Preview
 from sessions_app.models import Attempt
 from sessions_app.refusals import Refused
 from sessions_app.values import Failure
 from sessions_app.vocabulary import ErrorKind
 from workers import calls, gate, planning, pricing
+from workers.batches import Batches
 from workers.database import COMMON_LANE
 from workers.providers.capture import Wiretap
 from workers.providers.reply import Reply
@@ -27,8 +31,6 @@ if TYPE_CHECKING:
     from workers.engine import Engine
 
 logger = logging.getLogger(__name__)
-P = ParamSpec("P")
-T = TypeVar("T")
 
 # A request that lasts this long is stored once meanwhile, in case its worker is killed.
 EARLY_CAPTURE_SECONDS = 3
@@ -41,7 +43,7 @@ class TurnRun:
         # Set while something streams, for the engine's checkpoints.
         self.recorder: Recorder | None = None
         self._engine = engine
-        self._database = engine.database
+        self._database = engine.database.in_lane(lane)
         self._cut_by = Failure(ErrorKind.CANCELLED)
         self._work = asyncio.create_task(self._loop())
 
@@ -67,39 +69,54 @@ class TurnRun:
         streamed = self.recorder.everything() if self.recorder else {}
         self.recorder = None
         with suppress(LeaseLost):
-            await self._write(lifecycle.give_up, self.lease, failure, streamed)
+            await self._database.write(lifecycle.give_up, self.lease, failure, streamed)
 
     async def _loop(self) -> None:
+        result: Callable[[], bool | None] | None = None
         while True:
             asked_at = time.time()
-            match await self._write(lifecycle.advance, self.lease, self._engine.draining):
-                case RunTool() as step:
-                    await self._confirm_lease(asked_at)
-                    await self._run_tool(step)
-                case Ask() as step:
-                    if not await self._ask(step):
+            step = await self._database.write(_go_on, self.lease, result, self._engine.draining)
+            self.recorder = None
+            match step:
+                case Ask():
+                    result = await self._ask(step)
+                case Preview():
+                    result = None
+                    if not await calls.preview(step, self.lease, self._database):
                         return
+                case RunTool():
+                    await self._confirm_lease(asked_at)
+                    result = await self._run_tool(step)
+                case StopRequested():
+                    raise step
                 case None:
                     return
+                case _:
+                    assert_never(step)
 
     async def _confirm_lease(self, confirmed_at: float) -> None:
         """A worker that was frozen since it last wrote may have lost the turn, so it asks."""
         while time.time() - confirmed_at > settings.TURNWATCH.runner.lease_seconds / 2:
             confirmed_at = time.time()
-            await self._write(lifecycle.confirm, self.lease)
+            await self._database.write(lifecycle.confirm, self.lease)
 
-    async def _run_tool(self, step: RunTool) -> None:
+    async def _run_tool(self, step: RunTool) -> Callable[[], None]:
+        """Returns the write that stores the result."""
         self.recorder = recorder = Recorder(self.lease, self._engine.publish)
-        result = await calls.run(step, recorder)
-        self.recorder = None
-        await self._write(lifecycle.finish_tool, self.lease, step.call.pk, result)
+        result = await calls.run(
+            step, recorder, calls.Recorded(step.call, self.lease, self._database)
+        )
+        recorder.close()
+        return partial(lifecycle.finish_tool, self.lease, step.call.pk, result)
 
-    async def _ask(self, step: Ask) -> bool:
-        """One request. Returns whether this worker still holds the turn."""
+    async def _ask(self, step: Ask) -> Callable[[], bool]:
+        """One request. Returns the write that ends its attempt."""
         plan = await self._database.read(planning.plan, step.session, step.turn)
-        attempt = await self._write(lifecycle.start_attempt, self.lease, plan.asking)
-        store_part = partial(self._store, lifecycle.start_part, self.lease, attempt)
-        self.recorder = recorder = Recorder(self.lease, self._engine.publish, store_part)
+        attempt = await self._database.write(lifecycle.start_attempt, self.lease, plan.asking)
+        starts = Batches(partial(start_parts, self.lease, attempt), self._store)
+        self.recorder = recorder = Recorder(
+            self.lease, self._engine.publish, lambda part_id, draft: starts.add((part_id, draft))
+        )
         reply = await self._send(plan.request, attempt, recorder)
 
         calls.check(reply)
@@ -120,9 +137,7 @@ class TurnRun:
             exchange=reply.exchange,
         )
         recorder.close()
-        held = await self._write(lifecycle.end_attempt, self.lease, attempt.pk, outcome, verdict)
-        self.recorder = None
-        return held
+        return partial(lifecycle.end_attempt, self.lease, attempt.pk, outcome, verdict)
 
     async def _send(self, request: Request, attempt: Attempt, recorder: Recorder) -> Reply:
         capture = Wiretap()
@@ -140,13 +155,25 @@ class TurnRun:
         finally:
             early.cancel()
 
-    def _write(self, write: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> asyncio.Future[T]:
-        return self._database.write_in(self.lane, write, *args, **kwargs)
-
     def _store(self, write: Callable[..., None], *arguments: object) -> None:
         """Not awaited, so that the stream is never held up by the database."""
-        self._write(write, *arguments).add_done_callback(self._check_stored)
+        self._database.write(write, *arguments).add_done_callback(self._check_stored)
 
     def _check_stored(self, stored: asyncio.Future[None]) -> None:
         if error := stored.exception():
             self.interrupt(Failure(ErrorKind.INTERNAL, type(error).__qualname__))
+
+
+def _go_on(
+    lease: Lease, store_result: Callable[[], bool | None] | None, hand_back: bool
+) -> Ask | Preview | RunTool | StopRequested | None:
+    """Stores the last step's result and finds the next step, in one change.
+
+    A Stop is returned and not raised, since raising would take the result back.
+    """
+    with changing(lease.root_id) as change, change.shared():
+        if store_result and store_result() is False:
+            return None
+        if change.turn(lease.turn_id).stop_requested:
+            return StopRequested()
+        return lifecycle.advance(lease, hand_back, can_preview=True)

@@ -13,7 +13,7 @@ from msgspec import to_builtins
 
 from sessions_app import captures, search
 from sessions_app.lifecycle import queueing
-from sessions_app.lifecycle.calls import close_call, create_part
+from sessions_app.lifecycle.calls import close_calls, create_parts
 from sessions_app.lifecycle.change import Change
 from sessions_app.lifecycle.leases import Lease, holding, lock_held
 from sessions_app.lifecycle.settling import error_fields, settle
@@ -121,8 +121,12 @@ def start_attempt(lease: Lease, asking: Asking) -> Attempt:
 
 
 def start_part(lease: Lease, attempt: Attempt, part_id: UUID, draft: PartDraft) -> None:
+    start_parts(lease, attempt, [(part_id, draft)])
+
+
+def start_parts(lease: Lease, attempt: Attempt, drafts: Sequence[tuple[UUID, PartDraft]]) -> None:
     with holding(lease, even_if_stopped=True) as (change, _):
-        create_part(change, attempt, part_id, draft)
+        create_parts(change, attempt, drafts)
 
 
 def store_capture(lease: Lease, attempt: Attempt, exchange: Exchange) -> None:
@@ -248,11 +252,15 @@ def _close_parts(
     change: Change, attempt: Attempt, outcome: Outcome, withhold: NotRun | None
 ) -> list[Part]:
     stored = {part.pk: part for part in attempt.parts.all()}
-    Chunk.objects.filter(part__in=list(stored)).delete()
+    if texts := [pk for pk, part in stored.items() if part.type != PartType.TOOL]:
+        Chunk.objects.filter(part__in=texts).delete()
+    missing = [(part_id, draft) for part_id, draft in outcome.parts if part_id not in stored]
+    stored |= {part.pk: part for part in create_parts(change, attempt, missing)}
+    calls = []
     for part_id, draft in outcome.parts:
-        part = stored[part_id] = stored.get(part_id) or create_part(change, attempt, part_id, draft)
+        part = stored[part_id]
         if draft.type == PartType.TOOL:
-            close_call(change, part, draft, withhold)
+            calls.append((part, draft))
         else:
             change.update(
                 part,
@@ -260,5 +268,6 @@ def _close_parts(
                 replay=storable_json(draft.replay),
                 ended_at=change.now,
             )
+    close_calls(change, calls, withhold)
     search.index_parts(stored.values())
     return list(stored.values())

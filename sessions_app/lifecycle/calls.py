@@ -70,24 +70,25 @@ def _fill(call: Part, draft: PartDraft) -> None:
     call.replay = storable_json(draft.replay)
 
 
-def create_part(change: Change, attempt: Attempt, part_id: UUID, draft: PartDraft) -> Part:
-    is_call = draft.type == PartType.TOOL
-    part = Part.objects.create(
-        id=part_id,
-        session_id=attempt.session_id,
-        attempt=attempt,
-        index=draft.index,
-        type=draft.type,
-        name=clip(storable(draft.name), 200),
-        effect=tools.effect_of(draft.name) if is_call else "",
-        state=ToolState.PENDING if is_call else "",
-        created_at=change.now,
+def create_parts(
+    change: Change, attempt: Attempt, drafts: Sequence[tuple[UUID, PartDraft]]
+) -> list[Part]:
+    parts = Part.objects.bulk_create(
+        Part(
+            id=part_id,
+            session_id=attempt.session_id,
+            attempt=attempt,
+            index=draft.index,
+            type=draft.type,
+            name=clip(storable(draft.name), 200),
+            effect=tools.effect_of(draft.name) if draft.type == PartType.TOOL else "",
+            state=ToolState.PENDING if draft.type == PartType.TOOL else "",
+            created_at=change.now,
+        )
+        for part_id, draft in drafts
     )
-    change.emit(
-        change.session(attempt.session_id),
-        EventType.PART_STARTED,
-        part,
-        part_type=part.type,
-        name=part.name or None,
-    )
-    return part
+    session = change.session(attempt.session_id)
+    for part in parts:
+        facts = {"part_type": part.type, "name": part.name or None}
+        change.emit(session, EventType.PART_STARTED, part, **facts)
+    return parts

@@ -4,8 +4,9 @@ Locking the root serializes everything that happens in a tree, so two operators,
 its parent, never race. Within a change each session and turn is loaded once.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import datetime
 from typing import Any
 from uuid import UUID
@@ -22,6 +23,8 @@ from sessions_app.vocabulary import EventType
 
 Row = Turn | Attempt | Part
 _KINDS: dict[type, str] = {Turn: "turn", Attempt: "attempt", Part: "tool"}
+_IDS_PER_STATEMENT = 500
+_shared: ContextVar["Change | None"] = ContextVar("shared change", default=None)
 
 
 class Change:
@@ -102,12 +105,29 @@ class Change:
         name = "settled" if settles else state
         self.emit(self.session(row.session_id), EventType(f"{kind}.{name}"), row, **facts_of(row))
 
+    def move_calls(self, calls: Sequence[Part], state: str, **fields: Any) -> None:
+        """As `move`, in a few statements however many calls there are."""
+        if transitions.is_settled("tool", state):
+            fields["ended_at"], event = self.now, EventType.TOOL_SETTLED
+        else:
+            event = EventType(f"tool.{state}")
+        fields["state"] = str(state)
+        for call in calls:
+            transitions.check("tool", call.state, state)
+            vars(call).update(fields)
+            self.emit(self.session(call.session_id), event, call, **facts_of(call))
+        for batch in _batches([call.pk for call in calls]):
+            Part.objects.filter(pk__in=batch).update(**fields)
+
     def end_of(self, row: Row) -> datetime:
         """The end time for a row that settles in this change."""
         if self._last_alive is None:
             return self.now
         began = row.started_at if isinstance(row, Attempt) else row.started_at or row.created_at
-        return min(self.now, max(self._last_alive, began))
+        # A row that began after the last heartbeat was a sign of life too, so what holds it, and
+        # settles after it, ends no earlier.
+        self._last_alive = min(self.now, max(self._last_alive, began))
+        return self._last_alive
 
     @contextmanager
     def ending_at(self, last_alive: datetime | None) -> Iterator[None]:
@@ -123,31 +143,51 @@ class Change:
             setattr(row, name, value)
         row.save(update_fields=list(fields))
 
+    @contextmanager
+    def shared(self) -> Iterator[None]:
+        """Lifecycle functions that are called inside join this change, and start none of their own.
+
+        That spares their queries. An exception from any of them must end the whole change.
+        """
+        token = _shared.set(self)
+        try:
+            yield
+        finally:
+            _shared.reset(token)
+
     def ring(self, turn: Turn, delay: float = 0) -> None:
+        """Ask for a worker to take the turn, once this change is committed."""
         self._to_ring.append((turn.pk, delay))
 
     def finish(self) -> None:
         told_of = [self._sessions[pk] for pk in {event.session_id for event in self._events}]
         touched = {s.pk: s for session in told_of for s in self.lineage(session)}
         parents = {session.parent_id for session in touched.values()}
-        for session in sorted(touched.values(), key=lambda s: -s.depth):
-            summarize(self, session, ask_children=session.pk in parents)
-            session.revision += 1
-            session.updated_at = self.now
-            self._save(session)
-        for pk in self._sessions.keys() - touched.keys():
-            self._save(self._sessions[pk])
+        for depth in sorted({session.depth for session in touched.values()}, reverse=True):
+            # A level at a time, since a session's summary is read from its children's rows.
+            level = [session for session in touched.values() if session.depth == depth]
+            for session in level:
+                summarize(self, session, ask_children=session.pk in parents)
+                session.revision += 1
+                session.updated_at = self.now
+            self._save(level)
+        self._save([self._sessions[pk] for pk in self._sessions.keys() - touched.keys()])
         Event.objects.bulk_create(self._events)
         seqs = {event.session_id: event.seq for event in self._events}
         if seqs:
             transaction.on_commit(lambda: self._announce(seqs, list(touched)))
 
-    def _save(self, session: Session) -> None:
-        loaded = self._as_loaded[session.pk]
+    def _save(self, sessions: list[Session]) -> None:
+        """Sessions that changed alike, as under a Stop, share a statement."""
+        alike: dict[str, tuple[dict[str, Any], list[UUID]]] = {}
         names = [field.attname for field in Session._meta.concrete_fields]
-        session.save(
-            update_fields=[name for name in names if getattr(session, name) != loaded[name]]
-        )
+        for session in sessions:
+            loaded, now = self._as_loaded[session.pk], vars(session)
+            if changed := {name: now[name] for name in names if now[name] != loaded[name]}:
+                alike.setdefault(repr(changed), (changed, []))[1].append(session.pk)
+        for changed, ids in alike.values():
+            for batch in _batches(ids):
+                Session.objects.filter(pk__in=batch).update(**changed)
 
     def _announce(self, seqs: dict[UUID, int], touched: list[UUID]) -> None:
         for turn_id, delay in self._to_ring:
@@ -157,6 +197,9 @@ class Change:
 
 @contextmanager
 def changing(root_id: UUID, actor: str = "") -> Iterator[Change]:
+    if (joined := _shared.get()) and joined.root.pk == root_id:
+        yield joined
+        return
     with transaction.atomic():
         if not (roots := Session.objects.select_for_update(no_key=True).filter(pk=root_id)):
             raise NotFound("There is no such session.")
@@ -186,3 +229,7 @@ def facts_of(row: Row) -> dict[str, Any]:
             "usage": row.usage,
         }
     return {"state": row.state, "error": error, "waiting_for": row.waiting_for or None}
+
+
+def _batches(ids: list[UUID]) -> Iterator[list[UUID]]:
+    return (ids[at : at + _IDS_PER_STATEMENT] for at in range(0, len(ids), _IDS_PER_STATEMENT))

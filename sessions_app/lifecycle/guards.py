@@ -64,9 +64,8 @@ def stop_if_circling(change: Change, turn: Turn) -> bool:
     """Asked between the calls of one reply. Ends the turn, and with it the calls that are left."""
     failure = _circling(_recent_calls(_recent_steps(turn)))
     if failure:
-        for call in open_parts(turn):
-            summary = "the model was repeating itself"
-            change.move(call, ToolState.NOT_RUN, reason=NotRun.BLOCKED, summary=summary)
+        why = {"reason": NotRun.BLOCKED, "summary": "the model was repeating itself"}
+        change.move_calls(open_parts(turn), ToolState.NOT_RUN, **why)
         settle(change, turn, TurnState.FAILED, failure)
     return failure is not None
 

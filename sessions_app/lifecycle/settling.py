@@ -6,8 +6,9 @@ from typing import Any
 from uuid import UUID
 
 from django.conf import settings
+from msgspec.structs import replace
 
-from sessions_app import search
+from sessions_app import search, sentences, tools
 from sessions_app.backoff import backoff_seconds
 from sessions_app.lifecycle import delivery, queueing
 from sessions_app.lifecycle.change import Change
@@ -17,7 +18,6 @@ from sessions_app.models import Attempt, Part, Session, Turn
 from sessions_app.text import clip, storable
 from sessions_app.values import Failure
 from sessions_app.vocabulary import (
-    CHANGING_TOOLS,
     ErrorKind,
     NotRun,
     OnInterrupt,
@@ -27,6 +27,7 @@ from sessions_app.vocabulary import (
 
 MAX_CAUSE_CHARACTERS = 4000
 MAX_QUOTE_CHARACTERS = 500
+MAX_SUBJECT_CHARACTERS = 200
 
 
 def error_fields(failure: Failure | None) -> dict[str, Any]:
@@ -100,6 +101,7 @@ def cut(
     state = _state_after(failure, had_output=bool(parts))
     not_run = NotRun.CANCELLED if state == TurnState.CANCELLED else NotRun.ABORTED
     own_parts = [part for part in parts if not part.child_id]
+    failure = _with_its_place(failure, own_parts, in_reply=bool(attempts))
     with change.ending_at(ended_at):
         for call in (part for part in parts if part.child_id):
             delivery.settle_call(change, call)
@@ -110,6 +112,20 @@ def cut(
             roll_up(change, attempt)
         _close(change, turn, state, failure)
     _follow_up(change, turn, failure)
+
+
+def _with_its_place(failure: Failure, parts: list[Part], in_reply: bool) -> Failure:
+    """Says what was under way, in the one sentence that rows, banners and webhooks all show."""
+    loss = sentences.LOSSES.get(failure.kind)
+    if loss is None or failure.sentence or in_reply:
+        return failure
+    if call := next((part for part in parts if part.state == ToolState.RUNNING), None):
+        what = call.subject if tools.is_command(call.name) else f"{call.name} {call.subject}"
+        what = clip(" ".join(what.split()), MAX_SUBJECT_CHARACTERS)
+        return replace(failure, sentence=f"{loss} while this was running: {what}")
+    if failure.kind == ErrorKind.UNFINISHED:
+        return failure
+    return replace(failure, sentence=f"{loss} between two steps.")
 
 
 def _state_after(failure: Failure, had_output: bool) -> TurnState:
@@ -124,12 +140,12 @@ def _resume_if_safe(change: Change, session: Session, turn: Turn) -> None:
     if session.on_interrupt != OnInterrupt.RESUME:
         return
     calls = Part.objects.filter(attempt__turn=turn, state=ToolState.INTERRUPTED)
-    in_doubt = set(calls.values_list("name", flat=True))
+    in_doubt = list(calls.only("effect"))
     # A step whose call was cut off is not progress, or a call that kills its worker would loop.
     steps_done = turn.step - 1 - bool(in_doubt)
     in_a_row = 1 if steps_done else turn.auto_resumes + 1
     runner = settings.TURNWATCH.runner
-    if in_a_row <= runner.max_resumes and not in_doubt & CHANGING_TOOLS:
+    if in_a_row <= runner.max_resumes and not any(call.may_change for call in in_doubt):
         delay = backoff_seconds(runner, in_a_row)
         queueing.resume_turn(
             change,

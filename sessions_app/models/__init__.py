@@ -2,7 +2,7 @@ from sessions_app.models.attempt import Attempt
 from sessions_app.models.capture import Capture, RequestBlock
 from sessions_app.models.event import Event
 from sessions_app.models.mirror import Handover, Original, WatchedServer
-from sessions_app.models.part import Chunk, Part
+from sessions_app.models.part import Chunk, OutputPiece, Part
 from sessions_app.models.process import Sweeper, Worker
 from sessions_app.models.session import Note, SearchEntry, Session
 from sessions_app.models.turn import Delivery, Turn
@@ -17,6 +17,7 @@ __all__ = [
     "Handover",
     "Note",
     "Original",
+    "OutputPiece",
     "Part",
     "RequestBlock",
     "SearchEntry",

@@ -5,6 +5,7 @@ from django.utils import timezone
 
 from sessions_app import lifecycle, sweeper, tasks, timeline, told
 from sessions_app.models import Chunk, Turn, Worker
+from sessions_app.models.process import lease_length
 from sessions_app.values import Failure, ToolResult
 from sessions_app.vocabulary import ErrorKind
 from tests.support.record import RATE_LIMITED, call, text
@@ -214,3 +215,26 @@ def test_a_prompt_sent_while_stop_waits_for_the_worker_still_runs(record):
     sent = lifecycle.submit_prompt(session.pk, "Instead, this.", "admin")
     lifecycle.give_up(lease, Failure(ErrorKind.CANCELLED))
     assert record.turn(session) == sent
+
+
+def test_work_that_is_found_dead_ends_when_it_was_last_alive_and_names_its_command(record):
+    session = record.start()
+    record.reply(session, call("shell", command="sed -i s/a/b/ *.py"))
+    began = timezone.now() - timedelta(seconds=74)
+    session.parts.update(started_at=began)
+    session.turns.update(started_at=began, progress_at=began)
+    last_beat = began + timedelta(seconds=4)
+    session.turns.update(lease_expires_at=last_beat + lease_length())
+    lifecycle.expire(record.turn(session).pk, session.root_id, timezone.now())
+
+    turn, (command,) = record.turn(session), record.calls(session)
+    assert (turn.ended_at, command.ended_at) == (last_beat, last_beat)
+    assert turn.error_message == "The worker was lost while this was running: sed -i s/a/b/ *.py"
+
+
+def test_a_loss_between_steps_is_not_said_to_be_during_a_reply(record):
+    session = record.start()
+    record.reply(session, call("read", path="a"))
+    record.run_tool(session)
+    record.lose_worker(session)
+    assert record.turn(session).error_message == "The worker was lost between two steps."

@@ -104,7 +104,7 @@ def test_a_write_whose_commit_is_in_doubt_happens_once(engine, record, monkeypat
 
 
 def test_calls_that_do_not_fit_are_not_run_and_the_model_is_told_why(lab, run):
-    unfit = [call("shell", cmd="ls"), call("teleport"), malformed_call("shell"), MARK]
+    unfit = [call("shell", command="ls", cwd="/"), call("teleport"), malformed_call("shell"), MARK]
     script = lab.steps("", reply(*unfit), reply("Done."))
     _, turn = run()
     found = [(part.state, part.reason) for part in turn.attempts[0].parts]
@@ -114,7 +114,7 @@ def test_calls_that_do_not_fit_are_not_run_and_the_model_is_told_why(lab, run):
         ("not_run", "malformed"),
         ("completed", None),
     ]
-    assert "cmd" in script.requests[1].results[0].text
+    assert "cwd" in script.requests[1].results[0].text
 
 
 def test_a_nul_in_a_command_is_a_tool_error_and_in_output_is_stored(lab, run):

@@ -66,7 +66,7 @@ def test_one_tree_leaves_a_slot_free_and_its_other_turns_follow_by_themselves(
 def test_a_crowded_trees_writes_take_turns_with_the_others(database):
     done, hold = [], threading.Event()
     database.submit(lambda: hold.wait(PATIENCE_SECONDS))
-    crowd = [database.submit(lambda: done.append("crowd"), lane="tree") for _ in range(100)]
+    crowd = [database.in_lane("tree").submit(lambda: done.append("crowd")) for _ in range(100)]
     database.submit(lambda: done.append("small"))
     hold.set()
     crowd[-1].result(PATIENCE_SECONDS)
