@@ -182,6 +182,7 @@ class Checks:
         unblocked = Q(session__state__in=["idle", "completed"]) | Q(
             session__state__in=["failed", "interrupted", "aborted"],
             session__current_turn__dismissed_at__isnull=False,
+            session__current_turn__keeps_holding=False,
         )
         yield 11, "is left in the queue behind nothing", turns.filter(unblocked, position=None)
 

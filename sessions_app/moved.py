@@ -27,6 +27,7 @@ MOVED: dict[str, str] = {
     "sessions_app.lifecycle.attempts.MAX_RAW_ARGUMENT_CHARACTERS": (
         "sessions_app.lifecycle.calls.MAX_RAW_ARGUMENT_CHARACTERS"
     ),
+    "sessions_app.lifecycle.delegation.INHERITED": "sessions_app.options.INHERITED",
     "sessions_app.lifecycle.requests.dismiss": "sessions_app.lifecycle.dismissing.dismiss",
     "sessions_app.lifecycle.requests.resume": "sessions_app.lifecycle.resuming.resume",
     "sessions_app.mirrors.plan": "sessions_app.mirrors.difference",

@@ -143,6 +143,8 @@ OPTIONS = {
     if name in Options.__struct_fields__
 }
 POLICIES = {name: option for name, option in OPTIONS.items() if option.about.is_policy}
+# What a subagent takes from its parent. Its model is that of the turn that started it.
+INHERITED = [name for name in OPTIONS if name not in ("model", "variant")]
 
 
 def resolve(given: Mapping[str, object], profile: Mapping[str, object] | None = None) -> Options:

@@ -241,7 +241,7 @@ def _findings(outcome: Outcome, verdict: Verdict) -> list[str]:
 
 
 def _estimate(attempt: Attempt, parts: list[Part], outcome: Outcome) -> float | None:
-    if outcome.ending and outcome.usage:
+    if outcome.ending and outcome.cost_usd is not None:
         return 0.0 if outcome.cost_is_lower_bound else None
     if not (parts or outcome.usage or outcome.ending):
         return None

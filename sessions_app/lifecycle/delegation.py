@@ -4,7 +4,7 @@ from uuid import UUID
 
 from django.conf import settings
 
-from sessions_app import search
+from sessions_app import options, search
 from sessions_app.lifecycle import queueing
 from sessions_app.lifecycle.change import Change
 from sessions_app.models import Delivery, Part, Session, Turn
@@ -12,7 +12,6 @@ from sessions_app.text import clip, storable
 from sessions_app.vocabulary import EventType, NotRun, ToolState, Trigger
 
 MAX_CHILDREN_PER_STEP = 16
-INHERITED = ["workspace", "approvals", "on_interrupt", "on_subagent_drop", "budget_usd"]
 _SUBAGENT_PROMPT = "\n\nYou are a subagent. Your final message is all that your parent will see."
 
 
@@ -73,9 +72,7 @@ def _start(
         depth=parent.depth + 1,
         title=clip(" ".join(storable(given["description"]).split()), 200),
         system_prompt=change.root.system_prompt + _SUBAGENT_PROMPT,
-        model=turn.model,
-        variant=turn.variant,
-        **{name: getattr(parent, name) for name in INHERITED},
+        **options.for_subagent(parent, model=turn.model, variant=turn.variant),
     )
     change.emit(change.track(child), EventType.SESSION_CREATED)
     search.index_title(child)

@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 
 from dashboard.cli.startup import allow_many_connections
-from tests.bench import crowd, growth, opencode, report, sharing, tabs, versus
+from tests.bench import crowd, growth, hostile, opencode, report, sharing, tabs, versus
 from tests.bench.rig import Rig
 from tests.support.stack import REPOSITORY
 
@@ -21,6 +21,7 @@ SCENARIOS = {
     "tabs": tabs.many_tabs,
     "stored": growth.many_stored_sessions,
     "long": growth.long_sessions,
+    "markdown": hostile.hostile_markdown,
 }
 
 parser = argparse.ArgumentParser(prog="make bench")
