@@ -2,10 +2,11 @@ import shutil
 import sqlite3
 import tempfile
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 import requests
-from django.db import DatabaseError, IntegrityError, connection, transaction
+from django.db import DatabaseError, IntegrityError, OperationalError, connection, transaction
 from django.utils import timezone
 from playwright.sync_api import expect
 
@@ -68,6 +69,22 @@ def test_a_fault_of_our_own_is_not_blamed_on_the_database(db):
         Sweeper.objects.create(name="x", ran_at=None)
 
     assert health.cause_of(raised.value) == health.cause_of(KeyError()) == ""
+
+
+@pytest.mark.parametrize(
+    ("error", "status", "words"),
+    [(KeyError(), 500, "log has the cause"), (OperationalError(), 503, "not answering")],
+)
+def test_an_error_page_tells_our_fault_from_the_databases(
+    admin_client, monkeypatch, error, status, words
+):
+    monkeypatch.setattr(health, "report", Mock(side_effect=error))
+    admin_client.raise_request_exception = False
+
+    page, toast = (admin_client.get("/", headers=sent) for sent in ({}, {"HX-Request": "true"}))
+
+    assert (page.status_code, words in page.text) == (status, True)
+    assert (toast.text.startswith('<div id="toast"'), words in toast.text) == (True, True)
 
 
 @pytest.mark.slow
