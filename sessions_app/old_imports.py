@@ -4,7 +4,6 @@ import sys
 from collections.abc import Mapping, Sequence
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
-from importlib.util import find_spec
 from types import ModuleType
 
 
@@ -83,5 +82,7 @@ def _prefixes(name: str) -> list[str]:
 
 
 def _is_module(name: str) -> bool:
+    from importlib.util import find_spec  # It costs more to load than all of this module.
+
     parent = name.rpartition(".")[0]
     return hasattr(import_module(parent), "__path__") and find_spec(name) is not None
