@@ -77,7 +77,8 @@ def _once_settled(turn: Turn, tree: Tree, dropped: list[Row], failed: int) -> Ac
     if turn.state == TurnState.CANCELLED:
         return Activity(look, f"Stopped by {turn.stopped_by}." if turn.stopped_by else "Stopped.")
     if turn.state != TurnState.COMPLETED:
-        remark = " Dismissed." if turn.dismissed_at else ""
+        # The sentence may end in a command, which the remark must not seem to continue.
+        remark = " · Dismissed." if turn.dismissed_at else ""
         return Activity(look, f"{word}: {after_colon(turn.error_message)}{remark}")
     if dropped:
         lost = _count(len(dropped), "subagent", tree.lacks_some_in_need)

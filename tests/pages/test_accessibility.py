@@ -6,6 +6,8 @@ from playwright.sync_api import expect
 
 from tests.pages.browsing import button, watch
 
+pytestmark = pytest.mark.slow
+
 BUILD_SCENE = "__import__('tests.pages.scene', fromlist=['build']).build('anthropic/simulated')"
 OPEN_FOLDS = "document.querySelectorAll('main details').forEach((fold) => (fold.open = true))"
 PHONE = {"width": 360, "height": 740}

@@ -3,6 +3,7 @@
 import json
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from dashboard.live.tabs import MAX_UNREAD_CHARACTERS
@@ -25,6 +26,7 @@ def _difference(live, fresh):
     return f"{live[at : at + 6]} to be {fresh[at : at + 6]}"
 
 
+@pytest.mark.slow
 def test_a_page_stays_live_through_a_reply_of_megabytes(stack, tabs):
     # Markup is escaped, so these lines are five times as long on the socket as on the screen.
     lines = "".join(f"{n:&<99}\n" for n in range(MAX_UNREAD_CHARACTERS // 400))

@@ -166,9 +166,10 @@ def test_a_command_in_doubt_says_so_and_shows_what_the_model_is_told(record, vie
 
     page = viewer.get(session)
 
-    assert sentence(page) == "Aborted: the worker was lost during this reply."
+    assert sentence(page) == "Aborted: the worker was lost while this was running: make deploy"
     card = page.one(data_kind="tool", data_state="interrupted")
     assert "Started, outcome unknown" in card.text
+    assert "during this reply" not in page.text
     assert "its outcome is unknown" in viewer.get(card.one("details").attributes["data-loads"]).text
 
 
