@@ -52,13 +52,12 @@ def deny(part_id: UUID, actor: str, reason: str = "") -> Part:
             answered_by=actor,
             explanation=explanation,
         )
-        for later in open_parts(turn):
-            change.move(
-                later,
-                ToolState.NOT_RUN,
-                reason=NotRun.DENIED,
-                summary="a person denied an earlier call",
-            )
+        change.move_calls(
+            open_parts(turn),
+            ToolState.NOT_RUN,
+            reason=NotRun.DENIED,
+            summary="a person denied an earlier call",
+        )
         queueing.wake(change, turn)
     return call
 

@@ -52,12 +52,7 @@ def close_calls(
         update_fields=_DRAFTED,
     )
     for why, alike in unrun.items():
-        for call in alike:
-            change.move(call, ToolState.NOT_RUN, **why._asdict())
-
-
-def close_call(change: Change, call: Part, draft: PartDraft, withhold: NotRun | None) -> None:
-    close_calls(change, [(call, draft)], withhold)
+        change.move_calls(alike, ToolState.NOT_RUN, **why._asdict())
 
 
 def _fill(call: Part, draft: PartDraft) -> None:

@@ -34,6 +34,7 @@ def cut_parts(
 ) -> None:
     """Settle what was open when the turn was cut, keeping everything that had streamed."""
     streamed = {**_take_checkpointed_text(parts), **latest}
+    unstarted = []
     for part in parts:
         if part.type != PartType.TOOL:
             change.update(part, text=streamed[part.pk], ended_at=change.end_of(part))
@@ -41,6 +42,7 @@ def cut_parts(
             output = clip_middle(overwritten(streamed[part.pk]), RESULT_LIMIT)
             change.move(part, ToolState.INTERRUPTED, reason=reason, output=output)
         else:
-            change.move(part, ToolState.NOT_RUN, reason=not_run)
+            unstarted.append(part)
+    change.move_calls(unstarted, ToolState.NOT_RUN, reason=not_run)
     search.index_parts(part for part in parts if part.type != PartType.TOOL)
     search.index_outputs(parts)
