@@ -26,6 +26,8 @@ _OPTIONAL_MARK = re.compile("[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u065
 _STROKED = str.maketrans("øØłŁđĐ\N{LATIN SMALL LETTER DOTLESS I}", "oOlLdDi")
 # Normalizing takes time by the square of a run of marks.
 _NORMALIZED_AT_ONCE = 1000
+# A ligature that stands for a whole phrase stays as it is, or a text could grow 18 times.
+_MAX_EXPANSION = 4
 
 
 def to_store(text: str) -> list[str]:
@@ -75,8 +77,11 @@ def _plain(text: str) -> str:
 @lru_cache(maxsize=16_384)
 def _plain_character(character: str) -> str:
     """Without its accent or its special width. Punctuation is a space, and an emoji a word."""
+    spelled_out = unicodedata.normalize("NFKD", character)
+    if len(spelled_out) > _MAX_EXPANSION:
+        return character
     pieces = []
-    for piece in _OPTIONAL_MARK.sub("", unicodedata.normalize("NFKD", character)):
+    for piece in _OPTIONAL_MARK.sub("", spelled_out):
         kind = unicodedata.category(piece)
         pieces.append(piece if kind[0] in "LNM" else f" {piece} " if kind == "So" else " ")
     return unicodedata.normalize("NFC", "".join(pieces)).translate(_STROKED)

@@ -103,7 +103,12 @@ def _route(path: str, method: str, operation: Schema, shapes: Schema) -> dict[st
 
 
 def _fields(shape: Schema, shapes: Schema, is_input: bool) -> list[Field]:
-    required = shape.get("required", []) if is_input else []
+    if not is_input:  # An answer has every field, so defaults say nothing about it.
+        return [
+            Field(name, _type(schema, shapes), schema.get("description", ""))
+            for name, schema in shape["properties"].items()
+        ]
+    required = shape.get("required", [])
     names = sorted(shape["properties"], key=lambda name: name not in required)
     return [_field(name, shape["properties"][name], shapes, name in required) for name in names]
 

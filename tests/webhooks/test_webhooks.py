@@ -133,6 +133,7 @@ def test_nothing_else_is_sent_while_one_process_is_sending(record, hook, receive
     assert (rivals, len(receiver.requests)) == ([False, False], 2)
 
 
+@pytest.mark.slow
 def test_stored_messages_wait_for_real_processes_that_can_sign_them(new_stack, receiver):
     hooks = [{"url": receiver.url, "secret_env": "HOOK_SECRET"}]
     stack = new_stack(webhooks=hooks).start()
