@@ -146,7 +146,7 @@ def deny(part_id: UUID, actor: str, reason: str = "") -> Part:
 def _named(session_ids: Collection[UUID]) -> list[Session]:
     """Those that exist, in the order given."""
     sets.require_few(session_ids)
-    found = Session.objects.select_related("root", "parent").in_bulk(session_ids)
+    found = Session.objects.select_related("root", "parent", "current_turn").in_bulk(session_ids)
     return [found[pk] for pk in dict.fromkeys(session_ids) if pk in found]
 
 

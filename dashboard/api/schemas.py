@@ -36,7 +36,8 @@ def _field_for(option: Option) -> Any:
 
 
 if TYPE_CHECKING:
-    Policies = _AllOptions = Body
+    Policies = Body
+    _AllOptions = Body
 else:
     _fields = {name: _field_for(option) for name, option in OPTIONS.items()}
     Policies = create_model("Policies", __base__=Body, **{name: _fields[name] for name in POLICIES})

@@ -63,12 +63,10 @@ def dismiss_preview(session: Session) -> DismissPreview:
     is_flagged = attention.offers(session, attention.Action.DISMISS)
     held = _held_behind([session, *dropped])
     waiting = _parents_held_for([session, *dropped] if is_flagged else dropped)
-    turn = Turn.objects.defer("prompt").filter(pk=session.current_turn_id).first()
-    shown = turn.stamp if turn else ""
-    if more := [
-        *(each.current_turn_id for each in dropped),
-        *(row.id for row in (*held, *waiting)),
-    ]:
+    shown = session.current_turn.stamp if session.current_turn else ""
+    more = [each.current_turn_id for each in dropped]
+    more += [turn.id for turn in held] + [parent.id for parent in waiting]
+    if more:
         shown += "~" + hashlib.sha256(repr(more).encode()).hexdigest()[:16]
     return DismissPreview(shown, is_flagged, [_named(each) for each in dropped], held, waiting)
 

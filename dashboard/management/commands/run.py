@@ -27,8 +27,7 @@ class Command(RecordCommand):
         parser.add_argument("prompt", metavar="PROMPT", help="or - to read it from standard input")
         parser.add_argument("--title", default="")
         for name, option in OPTIONS.items():
-            flag = f"--{name.replace('_', '-')}"
-            parser.add_argument(flag, **{"help": option.about.description} | _parsing(option))
+            parser.add_argument(f"--{name.replace('_', '-')}", **_flag_for(option))
 
     def handle(
         self, *, prompt: str, model: str | None, workspace: str | None, **given: Any
@@ -56,12 +55,15 @@ class Command(RecordCommand):
         _report_end(session, screen)
 
 
-def _parsing(option: Option) -> dict[str, Any]:
-    if isinstance(option.default, StrEnum):
-        return {"choices": [str(word) for word in option.type]}
+def _flag_for(option: Option) -> dict[str, Any]:
+    flag: dict[str, Any] = {"help": option.about.description}
     if option.name == "model":
-        return {"help": "provider/name. By default, the first that is set up."}
-    return {"type": float} if option.type == float | None else {}
+        flag["help"] += ". By default, the first that is set up."
+    if isinstance(option.default, StrEnum):
+        flag["choices"] = [str(word) for word in option.type]
+    elif option.type == float | None:
+        flag["type"] = float
+    return flag
 
 
 def _read_input() -> str:
