@@ -109,9 +109,9 @@ class Options(msgspec.Struct, kw_only=True):
         """From a `Session`, or from anything else that has these fields."""
         return cls(**{name: getattr(session, name) for name in OPTIONS})
 
-    def columns(self) -> dict[str, Any]:
+    def columns(self, **instead: Any) -> dict[str, Any]:
         """As plain values, by the names of the session's columns."""
-        return {name: msgspec.to_builtins(getattr(self, name)) for name in OPTIONS}
+        return {name: msgspec.to_builtins(getattr(self, name)) for name in OPTIONS} | instead
 
 
 @dataclass(frozen=True)
@@ -163,7 +163,7 @@ def checked_policies(given: Mapping[str, object]) -> dict[str, Any]:
 
 def for_subagent(parent: object, **own: Any) -> dict[str, Any]:
     """The columns of a new subagent: its parent's options, except for those in `own`."""
-    return Options.of(parent).columns() | own
+    return Options.of(parent).columns(**own)
 
 
 def stated(session: object) -> list[tuple[str, str]]:

@@ -53,7 +53,7 @@ def create_session(
         idempotency_key=key,
         request_digest=digest,
         created_by=actor,
-        **chosen.columns() | {"workspace": str(folder)},
+        **chosen.columns(workspace=str(folder)),
     )
     try:
         _store(session, prompt, make_folder=not chosen.workspace)
