@@ -140,7 +140,9 @@ class Delivery(Struct, kw_only=True):
 
 @rows_of(
     models.Turn,
-    left_out="session_id wake_at worker_id fence lease_expires_at progress_at stalled stalled_at",
+    # `model_choice` matters only while a turn is queued, and an import leaves none queued.
+    left_out="session_id wake_at worker_id fence lease_expires_at progress_at stalled stalled_at "
+    "model_choice",
 )
 class Turn(Fallible, kw_only=True):
     position: Count | None

@@ -5,11 +5,16 @@ import io
 import json
 import tracemalloc
 import zlib
+from functools import partial
 from random import Random
 
 import pytest
 from django.test import AsyncRequestFactory
+from twisted.internet.testing import StringTransport
+from twisted.web.http import HTTPChannel, Request
 
+from dashboard.api import backpressure
+from dashboard.imports.pacing import with_paced_downloads
 from sessions_app import archive, importing
 from sessions_app.archive import batches, downloads, spooling
 from sessions_app.importing import files, text
@@ -106,3 +111,24 @@ def test_neither_the_download_nor_the_import_holds_all_of_it(record, tmp_path):
     batches.erase([session.pk])
     assert peak_bytes(lambda: importing.import_file(path, "importer")) < path.stat().st_size / 3
     assert RequestBlock.objects.count() == 4000
+
+
+@pytest.mark.parametrize(("header", "sent"), [(b"Content-Disposition", 2), (b"Content-Type", 6)])
+def test_a_download_goes_no_further_than_its_reader(monkeypatch, header, sent):
+    monkeypatch.setattr(backpressure, "PATIENCE_SECONDS", 0)
+    transport, channel, messages = StringTransport(), HTTPChannel(), []
+    channel.makeConnection(transport)
+
+    async def fill_the_buffer(request, message):
+        messages.append(message)
+        if message.get("body"):
+            channel.pauseProducing()
+
+    async def django(scope, receive, send):
+        await send({"type": "http.response.start", "headers": [(header, b"")]})
+        for _ in range(5):
+            await send({"type": "http.response.body", "body": b"piece", "more_body": True})
+
+    send = partial(fill_the_buffer, Request(channel))  # As Daphne binds it.
+    asyncio.run(with_paced_downloads(django)({}, None, send))
+    assert (len(messages), transport.disconnected) == (sent, sent == 2)

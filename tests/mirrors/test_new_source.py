@@ -131,7 +131,7 @@ def test_it_is_watched_and_approved_from_the_page_and_does_only_what_it_can(watc
     watched.errands["e1"] = {"errand": "e1", "command": "buy milk"}
     session = shown("e1", "waiting: completed[awaiting_approval]")
     operator = Visitor("operator")
-    assert "Approve" in operator.get(session).buttons
+    assert {"Approve", "Stop", "Send"} & set(operator.get(session).buttons) == {"Approve"}
     with pytest.raises(Conflict, match="cannot stop for errands"):
         actions.stop(session.pk, "ann")
 

@@ -4,6 +4,7 @@ import json
 
 import pytest
 from django.db.models.functions import Now
+from msgspec.structs import replace
 
 from sessions_app.mirrors import servers
 from sessions_app.mirrors.opencode import client, follower
@@ -143,6 +144,17 @@ def test_a_wrong_password_is_said_and_a_right_one_mends_it(server, start_watcher
     assert state_becomes("unauthorized").sentence == sentence
     assert "wrong-password" not in str(WatchedServer.objects.values().get())
     monkeypatch.setenv("LAPTOP_PASSWORD", PASSWORD)
+    assert state_becomes("live").version == "2.0.0"
+
+
+@only_v2
+def test_a_server_elsewhere_is_reached_through_the_proxy(
+    server, start_watcher, settings, monkeypatch
+):
+    monkeypatch.setenv("HTTP_PROXY", server.url)  # It answers for any host.
+    elsewhere = replace(settings.TURNWATCH.watch[0], url="http://laptop.test:4096")
+    settings.TURNWATCH = replace(settings.TURNWATCH, watch=[elsewhere])
+    start_watcher()
     assert state_becomes("live").version == "2.0.0"
 
 
