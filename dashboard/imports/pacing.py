@@ -1,14 +1,9 @@
 """Sends a download no faster than its reader takes it. Daphne would buffer all of it."""
 
-from collections.abc import Awaitable, Callable
 from contextlib import ExitStack, suppress
-from typing import Any
 
 from dashboard.api.backpressure import Backpressure
-
-Message = dict[str, Any]
-Send = Callable[[Message], Awaitable[None]]
-Application = Callable[[Message, Any, Send], Awaitable[None]]
+from dashboard.api.stream import Application, Message, Receive, Send
 
 
 class _ReaderStalled(Exception):
@@ -18,7 +13,7 @@ class _ReaderStalled(Exception):
 def with_paced_downloads(inner: Application) -> Application:
     """It must be given the server's own `send`, so it goes outside whatever wraps that."""
 
-    async def application(scope: Message, receive: Any, send: Send) -> None:
+    async def application(scope: Message, receive: Receive, send: Send) -> None:
         backpressure: Backpressure | None = None
 
         async def paced(message: Message) -> None:

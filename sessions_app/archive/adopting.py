@@ -13,9 +13,6 @@ from sessions_app.refusals import Invalid
 from sessions_app.values import Failure
 from sessions_app.vocabulary import ErrorKind, EventType, OnInterrupt, Trigger, TurnState
 
-_WAS_OPEN = Failure(
-    ErrorKind.UNFINISHED, sentence="This turn was still open when the session was exported."
-)
 _NEVER_BEGAN = Failure(
     ErrorKind.CANCELLED, sentence="This had not begun when the session was exported."
 )
@@ -61,7 +58,8 @@ def _settle_open_turns(change: Change, export: format.Export) -> None:
         change.update(turn, state=state, waiting_for="")
     for turn in turns:
         if turn in begun:
-            cut(change, turn, _WAS_OPEN, ended_at=alive[turn.pk] or _last_event_of(turn))
+            ended_at = alive[turn.pk] or _last_event_of(turn)
+            cut(change, turn, Failure(ErrorKind.UNFINISHED), ended_at=ended_at)
             change.actor = actor
         else:
             position = turn.position or change.session(turn.session_id).last_seq + 1

@@ -14,7 +14,6 @@ from django.db import connection, transaction
 from django.db.models import QuerySet
 
 from sessions_app import models
-from sessions_app.models.part import OutputPiece
 
 IMPORTING = "importing"
 PRUNING = "pruning"
@@ -39,8 +38,8 @@ def erase(
     """Delete trees from their leaves up, so that no single cascade is long."""
     sessions = models.Session.objects.filter(root__in=root_ids)
     contents: list[Any] = [models.Event, models.SearchEntry, models.RequestBlock, models.Note]
-    parts = models.Part.objects.filter(session__in=sessions)
-    _delete(OutputPiece.objects.filter(part__in=parts), within)
+    pieces: QuerySet[Any] = models.OutputPiece.objects.all()
+    _delete(pieces.filter(part__session__in=sessions), within)
     for model in (*contents, models.Part, models.Attempt, models.Turn):
         _delete(model.objects.filter(session__in=sessions), within)
     _delete(sessions.order_by("-depth"), within)

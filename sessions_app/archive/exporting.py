@@ -75,7 +75,7 @@ def _session(pk: UUID, is_top: bool, now: datetime) -> Text:
         return model.objects.filter(session=pk).order_by(*order)  # type: ignore[no-any-return]
 
     turns = own(models.Turn, F("position").asc(nulls_last=True), "created_at", "pk")
-    pieces = models.part.OutputPiece.objects.filter(part__session=pk).order_by("pk")
+    pieces = models.OutputPiece.objects.filter(part__session=pk).order_by("pk")
     return _checked_object(
         row,
         format.Session,

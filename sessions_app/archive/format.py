@@ -198,7 +198,7 @@ class RequestBlock(Struct, kw_only=True):
     data: bytes
 
 
-@rows_of(models.part.OutputPiece, left_out="id")
+@rows_of(models.OutputPiece, left_out="id")
 class OutputPiece(Struct, kw_only=True):
     part_id: UUID
     offset: BigCount

@@ -49,7 +49,7 @@ def content_rows(session: format.Session) -> Iterator[list[Model]]:
         if turn.delivery
     ]
     tables: list[tuple[type[Model], Iterable[Struct], dict[str, Any]]] = [
-        (models.part.OutputPiece, session.output_pieces, {}),
+        (models.OutputPiece, session.output_pieces, {}),
         (models.RequestBlock, session.request_blocks, own),
         (models.Note, session.notes, own),
         (models.Event, session.events, own),

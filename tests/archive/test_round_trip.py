@@ -50,7 +50,7 @@ def test_every_table_and_column_is_exported_or_listed_as_left_out():
 
 def test_every_exported_column_comes_back_with_its_value(record):
     root = eventful_tree(record)
-    models.part.OutputPiece.objects.create(part=record.calls(root)[0], offset=7, data=b"\xff\0")
+    models.OutputPiece.objects.create(part=record.calls(root)[0], offset=7, data=b"\xff\0")
 
     def stored():
         return {
@@ -112,7 +112,7 @@ def test_open_work_is_settled_as_it_stood_and_nothing_is_left_to_run(record):
     assert [part.state for part in record.calls(root)] == [*["dropped"] * 4, "completed"]
     assert [part.state for part in record.calls(working)] == ["interrupted", "not_run"]
     assert writing.parts.get().text == "Half a sen"
-    assert "exported" in record.turn(root).error_message
+    assert "saved" in record.turn(root).error_message
     assert record.fresh(root).on_interrupt == "resume"
     assert actions.resume(root.pk, "admin").state == "queued"
 
@@ -188,4 +188,4 @@ def test_a_command_that_ran_at_the_export_ends_when_it_was_last_known_alive(
     alive = datetime.fromisoformat(document["exported_at"]) if worker_is_alive else last_beat
     assert (turn.state, turn.error_kind) == ("aborted", "unfinished")
     assert (turn.ended_at, command.ended_at) == (alive, alive)
-    assert "exported" in turn.error_message
+    assert turn.error_message.endswith("running: make deploy")

@@ -269,8 +269,9 @@ def test_usage_includes_reasoning_and_a_zero_is_unknown(v):
 
 @both
 def test_what_a_file_holds_unfinished_is_not_blamed_on_a_restart(v):
-    [turn] = turns_of(load(export(v.user(), v.open_reply(v.text("")))))
+    [turn] = turns_of(load(export(v.user(), v.open_reply(v.tool("running")))))
     assert (turn.state, turn.error.kind) == ("aborted", "unfinished")
+    assert turn.error.message.endswith("In doubt: make")
 
 
 DISMISSED = "The user dismissed this question"

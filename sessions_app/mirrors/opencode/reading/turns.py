@@ -1,7 +1,11 @@
 """Judges a transcript, turn by turn."""
 
-from msgspec import Struct
+import json
 
+from msgspec import Struct
+from msgspec.structs import replace
+
+from sessions_app import tools
 from sessions_app.mirrors import prompts
 from sessions_app.mirrors.judged import JudgedAttempt, JudgedTurn
 from sessions_app.mirrors.opencode.reading.attempts import judge_attempts, text_part
@@ -13,6 +17,7 @@ from sessions_app.mirrors.opencode.reading.transcript import (
     StoredReply,
     Transcript,
 )
+from sessions_app.text import clip
 from sessions_app.values import Failure
 from sessions_app.vocabulary import (
     TASK_TOOL,
@@ -123,12 +128,24 @@ def _judge(turn: JudgedTurn, stretch: Stretch, setting: _Setting) -> None:
         _keep_open(turn, live.retry_at or (last.retry_at if last else None))
         return
     turn.state, turn.failure = ending or _implied_ending(turn, stretch, setting)
+    if turn.state == TurnState.ABORTED and turn.failure:
+        turn.failure = _naming_doubt(turn, turn.failure)
     before = (setting.previous and setting.previous.ended_at) or 0
     ends = [attempt.ended_at or 0 for attempt in turn.attempts] or [before]
     turn.ended_at = max(turn.created_at, stretch.idle.created if stretch.idle else 0, *ends)
     final = _final(turn)
     if final and turn.state == TurnState.COMPLETED and final.finish != Finish.TOOL_CALLS:
         turn.answered = any(p.type == PartType.TEXT and p.text.strip() for p in final.parts)
+
+
+def _naming_doubt(turn: JudgedTurn, failure: Failure) -> Failure:
+    """Adds the call that was cut off with the turn, since it may have taken effect."""
+    parts = turn.attempts[-1].parts if turn.attempts else []
+    cut = next((part for part in parts if part.state == ToolState.INTERRUPTED), None)
+    if cut is None:
+        return failure
+    subject = tools.subject(cut.name, json.loads(cut.arguments or "{}")) or cut.name
+    return replace(failure, sentence=f"{failure.message} In doubt: {clip(subject, 200)}")
 
 
 def _final(turn: JudgedTurn) -> JudgedAttempt | None:
