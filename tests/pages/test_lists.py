@@ -32,7 +32,7 @@ def test_the_overview_groups_what_needs_a_person_by_cause_and_counts_it(record, 
 
     page = operator.get("/")
 
-    groups = [summary.text.rpartition(" ")[0] for summary in page.one(id="needs").all("summary")]
+    groups = [cause.all("summary")[0].text for cause in page.all(**{"class": "card cause"})]
     assert groups[0].startswith("Waiting for approval 2")
     assert groups[1].startswith("Connection to test dropped 3")
     assert len(groups) == 4
