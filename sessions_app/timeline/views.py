@@ -81,7 +81,7 @@ class SessionView:
             title=session.title,
             source=session.source,
             watch=session.watch or None,
-            **Options.of(session).columns() | {"variant": session.variant or None},
+            **Options.of(session).columns(variant=session.variant or None),
             status=session.status,
             waiting_for=(turn.waiting_for or None) if turn else None,
             error=ErrorView.of(turn) if turn else None,
