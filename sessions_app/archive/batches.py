@@ -13,7 +13,17 @@ from uuid import UUID
 from django.db import connection, transaction
 from django.db.models import QuerySet
 
-from sessions_app import models
+from sessions_app.models import (
+    Attempt,
+    Event,
+    Note,
+    OutputPiece,
+    Part,
+    RequestBlock,
+    SearchEntry,
+    Session,
+    Turn,
+)
 
 IMPORTING = "importing"
 PRUNING = "pruning"
@@ -36,11 +46,10 @@ def erase(
     root_ids: Collection[UUID], within: Callable[[], AbstractContextManager[None]] = batch
 ) -> None:
     """Delete trees from their leaves up, so that no single cascade is long."""
-    sessions = models.Session.objects.filter(root__in=root_ids)
-    contents: list[Any] = [models.Event, models.SearchEntry, models.RequestBlock, models.Note]
-    pieces: QuerySet[Any] = models.OutputPiece.objects.all()
-    _delete(pieces.filter(part__session__in=sessions), within)
-    for model in (*contents, models.Part, models.Attempt, models.Turn):
+    sessions = Session.objects.filter(root__in=root_ids)
+    contents: list[Any] = [Event, SearchEntry, RequestBlock, Note, Part, Attempt, Turn]
+    _delete(OutputPiece.objects.filter(part__session__in=sessions), within)
+    for model in contents:
         _delete(model.objects.filter(session__in=sessions), within)
     _delete(sessions.order_by("-depth"), within)
 

@@ -5,16 +5,13 @@ Each is one 1.x export, imported by the real command into a new SQLite database.
 
 import json
 import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import django
 
-from tests.support.processes import TURNWATCH
-from tests.support.stack import environment_for
+from tests.archive.scale import prepared, timed
 
 STEPS_PER_TURN = 20
 OUTPUT = "".join(
@@ -40,18 +37,9 @@ def write_export(path, megabytes):
 
 def measure(megabytes):
     with tempfile.TemporaryDirectory() as folder:
-        path, env = Path(folder, "export.json"), environment_for(Path(folder, "data"))
+        path, env = Path(folder, "export.json"), prepared(Path(folder, "data"))
         steps = write_export(path, megabytes)
-        subprocess.run([*TURNWATCH, "prepare"], env=env, check=True, capture_output=True)
-        began = time.monotonic()
-        process = subprocess.Popen([*TURNWATCH, "import", path], env=env, stdout=subprocess.DEVNULL)
-        _, status, used = os.wait4(process.pid, 0)
-        assert status == 0
-        print(
-            f"{megabytes:g} MB, {steps} steps: {used.ru_utime + used.ru_stime:.1f} s of CPU, "
-            f"{time.monotonic() - began:.1f} s in all, {used.ru_maxrss // 1024} MiB at most",
-            flush=True,
-        )
+        timed(f"{megabytes:g} MB, {steps} steps", ["import", path], env)
 
 
 if __name__ == "__main__":
