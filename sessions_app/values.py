@@ -39,6 +39,8 @@ class Failure(Struct, frozen=True):
     token_limit: int | None = None
     # An option that we added by default and the server rejected. Later requests go without it.
     refused_option: str = ""
+    # The server said that it is overloaded, so nothing in the request is to blame.
+    server_is_busy: bool = False
 
     @property
     def message(self) -> str:

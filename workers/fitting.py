@@ -27,7 +27,9 @@ class Room:
         return cls(past, model, min(known, default=None))
 
     def left_by(self, size: int) -> int | None:
-        return None if self.window is None else self.window - size
+        """By the stated window alone, since a limit per minute does not bound one reply."""
+        stated = catalog.context_window(self.model)
+        return None if stated is None else stated - size
 
     def to_compact_for(self, size: int, failed: list[Attempt]) -> int | None:
         """None while a request of `size` tokens fits. `failed` are this step's failed attempts."""

@@ -38,6 +38,8 @@ class Situation:
     # The request is larger than any that the model has taken, and may be past its window.
     may_be_too_large: bool = False
     window_is_known: bool = False
+    # A long prompt that no reply has answered stands before the newest one.
+    can_shorten: bool = False
     tool_names: frozenset[str] = frozenset()
     # The default options that the request already went without.
     refused: frozenset[str] = frozenset()
@@ -72,7 +74,7 @@ def _reply(reply: Reply, situation: Situation) -> Verdict | None:
         return Verdict(completed, Then.GO_ON, withhold=NotRun.MALFORMED)
     if any(part.type == PartType.TOOL for part in reply.parts):
         return Verdict(completed, Then.GO_ON, Finish.LENGTH if cut_short else Finish.TOOL_CALLS)
-    if is_written_call(_text(reply), situation.tool_names):
+    if is_written_call(_last_words(reply), situation.tool_names):
         finding = "The model wrote a call as text. Nothing was run, and it was told so."
         return Verdict(completed, Then.GO_ON, ending=Ending.WRITTEN_CALL, finding=finding)
     if reply.ending == Ending.CONTINUE:
@@ -113,15 +115,18 @@ def _may_have_overflowed(failure: Failure, status: int | None, situation: Situat
     if not situation.may_be_too_large or status not in _OVERFLOW_STATUSES or failure.refused_option:
         return False
     if failure.kind == ErrorKind.UNAVAILABLE:
-        keeps_failing = situation.failures == FAULTS_BEFORE_SUSPICION
+        keeps_failing = situation.failures == FAULTS_BEFORE_SUSPICION and not failure.server_is_busy
         return keeps_failing and not (situation.window_is_known or situation.is_compaction)
     return failure.kind == ErrorKind.INVALID_REQUEST
 
 
 def _on_suspicion(failure: Failure, situation: Situation, runner: Runner) -> Verdict:
-    if not situation.can_compact:
-        return replace(_before_output(failure, situation, runner), suspected_overflow=True)
-    finding = "This request may have been too large, so a summary was asked for."
+    if situation.can_compact:
+        finding = "This request may have been too large, so a summary was asked for."
+    elif situation.can_shorten and failure.kind == ErrorKind.INVALID_REQUEST:
+        finding = "This request may have been too large, so an earlier prompt was shortened."
+    else:
+        return _before_output(failure, situation, runner)
     return Verdict(
         AttemptState.FAILED, Then.GO_ON, failure=failure, finding=finding, suspected_overflow=True
     )
@@ -155,5 +160,7 @@ def _says(reply: Reply, kind: PartType) -> bool:
     return any(part.type == kind and part.text.strip() for part in reply.parts)
 
 
-def _text(reply: Reply) -> str:
-    return "".join(part.text for part in reply.parts if part.type == PartType.TEXT)
+def _last_words(reply: Reply) -> str:
+    """Its text, or with none its reasoning, where some models leave the call that they meant."""
+    kind = PartType.TEXT if _says(reply, PartType.TEXT) else PartType.REASONING
+    return "".join(part.text for part in reply.parts if part.type == kind)

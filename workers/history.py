@@ -64,6 +64,12 @@ class History:
         messages += [entry.message for entry in self.entries]
         return messages + [SystemNote(note.text) for note in self.waiting_notes]
 
+    def has_long_unanswered_before(self, turn: Turn) -> bool:
+        earlier = [entry for entry in self.entries if entry.position < (turn.position or 0)]
+        return any(
+            entry != _cut_down(entry) for entry in takewhile(_is_unanswered, reversed(earlier))
+        )
+
 
 def load(session: Session, model: str) -> History:
     compaction, lessons = _landmarks(session)
@@ -126,17 +132,19 @@ def _parts_of(replies: list[Attempt]) -> dict[UUID, list[Part]]:
     return parts
 
 
-def _fatal_overflows(attempts: list[Attempt], turns: dict[UUID, Turn], model: str) -> list[int]:
-    """The positions at which this model failed a turn for its size."""
-    stated, suspected = [], {}
+def _fatal_overflows(attempts: list[Attempt], turns: dict[UUID, Turn], model: str) -> list[float]:
+    """The positions at which what stood before was too long for this model."""
+    last_step = {a.turn_id: a.position for a in attempts if a.state == AttemptState.COMPLETED}
+    positions: list[float] = []
     for attempt in (a for a in attempts if a.model == model and a.error_kind):
         turn = turns.get(attempt.turn_id) or attempt.turn
         if attempt.overflowed and turn.error_kind == ErrorKind.CONTEXT_OVERFLOW:
-            stated.append(attempt.position)
-        elif attempt.suspected_overflow and turn.error_kind == ErrorKind.INVALID_REQUEST:
-            suspected[turn.pk] = attempt.position
-    # One turn's rejection is too little ground for shortening what a person wrote.
-    return stated + list(suspected.values())[1:]
+            positions.append(attempt.position)
+        # A mere suspicion holds while it is being tried, and afterwards only if it proved right.
+        holds = turn.is_open or last_step.get(turn.pk, 0) > attempt.position
+        if attempt.suspected_overflow and attempt.was_rejected and holds:
+            positions.append((turn.position or 0) - 0.1)
+    return positions
 
 
 def _reply_entries(reply: Attempt, parts: list[Part], signed: bool) -> list[Entry]:
@@ -179,7 +187,7 @@ def _with_resumes_worded(entries: list[Entry]) -> list[Entry]:
     return worded
 
 
-def _without_what_overflowed(entries: list[Entry], overflows: list[int]) -> list[Entry]:
+def _without_what_overflowed(entries: list[Entry], overflows: list[float]) -> list[Entry]:
     """Cut down messages that alone were too long for the model, once a new prompt has followed.
 
     No summary takes in a message that no reply has answered, so it would fail every later turn.

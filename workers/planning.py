@@ -51,13 +51,18 @@ def plan(session: Session, turn: Turn) -> Plan:
         turn_has_substance=turn.step > 1 and _has_substance(turn),
         can_compact=may_compact,
         may_be_too_large=room.could_explain_a_rejection(size),
+        can_shorten=past.has_long_unanswered_before(turn)
+        and not any(attempt.suspected_overflow for attempt in failed),
         window_is_known=room.window is not None,
         tool_names=frozenset(tool.name for tool in request.tools),
         refused=request.refused,
     )
     failing_since = failed[0].ended_at.timestamp() if failed and failed[0].ended_at else None
     context = max(size, compaction.context_tokens(past, session.system_prompt))
-    step = Plan(amend(request, tokens_left=room.left_by(context)), asking, situation, failing_since)
+    # With no count from the provider, `context` errs high, which would starve the reply.
+    is_counted = any(reply.context_tokens for reply in past.replies[-1:])
+    request = amend(request, tokens_left=room.left_by(context if is_counted else size))
+    step = Plan(request, asking, situation, failing_since)
     window = room.to_compact_for(context, failed) if may_compact else None
     return _compaction(step, room, window, tries) if window else step
 
@@ -110,6 +115,7 @@ def _compaction(step: Plan, room: Room, window: int, tries: list[Attempt]) -> Pl
         is_compaction=True,
         can_compact=sum(a in tries for a in room.unfit_summaries) < MAX_SUMMARY_OVERFLOWS,
         may_be_too_large=room.could_explain_a_rejection(size),
+        can_shorten=False,
     )
     asking = Asking(step.asking.origin, Purpose.COMPACTION, before, request_tokens=size)
     return replace(step, request=request, asking=asking, situation=situation)

@@ -1,9 +1,11 @@
 """What a reply cost: the exact figure, a lower bound that says so, or nothing."""
 
+import os
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from sessions_app import catalog
+from sessions_app.config.vendors import vertex_location
 from sessions_app.price_list import Listing
 from workers.providers.reply import Charge, Extras, Reply
 
@@ -82,5 +84,5 @@ def _regional_tier(model: str) -> dict[str, str]:
     if provider is None or catalog.configured_price(model):
         return {}
     is_claude_on_vertex = provider.protocol == "anthropic" and provider.project
-    is_regional = provider.region not in ("", "global")
+    is_regional = (provider.region or vertex_location(os.environ)) != "global"
     return {"endpoint": "regional"} if is_claude_on_vertex and is_regional else {}

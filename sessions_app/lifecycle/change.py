@@ -108,7 +108,8 @@ class Change:
     def move_calls(self, calls: Sequence[Part], state: str, **fields: Any) -> None:
         """As `move`, in a few statements however many calls there are."""
         if transitions.is_settled("tool", state):
-            fields["ended_at"], event = self.now, EventType.TOOL_SETTLED
+            fields["ended_at"] = max(map(self.end_of, calls), default=self.now)
+            event = EventType.TOOL_SETTLED
         else:
             event = EventType(f"tool.{state}")
         fields["state"] = str(state)

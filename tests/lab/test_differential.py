@@ -24,6 +24,8 @@ from workers.lab import (
 from workers.providers.client import ProviderClient
 from workers.providers.request import Request, Target, UserMessage
 
+pytestmark = pytest.mark.slow
+
 # A Bedrock id with these characters is percent-encoded twice when it is signed.
 BEDROCK_MODEL = "arn:aws:bedrock:us-east-1:1:inference-profile/simulated:0"
 KEYED = {"api_key_env": "LAB_KEY"}

@@ -119,3 +119,14 @@ def test_a_quote_is_short_and_never_holds_the_key(lab, caller, monkeypatch):
     quote = caller.send(provider, "Go").failure.quote
     assert quote.startswith("No model for [redacted].")
     assert len(quote) <= 300
+
+
+@pytest.mark.parametrize(
+    ("status", "message", "kind"),
+    [
+        (400, "You have reached your specified API usage limits.", "quota"),
+        (503, "Too many tokens in queue, try again later", "unavailable"),
+    ],
+)
+def test_a_limit_of_the_account_or_the_server_is_none_of_the_request(status, message, kind):
+    assert classify({"error": {"message": message}}, status).kind == kind

@@ -81,6 +81,9 @@ SLIPS = {
     "the template's end": ('{"command": "ls"}\n</tool_call>', {"command": "ls"}),
 }
 DOUBTFUL = {
+    "a bare backslash beside an escape in another argument": r'{"old": "\w+", "new": "\bid\b"}',
+    "a line break beside an escape in another argument": '{"old": "a\nb", "new": "c\\n"}',
+    "an escape of Python's": r'{"command": "\U0001F600"}',
     "a line break or a folder": r'{"path": "C:\dir\new"}',
     "a quote or a backslash too": r"""{"command": "echo \'a\'"}""",
     "a byte or four characters": r'{"command": "printf \x41"}',

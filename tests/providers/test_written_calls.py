@@ -4,7 +4,7 @@ import pytest
 
 from workers.providers.written_calls import is_written_call
 
-TOOLS = ["read", "write", "shell"]
+TOOLS = ["read", "write", "shell", "task"]
 CALL = '{"name": "read", "arguments": {"path": "a.py"}}'
 HERMES = f"<tool_call>\n{CALL}\n</tool_call>"
 BAR, GAP = "\uff5c", "\u2581"
@@ -36,6 +36,8 @@ PLAIN = {
     "python": '[read(path="a.py")]',
 }
 PROSE = {
+    "data in an element of a tool's name": "Here it is:\n\n<task>\n<title>Ship</title>\n</task>",
+    "a tag, and later a bracket": "It failed on <tool_call>{ with no end. Fixed in [parser.py]",
     "nothing": "",
     "a bare tag": "<tool_call> is the tag that Qwen uses, and [TOOL_CALLS] is Mistral's.",
     "inline code": f"The parser looks for `<tool_call>{CALL}</tool_call>`",
@@ -72,3 +74,14 @@ def test_a_call_with_an_invented_result_is_found():
 @pytest.mark.parametrize("text", PROSE.values(), ids=PROSE)
 def test_talk_about_a_call_is_no_call(text):
     assert not is_written_call(text, TOOLS)
+
+
+@pytest.mark.parametrize(
+    "lead_in",
+    [
+        "It looks like the import is wrong. Let me run the tests.",
+        "I have written the file. Now the tests.",
+    ],
+)
+def test_only_the_last_sentence_can_present_a_call_as_an_example(lead_in):
+    assert is_written_call(f"{lead_in}\n{HERMES}", TOOLS)

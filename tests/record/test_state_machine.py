@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+import pytest
 from django.db import transaction
 from hypothesis import HealthCheck, seed, settings
 from hypothesis import strategies as st
@@ -116,9 +117,10 @@ class Lifecycle(RuleBasedStateMachine):
             transaction.savepoint_rollback(self.savepoint)
 
 
-def test_every_run_of_the_lifecycle_ends_with_a_clean_audit(record):
+@pytest.mark.parametrize("runs", [8, pytest.param(25, marks=pytest.mark.slow)])
+def test_every_run_of_the_lifecycle_ends_with_a_clean_audit(record, runs):
     options = settings(
-        max_examples=25,
+        max_examples=runs,
         stateful_step_count=30,
         deadline=None,
         database=None,

@@ -71,3 +71,7 @@ def test_a_call_that_fits_has_no_finding():
     sent = {"description": "12", "prompt": "[1]"}
     draft = checked("task", dict(sent))
     assert (draft.input, draft.findings) == (sent, [])
+
+
+def test_a_regular_expression_is_not_taken_for_a_glob():
+    assert checked("glob", {"regex": r".*\.py$"}).not_run == "malformed"

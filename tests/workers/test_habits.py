@@ -7,8 +7,9 @@ from sessions_app import lifecycle
 from sessions_app.config.schema import Provider
 from sessions_app.values import Exchange, Failure, Usage
 from sessions_app.vocabulary import Ending, ErrorKind
-from tests.support.record import MODEL, OTHER_MODEL, call, task, text
+from tests.support.record import MODEL, OTHER_MODEL, call, reasoning, task, text
 from workers import history
+from workers.providers.errors import classify
 
 OVERFLOW = Failure(ErrorKind.CONTEXT_OVERFLOW)
 REJECTED = Failure(ErrorKind.INVALID_REQUEST, "HTTP 400: words that no table has")
@@ -271,3 +272,52 @@ def test_a_refused_output_limit_is_no_overflow_whatever_its_kind(record):
     asking = record.stream(session)
     assert asking.attempt.purpose == "reply"
     assert 990_000 < asking.plan.request.tokens_left < 1_000_000
+
+
+def test_a_call_written_inside_reasoning_is_no_answer_either(record):
+    session = record.start()
+    reads(record, session, 1, 10)
+    record.reply(session, reasoning(f"Now the build.\n{WRITTEN}"))
+    assert "nothing was run" in record.stream(session).plan.request.messages[-1].text
+
+
+def test_an_overload_is_never_taken_for_an_overflow(record, window):
+    window(None)
+    session = record.start()
+    reads(record, session, 3, 9000)
+    overloaded = classify({"error": {"type": "overloaded_error", "message": "Overloaded"}})
+    assert {fail(record, session, overloaded, 200) for _ in range(6)} == {"reply"}
+
+
+def prompt_sizes(asking):
+    return [len(message.text) for message in asking.plan.request.messages[:2]]
+
+
+def test_a_long_prompt_that_was_rejected_is_shortened_only_if_that_helps(record, window):
+    window(None)
+    session = record.start("word " * 5000)
+    fail(record, session, REJECTED)
+    for cured in (False, True):
+        lifecycle.submit_prompt(session.pk, "Again.", "admin")
+        whole = record.stream(session)
+        assert prompt_sizes(whole) == [25_000, 6]
+        whole.end(failure=REJECTED, exchange=Exchange(status=400))
+        shortened = record.stream(session, *[text("Done.")] * cured)
+        assert prompt_sizes(shortened)[0] < 2100
+        shortened.end(failure=None if cured else REJECTED, exchange=Exchange(status=400))
+        assert outcome(record, session)[0] == ("completed" if cured else "failed")
+    lifecycle.submit_prompt(session.pk, "More.", "admin")
+    assert prompt_sizes(record.stream(session))[0] < 2100
+
+
+def test_the_room_for_a_reply_is_not_narrowed_by_caution_or_by_a_rate_limit(record, window):
+    window(32_768)
+    session = record.start("word " * 19_400)
+    assert record.stream(session).plan.request.tokens_left > 7000
+
+    window(1_000_000)
+    session = record.start()
+    reads(record, session, 2, 9000)
+    fail(record, session, replace(OVERFLOW, token_limit=30_000), 429)
+    record.reply(session, text("The summary."))
+    assert record.stream(session).plan.request.tokens_left > 900_000

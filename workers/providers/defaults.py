@@ -33,7 +33,10 @@ class Default(Enum):
     # An error at a place in `messages` is about a block that went back, not about the option.
     THINKING = "thinking", r"^(?!.*(messages\.\d|signature)).*(thinking|adaptive|budget_tokens)"
     THOUGHT_SUMMARIES = "includeThoughts", r"thinking|include_?thoughts"
-    REASONING_SUMMARY = "summary", r"reasoning[ ._]summar|['\"`: ](summary|reasoning)['\"`:]"
+    REASONING_SUMMARY = (
+        "summary",
+        r"^(?!.*item ').*(reasoning[ ._]summar|['\"`: ](summary|reasoning)['\"`:])",
+    )
     ENCRYPTED_REASONING = "include", r"encrypted.content.{0,20}not supported|['\"`: ]include['\"`:]"
     REASONING_CONTENT = "reasoning_content", r"^(?!.*(passed back|missing)).*reasoning_content"
     EAGER_TOOL_INPUT = "anthropic_beta", r"eager_input|fine-grained|anthropic.beta|beta flag"
@@ -106,7 +109,8 @@ class Defaults:
         for default in _SUSPECTS.get(failure.kind, ()):
             if default in self._added and default.wording.search(words):
                 return default.label
-        if not _ABOUT_OUTPUT.search(words):
+        # A limit on input per minute also advises fewer tokens, and no output limit cures it.
+        if not _ABOUT_OUTPUT.search(words) or "input tokens per min" in words:
             return ""
         lower = self._lower_limit(failure.kind, words, request_bytes // BYTES_PER_TOKEN)
         name = f"{_OUTPUT_OVER}{lower}"

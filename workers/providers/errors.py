@@ -55,9 +55,14 @@ SAFETY_CODES = {
 BAD_GENERATION_CODES = {"output_parse_failed", "tool_use_failed"}
 CONNECTION_EXPIRED = "websocket_connection_limit_reached"
 BYTES_PER_TOKEN = 4
+# They tell of the server's state, whatever the request was.
+BUSY_STATUSES = (503, 504, 529)
 
 _BAD_KEY = re.compile(r"(incorrect|invalid) api key|api key not valid")
-_NO_CREDIT = re.compile(r"credit balance is too low|insufficient (account )?(balance|credits)")
+_NO_CREDIT = re.compile(
+    r"credit balance is too low|insufficient (account )?(balance|credits)"
+    r"|reached your specified (\w+ ){0,2}usage limits"
+)
 _NO_ALLOWANCE = re.compile(r"\blimit:? 0(?![\d.])")
 _OUTPUT_LIMIT = re.compile(r"model output limit was reached")
 _FLAGGED = re.compile(r"violating our usage polic|blocked by content filtering")
@@ -117,6 +122,7 @@ def classify(
         cause=f"{label}: {report.message}",
         quote=report.quote,
         transient=transient,
+        server_is_busy=report.status in BUSY_STATUSES,
         retry_after=report.retry_after() if transient else None,
     )
 
@@ -134,7 +140,8 @@ def _by_content(report: Report, request_bytes: int) -> Failure | None:
     if report.has(BAD_GENERATION_CODES) or report.says(_BAD_GENERATION):
         sentence = "The model wrote a tool call that the provider could not read."
         return Failure(ErrorKind.EMPTY, transient=True, sentence=sentence)
-    if report.status == 413 or report.has(OVERFLOW_CODES) or overflow.is_described(report.wording):
+    described = report.status not in BUSY_STATUSES and overflow.is_described(report.wording)
+    if report.status == 413 or report.has(OVERFLOW_CODES) or described:
         limit = count(report.error, "n_ctx") or overflow.stated_limit(report.wording)
         return Failure(ErrorKind.CONTEXT_OVERFLOW, token_limit=limit)
     if report.has(SAFETY_CODES) or report.says(_FLAGGED):

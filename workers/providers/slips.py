@@ -33,7 +33,7 @@ _TOKEN = re.compile(
 _CONSTANTS = {"True": "true", "False": "false", "None": "null"}
 _ESCAPE = re.compile(r"\\(.)", re.S)
 # No common language gives a backslash before these a meaning in a string, so it stands for itself.
-_NEVER_ESCAPED = re.compile(r"[cdghijklmopqswyzA-Z.(){}\[\]|+*?^]")
+_NEVER_ESCAPED = re.compile(r"[cdghijklmopqswyzA-TV-Z.(){}\[\]|+*?^]")
 _RAW_WHITESPACE = {"\n": "n", "\r": "r", "\t": "t"}
 
 
@@ -50,13 +50,14 @@ def put_right(text: str) -> tuple[Json, list[str]] | None:
         if wrapped := wrapper.fullmatch(text):
             text = wrapped[1].strip()
             slips.append(slip)
-    meant = arguments.whole(_TOKEN.sub(lambda token: _as_json(token, slips), text))
+    escaped = set(_ESCAPE.findall(text))
+    meant = arguments.whole(_TOKEN.sub(lambda token: _as_json(token, escaped, slips), text))
     return None if meant is None else (meant, list(dict.fromkeys(slips)))
 
 
-def _as_json(token: re.Match[str], slips: list[str]) -> str:
+def _as_json(token: re.Match[str], escaped: set[str], slips: list[str]) -> str:
     if token["closed"]:
-        return _string(token[0], slips)
+        return _string(token[0], escaped, slips)
     if token["single"] is not None:
         slips.append("had single quotes")
         return json.dumps(token["single"])
@@ -72,10 +73,12 @@ def _as_json(token: re.Match[str], slips: list[str]) -> str:
     return token[0]
 
 
-def _string(literal: str, slips: list[str]) -> str:
-    """A model that escapes only sometimes leaves it open what its other escapes mean."""
-    escaped = set(_ESCAPE.findall(literal))
-    if escaped and all(map(_NEVER_ESCAPED.match, escaped)):
+def _string(literal: str, escaped: set[str], slips: list[str]) -> str:
+    """`escaped` is what follows a backslash anywhere in the call.
+
+    A model that escapes only sometimes leaves it open what its other escapes mean.
+    """
+    if "\\" in literal and all(map(_NEVER_ESCAPED.match, escaped)):
         slips.append("had backslashes that were not escaped")
         literal = literal.replace("\\", "\\\\")
     for raw, letter in _RAW_WHITESPACE.items():

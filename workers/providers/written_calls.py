@@ -6,6 +6,8 @@ A call is told from talk about a call by where it stands and by the words that l
 import re
 from collections.abc import Collection
 
+from sessions_app.tools import REGISTRY
+
 # How much of the text before a call is read as its introduction.
 LEAD_IN_LENGTH = 300
 # A call must start this early, which bounds the work on a long reply.
@@ -37,6 +39,8 @@ _PRESENTS = re.compile(
     re.I,
 )
 _ENDS_AS_A_CALL = re.compile(r"""([>}\]]|["'\d]\))\Z""")
+_SENTENCE_END = re.compile(r"(?<!e\.g)[.!?]\s")
+_ENDS_IN_PROSE = re.compile(r"[a-z] \[[^\[\]{}\"']*\]\Z")
 _SENTENCE_GOES_ON = re.compile(r"(</[\w:]+>|[}\]]) [a-z]+ [^\n<>{}]*(\n|\Z)")
 
 
@@ -54,7 +58,7 @@ def is_written_call(text: str, tool_names: Collection[str]) -> bool:
         if not (found["markup"] or found["plain"] or found.end("code") > 0):
             continue
         lead_in = text[max(found.start() - LEAD_IN_LENGTH, 0) : found.start()]
-        if _PRESENTS.search(lead_in):
+        if _PRESENTS.search(_SENTENCE_END.split(lead_in.strip())[-1]):
             continue
         if found["markup"]:
             return _is_meant(lead_in, text[found.start() :])
@@ -71,7 +75,9 @@ def is_written_call(text: str, tool_names: Collection[str]) -> bool:
 
 def _named_markup(name: str) -> str:
     """Forms that only an offered tool's name sets apart from ordinary text."""
-    element = rf"<{name}>\s{{0,40}}(?:<\w+>|\{{)"
+    known = {key for tool in REGISTRY.values() for key in tool.parameters["properties"]}
+    argument = "|".join(map(re.escape, sorted(known)))
+    element = rf"<{name}>\s{{0,40}}(?:<(?:{argument})>|\{{)"
     # The last is how Turnwatch itself shows earlier calls to a model that is offered no tools.
     return rf"{element}|^Action: {name}\s{{1,40}}Action Input:|\[Called {name} with \{{"
 
@@ -84,7 +90,7 @@ def _plain_call(name: str) -> str:
 
 
 def _is_meant(lead_in: str, call: str) -> bool:
-    if _ENDS_AS_A_CALL.search(call[-2:]):
+    if _ENDS_AS_A_CALL.search(call[-2:]) and not _ENDS_IN_PROSE.search(call[-LEAD_IN_LENGTH:]):
         return True
     # A model may go on to invent the call's result, but not in the same sentence.
     stands_alone = not lead_in or (lead_in.endswith("\n") and _ANNOUNCES.search(lead_in))

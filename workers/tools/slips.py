@@ -28,7 +28,6 @@ _SYNONYMS = {
     "filepath": "path",
     "cmd": "command",
     "contents": "content",
-    "regex": "pattern",
 }
 _TYPES: dict[str, type] = {
     "integer": int,
