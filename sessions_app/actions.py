@@ -64,8 +64,12 @@ def resume(
     turn_id: UUID | None = None,
     budget_usd: float | None = None,
 ) -> Turn:
-    """Also restarts a subagent. With `turn_id`, only if that is still the turn to resume."""
-    return sets.only(resume_all({session_id: turn_id}, actor, model, budget_usd))
+    """Also restarts a subagent. With `turn_id`, only if that is still the turn to resume.
+
+    With the budget spent and no new one given, the turn is made, and fails with that cause.
+    """
+    shown = {session_id: turn_id}
+    return sets.only(resume_all(shown, actor, model, budget_usd, even_if_spent=budget_usd is None))
 
 
 def resume_all(
@@ -73,10 +77,11 @@ def resume_all(
     actor: str,
     model: str | None = None,
     budget_usd: float | None = None,
+    even_if_spent: bool = False,
 ) -> sets.Results[Turn]:
     watched = _watched_among(shown)
     own = {pk: turn_id for pk, turn_id in shown.items() if pk not in watched}
-    results = lifecycle.resume_all(own, actor, model, budget_usd)
+    results = lifecycle.resume_all(own, actor, model, budget_usd, even_if_spent)
     for session in reversed(watched.values()):
         try:
             results[session.pk] = remote.resume(session, actor, model, shown[session.pk])

@@ -23,8 +23,12 @@ def resume(
     turn_id: UUID | None = None,
     budget_usd: float | None = None,
 ) -> Turn:
-    """Also restarts a subagent. With `turn_id`, only if that is still the turn to resume."""
-    return sets.only(resume_all({session_id: turn_id}, actor, model, budget_usd))
+    """Also restarts a subagent. With `turn_id`, only if that is still the turn to resume.
+
+    With the budget spent and no new one given, the turn is made, and fails with that cause.
+    """
+    shown = {session_id: turn_id}
+    return sets.only(resume_all(shown, actor, model, budget_usd, even_if_spent=budget_usd is None))
 
 
 def resume_all(
@@ -32,13 +36,16 @@ def resume_all(
     actor: str,
     model: str | None = None,
     budget_usd: float | None = None,
+    even_if_spent: bool = False,
 ) -> sets.Results[Turn]:
     """`shown` has the turn that the person saw for each session, or None for whichever was cut.
 
     `budget_usd` becomes the budget of each tree that has spent its own.
     """
     validation.require_budget(budget_usd)
-    act = partial(_resume_tree, shown=shown, model=model, budget_usd=budget_usd)
+    act = partial(
+        _resume_tree, shown=shown, model=model, budget_usd=budget_usd, even_if_spent=even_if_spent
+    )
     return sets.decide(shown, actor, act)
 
 
@@ -52,35 +59,39 @@ def _resume_tree(
     shown: Mapping[UUID, UUID | None],
     model: str | None,
     budget_usd: float | None,
+    even_if_spent: bool,
 ) -> sets.Results[Turn]:
     validation.require_native(change.root)
     results: sets.Results[Turn] = {}
     # Children first, so that a parent finds them at work and waits for them.
     for session in reversed(named):
         try:
-            cut = _require_resumable(change, session, shown[session.pk], budget_usd)
+            cut = _require_resumable(session, shown[session.pk])
+            if not even_if_spent:
+                _require_room(change.root, budget_usd)
             validation.switch_model(session, model, None)
         except Refused as refusal:
             results[session.pk] = refusal
             continue
-        if budget_is_spent(change.root):
+        if budget_usd is not None and budget_is_spent(change.root):
             set_policies(change, change.root, {"budget_usd": budget_usd})
         results[session.pk] = _resume_one(change, session, cut)
     return results
 
 
-def _require_resumable(
-    change: Change, session: Session, turn_id: UUID | None, budget_usd: float | None
-) -> Turn:
-    cut, root = queueing.resumable_turn(session), change.root
+def _require_resumable(session: Session, turn_id: UUID | None) -> Turn:
+    cut = queueing.resumable_turn(session)
     if cut is None or turn_id not in (None, cut.pk):
         raise NothingToDo(NOTHING_TO_RESUME)
+    return cut
+
+
+def _require_room(root: Session, budget_usd: float | None) -> None:
     if budget_is_spent(root) and (budget_usd or 0) <= spent_usd(root):
         raise Conflict(
             f"The budget of ${root.budget_usd:g} is spent, so the turn would end at once. "
             f"Raise it above ${spent_usd(root):.4g} to resume."
         )
-    return cut
 
 
 def _resume_one(change: Change, session: Session, cut: Turn) -> Turn:

@@ -80,10 +80,15 @@ def test_a_resume_that_the_budget_would_end_at_once_is_refused(record, api, admi
     page = in_the_admin(admin_client, "resume", root)
 
     assert ("Resumed" in page, "budget of $0.001 is spent" in page) == (False, True)
-    assert refusal(api.post(f"/sessions/{root.pk}/resume"))[0] == 409
     assert api.post(f"/sessions/{root.pk}/resume", {"budget_usd": 0.002}).status_code == 409
     assert (root.turns.count(), record.fresh(root).budget_usd) == (1, 0.001)
     assert api.post(f"/sessions/{root.pk}/resume", {"budget_usd": 5}).status_code == 201
+
+
+def test_a_script_may_still_resume_first_and_raise_the_budget_afterwards(record, api):
+    root, *_ = out_of_budget(record)
+    assert api.post(f"/sessions/{root.pk}/resume").status_code == 201
+    assert record.fresh(root).budget_usd == 0.001
 
 
 def test_an_old_admin_page_does_not_resume_a_later_turn(record, admin_client):

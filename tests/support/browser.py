@@ -1,5 +1,6 @@
-"""Chromium through Playwright, with tabs that fail a test when their console shows an error."""
+"""Chromium, or Firefox, through Playwright, with tabs that fail a test when their console shows an error."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -18,8 +19,12 @@ NAMES = (
     *("chromium", "chromium-browser", "google-chrome", "google-chrome-stable"),
 )
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
-# What Chromium logs by itself while a server is down.
-OUTAGE_ERRORS = r"net::ERR_|WebSocket connection to|Failed to fetch|htmx:ws:error"
+# `make test-firefox` sets this to the program.
+FIREFOX = os.environ.get("TURNWATCH_TEST_FIREFOX")
+# With no name to look up, Firefox's own services reach nothing.
+FIREFOX_PREFERENCES = {"network.dns.disabled": True, "ui.prefersReducedMotion": 1}
+# What a browser logs by itself while a server is down.
+OUTAGE_ERRORS = r"net::ERR_|WebSocket connection to|Failed to fetch|NetworkError|htmx:ws:error"
 
 
 class Tabs:
@@ -75,6 +80,15 @@ def find_chromium(playwright):
     return own if own.exists() else None
 
 
+def _launch(playwright):
+    if FIREFOX:
+        return playwright.firefox.launch(
+            channel="moz-firefox", executable_path=FIREFOX, firefox_user_prefs=FIREFOX_PREFERENCES
+        )
+    path = find_chromium(playwright) or unavailable("Chromium")
+    return playwright.chromium.launch(executable_path=path, args=FLAGS)
+
+
 # Not for the whole run: while Playwright is open, its event loop counts as running in this
 # thread, and asyncio.run() refuses to work.
 @pytest.fixture(scope="module")
@@ -84,13 +98,12 @@ def browser():
     expect.set_options(timeout=PATIENCE_SECONDS * 1000 / 2)
     with pytest.MonkeyPatch.context() as patch, sync_playwright() as playwright:
         patch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "true")
-        path = find_chromium(playwright) or unavailable("Chromium")
         try:
-            chromium = playwright.chromium.launch(executable_path=path, args=FLAGS)
+            launched = _launch(playwright)
         except Error as error:
-            unavailable(f"A Chromium that starts ({error.message.splitlines()[0]})")
-        yield chromium
-        chromium.close()
+            unavailable(f"A browser that starts ({error.message.splitlines()[0]})")
+        yield launched
+        launched.close()
 
 
 @pytest.fixture
