@@ -7,8 +7,10 @@ INSTALL := $(INSTALLER) --quiet --constraint $(CONSTRAINTS)
 # A file's tests stay in one process, where they share a browser. Many tests wait for a lease or
 # a process, so three pay off even on two cores.
 PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
+FIREFOX ?= $(shell command -v firefox || command -v firefox-esr || echo firefox)
+FIREFOX_TESTS := tests/pages/test_browser.py tests/controls/test_in_a_browser.py
 
-.PHONY: up test test-slow compiled lint test-postgres test-live chaos bench constraints
+.PHONY: up test test-slow compiled lint test-postgres test-firefox test-live chaos bench constraints
 
 # ARGS goes to the command, as in: make up ARGS="--demo --port 9000"
 up: .venv/installed
@@ -36,6 +38,11 @@ lint: .venv/installed-dev
 
 test-postgres: .venv/installed-dev
 	$(BIN)/python -m tests.support.postgres $(PYTEST) -m "database and not live" $(ARGS)
+
+# Newer Playwrights send a command that no released Firefox knows yet.
+test-firefox: compiled
+	$(INSTALLER) --quiet --upgrade --target .venv/firefox "playwright==1.62.*"
+	TURNWATCH_TEST_FIREFOX="$(FIREFOX)" PYTHONPATH=.venv/firefox $(BIN)/pytest $(FIREFOX_TESTS) $(ARGS)
 
 test-live: .venv/installed-dev
 	$(if $(URL)$(TURNWATCH_TEST_OPENCODE_V1)$(TURNWATCH_TEST_OPENCODE_V2),,$(error Name the server, as in: make test-live URL=http://127.0.0.1:8080/v1))

@@ -1,6 +1,7 @@
 """Turns a model's Markdown, and a tool's diff, into HTML. Their own markup always stays text."""
 
 import hashlib
+import json
 import logging
 import re
 from collections.abc import Sequence
@@ -10,11 +11,13 @@ from django.utils.html import escape, format_html, format_html_join
 from django.utils.safestring import SafeString
 
 from dashboard.pages.formatting import helpers
+from sessions_app.text import storable
 from sessions_app.tools.output import overwritten
 
 logger = logging.getLogger(__name__)
 
 # Past any of these, a text loses the colours of its code, and then is shown as plain text.
+MAX_INDENTED_CHARACTERS = 50_000
 MAX_MARKDOWN_CHARACTERS = 1_000_000
 SECONDS_WITH_COLOURS = 1.0
 SECONDS_WITHOUT_COLOURS = 2.0
@@ -128,3 +131,10 @@ def as_on_a_terminal(output: str) -> str:
 def revealed(text: str) -> str:
     """Spell out what could make a command look like another one to the person who approves it."""
     return _DECEPTIVE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def as_json(value: object) -> str:
+    """Indented only while it is small, since deep nesting multiplies the indentation."""
+    flat = json.dumps(value, ensure_ascii=False)
+    is_small = len(flat) <= MAX_INDENTED_CHARACTERS
+    return storable(json.dumps(value, indent=2, ensure_ascii=False) if is_small else flat)

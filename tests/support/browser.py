@@ -1,4 +1,4 @@
-"""Chromium, or Firefox, through Playwright, with tabs that fail a test when their console shows an error."""
+"""A browser through Playwright, with tabs that fail a test when their console shows an error."""
 
 import os
 import re

@@ -1,7 +1,5 @@
 """What the controls' templates ask about a call or a session."""
 
-import json
-
 from django import template
 
 from dashboard.pages import markup
@@ -24,4 +22,4 @@ def always_offer(call: ToolView) -> grants.Grant | None:
 
 @register.filter
 def spelled_arguments(call: ToolView) -> str:
-    return markup.revealed(storable(json.dumps(call.input, indent=2, ensure_ascii=False)))
+    return markup.revealed(markup.as_json(call.input))

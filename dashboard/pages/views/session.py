@@ -1,6 +1,5 @@
 """A session's page, and what it loads on request."""
 
-import json
 from uuid import UUID
 
 from django.core.exceptions import BadRequest
@@ -20,14 +19,13 @@ from dashboard.pages.session_page import ATTEMPTS_PER_PAGE, SessionPage
 from sessions_app import catalog, outputs, timeline
 from sessions_app.models import Attempt, Note, Part, Turn
 from sessions_app.snapshot import one_moment
-from sessions_app.text import clip, storable
+from sessions_app.text import clip
 from sessions_app.timeline import ToolView
 from sessions_app.timeline.reading import failed_calls
 from sessions_app.timeline.views import part_view
 
 MAX_ATTEMPTS_FROM_A_LINK = 400
 # Indenting deeply nested arguments makes them some sixty times as long.
-MAX_INDENTED_CHARACTERS = 50_000
 MAX_POSITION = 2**31 - 1
 
 
@@ -132,10 +130,9 @@ def whole_text(request: HttpRequest, pk: UUID, field: str) -> HttpResponse:
         return HttpResponse(markup.diff(call.diff or proposed_change(call)))
     if field == "output":
         return HttpResponse(markup.in_blocks(markup.as_on_a_terminal(outputs.whole(part))))
-    indent = 2 if len(part.arguments) <= MAX_INDENTED_CHARACTERS else None
     texts = {
         "told": call.told or "",
-        "input": storable(json.dumps(call.input, indent=indent, ensure_ascii=False)),
+        "input": markup.as_json(call.input),
     }
     if field not in texts:
         raise Http404
