@@ -1,4 +1,4 @@
-"""Bytes become text here, for every file that Turnwatch reads. Nothing here imports Django."""
+"""Bytes become text here, for files in no fixed format. Nothing here imports Django."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ UNICODE = (*_MARKED_OR_UTF_8, "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"
 ANY_TEXT = (*_MARKED_OR_UTF_8, "cp1252", "latin-1", "cp932", "euc-jp", "gb18030", "big5", "cp949")
 
 # Logs and scripts use these as colours, separators and escapes. To chardet they mean binary.
-_CONTROLS_IN_TEXT = b"\x01\x02\x03\x07\x08\x16\x1a\x1b\x1c\x1d\x1e\x1f"
+_CONTROLS_IN_TEXT = bytes(set(range(1, 32)) - set(b"\t\n\r"))
 _AS_SPACES = bytes.maketrans(_CONTROLS_IN_TEXT, b" " * len(_CONTROLS_IN_TEXT))
 
 

@@ -8,10 +8,8 @@ from typing import NamedTuple
 from uuid import UUID
 
 from django.db.models import Q
-from django.utils import timezone
 
 from sessions_app.models import Chunk, Event, Part, Session, Turn
-from sessions_app.transitions import OPEN_TURN
 from sessions_app.vocabulary import EventType, PartType, ToolState
 
 EVENTS_PER_READ = 500
@@ -73,9 +71,7 @@ def catch_up(session_id: str, after: int, read_up_to: Mapping[str, int] | None) 
 
 def pulses(session_ids: Collection[str]) -> dict[str, Pulse]:
     lapsed: dict[UUID, set[UUID]] = defaultdict(set)
-    # By this process's clock, as pages judge it.
-    expired = Turn.objects.filter(state__in=OPEN_TURN, lease_expires_at__lt=timezone.now())
-    for root_id, pk in expired.values_list("session__root", "pk"):
+    for root_id, pk in Turn.objects.unresponsive().values_list("session__root", "pk"):
         lapsed[root_id].add(pk)
     rows = Session.objects.filter(pk__in=session_ids).values_list(
         "pk", "root", "last_seq", "current_turn__progress_at", "root__revision"

@@ -9,7 +9,7 @@ from dashboard.access.roles import Role
 from dashboard.pages import markup
 from dashboard.pages.cards import parts_of
 from dashboard.pages.forms import variant_names
-from dashboard.pages.fragments import Fragment, render
+from dashboard.pages.fragments import Fragment, render, with_prose
 from sessions_app.mirrors import servers
 from sessions_app.mirrors.sources import Ability
 from sessions_app.models import Attempt, Part, Session
@@ -33,8 +33,10 @@ ATTEMPTS_PER_PAGE = 40
 class SessionPage:
     """Make it before reading the timeline, so that no fragment is newer than its slot."""
 
-    def __init__(self, session: Session, role: Role | None) -> None:
+    def __init__(self, session: Session, role: Role | None, formats_later: bool = False) -> None:
+        """With `formats_later`, fragments keep a place for Markdown, and `formatted` fills it."""
         self.session, self.role = session, role
+        self._unformatted: dict[str, str] | None = {} if formats_later else None
         self.tree = tree_of(session)
         self.banner = banner_of(session, self.tree)
         children = [row.session.id for row in self.tree.rows if row.session.parent_id == session.pk]
@@ -75,8 +77,18 @@ class SessionPage:
 
     def turns(self, timeline: Timeline) -> list[Fragment]:
         """Each comes after the fragment that holds its slot."""
-        prose = _formatted(texts_in(timeline))
-        return [fragment.with_prose(prose) for fragment in self.unformatted_turns(timeline)]
+        return self._with_prose(self.unformatted_turns(timeline), texts_in(timeline))
+
+    def formatted(self, html: str) -> str:
+        """It reads nothing from the database, and may take seconds."""
+        return with_prose(html, _formatted(self._unformatted or {}))
+
+    def _with_prose(self, fragments: list[Fragment], texts: dict[str, str]) -> list[Fragment]:
+        if self._unformatted is not None:
+            self._unformatted |= texts
+            return fragments
+        prose = _formatted(texts)
+        return [fragment.with_prose(prose) for fragment in fragments]
 
     def unformatted_turns(self, timeline: Timeline) -> list[Fragment]:
         """With only a place for each of `texts_in(timeline)`: see `Fragment.with_prose`."""
@@ -97,7 +109,7 @@ class SessionPage:
         """Those that the attempt's own fragment leaves out."""
         parts = parts_of(attempt).on_request
         cards = self._fragment("cards", "", turn=turn, parts=parts)
-        return cards.with_prose(_formatted(_texts(parts))).html
+        return self._with_prose([cards], _texts(parts))[0].html
 
     def _children(self, turns: list[TurnView]) -> list[Fragment]:
         """Apart from their cards, since a subagent goes on changing after its call has settled."""

@@ -87,6 +87,8 @@ class Follower:
                 remark("Stalled: the turn is alive, but makes no progress.", "yellow")
             case EventType.TOOL_RUNNING | EventType.TOOL_SETTLED:
                 remark(*await read(lambda: _call_line(event)))
+            case _:
+                pass  # The terminal tells of a few events only, and a new one is not among them.
 
     async def _mind_workers(self) -> None:
         had_worker = True

@@ -34,7 +34,9 @@ def create_session(
     chosen = options.resolve(given, profile)
     key = _digest(actor, idempotency_key) if idempotency_key else ""
     digest = _request_digest(chosen, prompt, title) if key else ""
-    if earlier := _created_before(key, digest):
+    # Version 1.0 digested the arguments as they were passed, with no defaults filled in.
+    as_passed = _digest(model, prompt, title, workspace, variant, sorted(policies.items()))
+    if earlier := _created_before(key, digest, as_passed):
         return earlier
 
     catalog.require_provider(chosen.model, chosen.variant)
@@ -116,12 +118,12 @@ def _request_digest(chosen: options.Options, prompt: str | None, title: str) -> 
     return _digest(model, prompt, title, workspace, variant, rest)
 
 
-def _created_before(key: str, digest: str) -> Session | None:
+def _created_before(key: str, *digests: str) -> Session | None:
     if not key:
         return None
     # The exclusion repeats the unique index's condition, which SQLite needs in order to use it.
     earlier = Session.objects.exclude(idempotency_key="").filter(idempotency_key=key).first()
-    if earlier and earlier.request_digest != digest:
+    if earlier and earlier.request_digest not in digests:
         raise Conflict("This Idempotency-Key was already used for a different request.")
     return earlier
 

@@ -16,6 +16,10 @@ class TurnQuerySet(models.QuerySet["Turn"]):
         """Ready for a worker by `at`, which is the database's clock unless it is given."""
         return self.filter(wake_at__lte=at or Now(), session__source=Source.NATIVE)
 
+    def unresponsive(self) -> Self:
+        """By this process's clock, as pages judge it."""
+        return self.filter(state__in=OPEN_TURN, lease_expires_at__lt=timezone.now())
+
 
 class Turn(Fallible):
     """The work caused by one prompt, resume or late subagent result."""

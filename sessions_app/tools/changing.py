@@ -1,6 +1,7 @@
 """What `write` and `edit` share: a change is worked out first, and then shown or saved."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -79,9 +80,13 @@ def encoded(
         raise wrong_encoding(name, f"is in {encoding.name}, which cannot hold that text") from None
     if not gives_back_its_bytes:
         raise wrong_encoding(name, f"has bytes that saving it as {encoding.name} would change")
-    if not _is_safe_to_extend(encoding, before) and not "".join({*after} - {*before}).isascii():
+    if not _is_safe_to_extend(encoding, before) and not _adds_only_ascii(before, after):
         raise wrong_encoding(name, "is not valid UTF-8, so only ASCII can be added to it safely")
     return data
+
+
+def _adds_only_ascii(before: str, after: str) -> bool:
+    return "".join(Counter(after) - Counter(before)).isascii()
 
 
 def _is_safe_to_extend(encoding: disk.Encoding, text: str) -> bool:

@@ -1,11 +1,13 @@
 """Lists a workspace's files as git and a person see them: without what is built or fetched."""
 
 import os
+import re
 from collections.abc import Iterator, Set
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
-from pathspec import GitIgnoreSpec
+from pathspec import GitIgnoreSpec, PathSpec, Pattern
 
 from sessions_app.tools import disk
 from sessions_app.tools.context import ToolError
@@ -17,9 +19,17 @@ SKIPPED = frozenset(
 )
 _ROOT = Path()
 
+
+class _IgnoreFile(NamedTuple):
+    folder: Path
+    for_files: GitIgnoreSpec
+    # `GitIgnoreSpec` takes every path for a file's, and misses a folder that is let back in.
+    for_folders: PathSpec[Pattern]
+
+
 # Each folder with the rules that it holds, outermost first. None inside an ignored folder that the
 # call named, where no rule applies.
-_Rules = list[tuple[Path, GitIgnoreSpec]] | None
+_Rules = list[_IgnoreFile] | None
 
 
 class Walk:
@@ -74,14 +84,15 @@ def _entering(rules: _Rules, folder: Path) -> _Rules:
 
 def _is_ignored(rules: _Rules, path: Path, suffix: str) -> bool:
     """The innermost rule decides. A folder's suffix is a slash."""
-    for folder, spec in reversed(rules or []):
+    for folder, for_files, for_folders in reversed(rules or []):
+        spec = for_folders if suffix else for_files
         matched = spec.check_file("/".join(path.parts[len(folder.parts) :]) + suffix).include
         if matched is not None:
-            return matched
+            return bool(matched)
     return False
 
 
-def _read(folder: Path, name: str) -> list[tuple[Path, GitIgnoreSpec]]:
+def _read(folder: Path, name: str) -> list[_IgnoreFile]:
     try:
         with disk.open_text(folder / name) as (text, _):
             lines = text.read(disk.EDIT_LIMIT).splitlines()
@@ -91,5 +102,10 @@ def _read(folder: Path, name: str) -> list[tuple[Path, GitIgnoreSpec]]:
     for line in lines:
         with suppress(ValueError):  # Git too passes over a line that is not a pattern.
             GitIgnoreSpec.from_lines([line])
-            usable.append(line)
-    return [(folder, GitIgnoreSpec.from_lines(usable))]
+            # To git, `a/**` is what lies inside `a`. To pathspec it is `a` as well.
+            usable.append(re.sub(r"/\*\*(/?)$", r"/**/*\1", line))
+    return [
+        _IgnoreFile(
+            folder, GitIgnoreSpec.from_lines(usable), PathSpec.from_lines("gitignore", usable)
+        )
+    ]

@@ -1,5 +1,6 @@
 """A form or a request that comes twice is carried out once."""
 
+import hashlib
 import re
 
 import pytest
@@ -7,7 +8,7 @@ from django.test import Client
 
 from dashboard.access import tokens, users
 from dashboard.access.roles import Role
-from sessions_app import tasks
+from sessions_app import actions, tasks
 from sessions_app.models import Session, Worker
 from tests.controls.props import hidden_fields
 from tests.support.record import MODEL
@@ -103,3 +104,10 @@ def test_enabling_a_person_does_not_revive_their_old_logins(operator):
     users.set_active(users.find("kim"), True, "admin")
 
     assert [client.get("/").status_code for client in (operator.client, other)] == [302, 200]
+
+
+def test_a_key_that_version_1_0_stored_for_a_call_from_python_still_matches(record):
+    first = actions.create_session(model=MODEL, actor="ada", idempotency_key="k")
+    as_released = hashlib.sha256(ascii((MODEL, None, "", "", "", [])).encode()).hexdigest()
+    Session.objects.update(request_digest=as_released)
+    assert actions.create_session(model=MODEL, actor="ada", idempotency_key="k") == first

@@ -1,4 +1,5 @@
 import pytest
+from django.db import transaction
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -8,6 +9,7 @@ from dashboard.pages import figures, markup
 from dashboard.pages.markup import diff, markdown
 from tests.pages.scene import ANSWER
 from tests.pages.visitor import parse
+from tests.support.record import text
 
 
 @pytest.mark.parametrize(
@@ -175,3 +177,18 @@ def test_the_work_for_a_line_does_not_grow_with_the_reply(monkeypatch, opening):
 )
 def test_an_unknown_cost_is_never_shown_as_zero(known, unpriced, expected):
     assert figures.cost(known, unpriced) == expected
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_page_holds_no_transaction_while_it_waits_for_markdown(record, operator, monkeypatch):
+    session = record.start()
+    record.reply(session, text("Some **bold** words."))
+    holding, format_all = [], markup.markdown_of_each
+
+    def watched(texts):
+        holding.append(not transaction.get_autocommit())
+        return format_all(texts)
+
+    monkeypatch.setattr(markup, "markdown_of_each", watched)
+    assert "Some bold words." in operator.get(session.get_absolute_url()).one(id="turns").text
+    assert holding == [False]

@@ -15,6 +15,7 @@ READABLE = [
     ("你好世界。支付模块\n", "gbk"),
     ("✓\n", "utf-8"),
     ("\x1b[31mFAILED\x1b[0m\n", "ascii"),
+    ("\x1b[1mok\x1b[m\x0f\x04\n", "ascii"),
 ]
 
 
@@ -102,3 +103,13 @@ def test_a_table_of_small_numbers_is_binary_and_not_utf_16(use, workspace):
 def test_agents_md_is_read_as_the_tools_read_it(workspace, text, encoding):
     (workspace / "AGENTS.md").write_bytes(text.encode(encoding))
     assert workspaces.system_prompt(workspace.resolve()).endswith("\n" + text.strip("\ufeff\n"))
+
+
+@pytest.mark.parametrize(("text", "added"), [("設定ファイルを読む", "café"), ("a — b", "5 €")])
+def test_nothing_is_added_in_another_encoding_to_utf_8_with_a_stray_byte(
+    use, workspace, text, added
+):
+    data = f"{text}\nold\n".encode() + b"\xff\n"
+    (workspace / "a").write_bytes(data)
+    assert use("edit", path="a", old="old", new=added).summary == "wrong encoding"
+    assert (workspace / "a").read_bytes() == data

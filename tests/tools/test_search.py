@@ -155,3 +155,18 @@ def test_an_empty_search_says_when_it_passed_over_ignored_files(use, workspace):
     (workspace / ".gitignore").write_text("*.log\n")
     assert ".gitignore" in use("grep", pattern="needle").output
     assert ".gitignore" in use("glob", pattern="*.log").output
+
+
+@pytest.mark.parametrize(
+    ("rules", "found"),
+    [
+        ("* !*/ !*.py", "a.py data/in/c.py"),
+        ("data/** !data/keep.txt", "a.py data/keep.txt"),
+        ("data/** !data/**/ !*.py", "a.py data/in/c.py"),
+    ],
+)
+def test_a_folder_whose_files_are_let_back_in_is_entered(use, workspace, rules, found):
+    make(workspace, "a.py", "data/keep.txt", "data/in/c.py", "data/in/d.bin")
+    (workspace / ".gitignore").write_text(rules.replace(" ", "\n"))
+    rows = use("grep", pattern="needle").output.splitlines()
+    assert [row.partition(":")[0] for row in rows] == found.split()

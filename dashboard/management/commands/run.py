@@ -15,7 +15,7 @@ from sessions_app.doorbell import doorbell
 from sessions_app.lifecycle.validation import MAX_PROMPT_BYTES
 from sessions_app.models import Session
 from sessions_app.options import OPTIONS, Option
-from sessions_app.vocabulary import TurnState
+from sessions_app.vocabulary import Attention, TurnState
 
 INTERRUPTED_STATUS = 130
 
@@ -88,6 +88,6 @@ def _report_end(session: Session, screen: Screen) -> None:
     if end.status != TurnState.COMPLETED:
         cause = f" {end.error.message}" if end.error else ""
         raise CommandError(harmless(f"{end.status.capitalize()}.{cause}"))
-    drop = ", but a subagent dropped" if "dropped_subagent" in end.attention else ""
+    drop = ", but a subagent dropped" if Attention.DROPPED_SUBAGENT in end.attention else ""
     is_priced = end.cost_usd is not None and not end.unpriced_attempts
     screen.remark(f"Completed{drop}." + (f" It cost ${end.cost_usd:.4f}." if is_priced else ""))

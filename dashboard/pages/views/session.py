@@ -3,6 +3,7 @@
 from uuid import UUID
 
 from django.core.exceptions import BadRequest
+from django.db import connection
 from django.db.models import F
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
@@ -31,48 +32,60 @@ MAX_POSITION = 2**31 - 1
 
 @require_safe
 @never_cache
-@one_moment()
 def session(request: HttpRequest, pk: UUID) -> HttpResponse:
     """A link to an old card brings everything from there on, or else the stretch that it begins."""
-    page = _page(request, pk)
-    linked = _attempts_from(page, _position(request, "from")) if "from" in request.GET else []
-    is_far = len(linked) > MAX_ATTEMPTS_FROM_A_LINK
-    limit = ATTEMPTS_PER_PAGE if is_far else max(ATTEMPTS_PER_PAGE, len(linked))
-    oldest = newest = timeline.read(page.session, limit=limit)
-    turns = []
-    if is_far:
-        unloaded = linked[ATTEMPTS_PER_PAGE]
-        oldest = timeline.read(page.session, before=unloaded.position, limit=ATTEMPTS_PER_PAGE)
-        turns = [*page.turns(oldest), page.gap(unloaded, newest.earlier)]
-    # A turn may be in both stretches.
-    by_id = {fragment.id: fragment for fragment in (*turns, *page.turns(newest))}
-    fragments = [page.frame(), page.earlier(oldest), *by_id.values(), *page.surroundings(newest)]
-    context = {**assemble(fragments), "here": page.tree.here, "models": catalog.offered_models()}
-    return render(request, "session/page.html", context)
+    with one_moment():
+        page = _page(request, pk)
+        linked = _attempts_from(page, _position(request, "from")) if "from" in request.GET else []
+        is_far = len(linked) > MAX_ATTEMPTS_FROM_A_LINK
+        limit = ATTEMPTS_PER_PAGE if is_far else max(ATTEMPTS_PER_PAGE, len(linked))
+        oldest = newest = timeline.read(page.session, limit=limit)
+        turns = []
+        if is_far:
+            unloaded = linked[ATTEMPTS_PER_PAGE]
+            oldest = timeline.read(page.session, before=unloaded.position, limit=ATTEMPTS_PER_PAGE)
+            turns = [*page.turns(oldest), page.gap(unloaded, newest.earlier)]
+        # A turn may be in both stretches.
+        by_id = {fragment.id: fragment for fragment in (*turns, *page.turns(newest))}
+        fragments = [
+            page.frame(),
+            page.earlier(oldest),
+            *by_id.values(),
+            *page.surroundings(newest),
+        ]
+        context = {
+            **assemble(fragments),
+            "here": page.tree.here,
+            "models": catalog.offered_models(),
+        }
+        response = render(request, "session/page.html", context)
+    return _formatted(response, page)
 
 
 @require_safe
-@one_moment()
 def earlier(request: HttpRequest, pk: UUID) -> HttpResponse:
-    page = _page(request, pk)
-    before = _position(request, "before")
-    stretch = timeline.read(page.session, before=before, limit=ATTEMPTS_PER_PAGE)
-    return HttpResponse(joined([*page.turns(stretch), page.earlier(stretch)]))
+    with one_moment():
+        page = _page(request, pk)
+        before = _position(request, "before")
+        stretch = timeline.read(page.session, before=before, limit=ATTEMPTS_PER_PAGE)
+        response = HttpResponse(joined([*page.turns(stretch), page.earlier(stretch)]))
+    return _formatted(response, page)
 
 
 @require_safe
-@one_moment()
 def later(request: HttpRequest, pk: UUID) -> HttpResponse:
     """The next stretch of a gap."""
-    page, before = _page(request, pk), _position(request, "before")
-    gap = [a for a in _attempts_from(page, _position(request, "from")) if a.position < before]
-    if not gap:
-        raise Http404
-    rest = gap[ATTEMPTS_PER_PAGE : ATTEMPTS_PER_PAGE + 1]
-    end = rest[0].position if rest else before
-    stretch = timeline.read(page.session, since=gap[0].position, before=end)
-    gaps = [page.gap(gap[0], None), *(page.gap(first, before) for first in rest)]
-    return HttpResponse(joined([*page.turns(stretch), *gaps]))
+    with one_moment():
+        page, before = _page(request, pk), _position(request, "before")
+        gap = [a for a in _attempts_from(page, _position(request, "from")) if a.position < before]
+        if not gap:
+            raise Http404
+        rest = gap[ATTEMPTS_PER_PAGE : ATTEMPTS_PER_PAGE + 1]
+        end = rest[0].position if rest else before
+        stretch = timeline.read(page.session, since=gap[0].position, before=end)
+        gaps = [page.gap(gap[0], None), *(page.gap(first, before) for first in rest)]
+        response = HttpResponse(joined([*page.turns(stretch), *gaps]))
+    return _formatted(response, page)
 
 
 @require_safe
@@ -97,13 +110,14 @@ def failures(request: HttpRequest, pk: UUID) -> HttpResponse:
 
 
 @require_safe
-@one_moment()
 def more_parts(request: HttpRequest, pk: UUID) -> HttpResponse:
-    row = get_object_or_404(Attempt, pk=pk)
-    page = _page(request, row.session_id)
-    stretch = timeline.read(page.session, since=row.position, before=row.position + 1)
-    [turn] = (turn for turn in stretch.turns if turn.attempts)
-    return HttpResponse(page.more_parts(turn, turn.attempts[0]))
+    with one_moment():
+        row = get_object_or_404(Attempt, pk=pk)
+        page = _page(request, row.session_id)
+        stretch = timeline.read(page.session, since=row.position, before=row.position + 1)
+        [turn] = (turn for turn in stretch.turns if turn.attempts)
+        response = HttpResponse(page.more_parts(turn, turn.attempts[0]))
+    return _formatted(response, page)
 
 
 @require_safe
@@ -141,7 +155,15 @@ def whole_text(request: HttpRequest, pk: UUID, field: str) -> HttpResponse:
 
 def _page(request: HttpRequest, pk: UUID) -> SessionPage:
     found = get_object_or_404(timeline.sessions_for_reading(), pk=pk)
-    return SessionPage(found, role_of(request.user))
+    return SessionPage(found, role_of(request.user), formats_later=True)
+
+
+def _formatted(response: HttpResponse, page: SessionPage) -> HttpResponse:
+    """Slow Markdown must not keep a pooled connection from other requests."""
+    if connection.vendor != "sqlite" and not connection.in_atomic_block:
+        connection.close()
+    response.content = page.formatted(response.text)
+    return response
 
 
 def _attempts_from(page: SessionPage, position: int) -> list[Attempt]:
