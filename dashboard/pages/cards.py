@@ -1,5 +1,6 @@
 """What a tool call's card says, worked out from its view."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, assert_never
@@ -127,6 +128,15 @@ class Card:
         """The change that waits for approval, as a diff. None of it is left out."""
         text = proposed_change(self.call) if self.is_asking else ""
         return Excerpt(text, text.rstrip("\n").count("\n") + 1, is_cut=False) if text else None
+
+    @cached_property
+    def proposed_lines(self) -> dict[str, int]:
+        """How many it adds and removes, since the removals may lie below what is in view."""
+        patch = markup.without_file_names(self.proposal.text if self.proposal else "")
+        if patch.startswith("\\"):
+            return {}  # It was cut, and its first line says by how much.
+        signs = Counter(line[:1] for line in patch.split("\n"))
+        return {"added": signs["+"], "removed": signs["-"]}
 
     @property
     def hides_input(self) -> bool:

@@ -64,8 +64,13 @@ def of(insights: Insights) -> list[Chart]:
         _chart(insights, "Retries by cause", causes, lambda t: t.retries, _whole),
         _chart(insights, "Time to first token", mean, _first_token, figures.duration),
         _chart(insights, "Tokens", _TOKENS, lambda t: t.tokens, figures.compact),
-        _chart(insights, "Known cost", costs, _cost, figures.dollars),
+        _chart(insights, "Known cost", costs, _cost, _dollars),
     ]
+
+
+def _dollars(amount: float) -> str:
+    """An axis needs its ticks told apart, however small they are."""
+    return f"${amount:.4f}" if 0 < amount < 0.02 else figures.dollars(amount)
 
 
 def _whole(count: float) -> str:

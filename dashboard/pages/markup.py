@@ -138,3 +138,8 @@ def as_json(value: object) -> str:
     flat = json.dumps(value, ensure_ascii=False)
     is_small = len(flat) <= MAX_INDENTED_CHARACTERS
     return storable(json.dumps(value, indent=2, ensure_ascii=False) if is_small else flat)
+
+
+def with_code(sentence: str) -> SafeString:
+    """One of our sentences, with its names in backticks set as code."""
+    return SafeString(re.sub("`([^`]+)`", r"<code>\1</code>", escape(sentence)))

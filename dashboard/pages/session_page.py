@@ -123,6 +123,7 @@ class SessionPage:
             beyond_the_tree = rows(sessions_for_reading().filter(pk__in=unknown))
             known.update((row.session.id, row) for row in beyond_the_tree)
         steps = _steps_done(set(child_of_call.values()))
+        failed = _failed_calls(set(child_of_call.values()))
         return [
             self._fragment(
                 "child",
@@ -131,6 +132,7 @@ class SessionPage:
                 call_id=call,
                 row=known[child],
                 steps=steps.get(child, 0),
+                failed_calls=failed.get(child, 0),
             )
             for call, child in child_of_call.items()
             if child in known
@@ -179,6 +181,13 @@ def _steps_done(session_ids: set[UUID]) -> dict[UUID, int]:
         session__in=session_ids, state=AttemptState.COMPLETED, purpose=Purpose.REPLY
     )
     return dict(replies.values_list("session").annotate(Count("pk")))
+
+
+def _failed_calls(session_ids: set[UUID]) -> dict[UUID, int]:
+    if not session_ids:
+        return {}
+    failed = Part.objects.filter(session__in=session_ids, state=ToolState.FAILED)
+    return dict(failed.values_list("session").annotate(Count("pk")))
 
 
 def _parts(turns: list[TurnView]) -> list[TextView | ToolView]:

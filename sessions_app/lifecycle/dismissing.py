@@ -56,6 +56,8 @@ class DismissPreview:
 class Dismissed:
     at: datetime
     session_ids: list[UUID]
+    # Those of them whose held turns it started.
+    started_ids: list[UUID]
 
 
 def dismiss_preview(session: Session) -> DismissPreview:
@@ -101,6 +103,7 @@ def _dismiss_tree(
 ) -> sets.Results[Dismissed]:
     # All are looked at before any is changed, as the person did.
     previews = {session.pk: dismiss_preview(session) for session in named}
+    holding = {turn.session_id for preview in previews.values() for turn in preview.held}
     results: sets.Results[Dismissed] = {}
     for pk, preview in previews.items():
         releases = run_held and any(turn.session_id == pk for turn in preview.held)
@@ -111,11 +114,12 @@ def _dismiss_tree(
         elif shown[pk] not in ("", preview.shown):
             results[pk] = Conflict(CHANGED_SINCE)
         else:
-            results[pk] = Dismissed(change.now, meant)
+            results[pk] = Dismissed(
+                change.now, meant, [each for each in meant if run_held and each in holding]
+            )
 
     done = (result for result in results.values() if isinstance(result, Dismissed))
     sessions = [change.session(pk) for pk in sorted({pk for one in done for pk in one.session_ids})]
-    holding = {turn.session_id for preview in previews.values() for turn in preview.held}
     for session in sessions:
         _dismiss_one(change, session, session.pk in holding, run_held)
     if not change.root.is_mirror:

@@ -40,8 +40,9 @@ def test_a_held_prompt_runs_only_if_the_person_chooses_so(record, operator, choi
     asked = press_dismiss(operator, session)
     assert (record.fresh(session).state, flagged()) == ("interrupted", {session})
     assert "Then deploy." in asked.one("dialog").text
-    operator.press(DISMISS, **hidden_fields(asked), **choice)
+    answer = operator.press(DISMISS, **hidden_fields(asked), **choice)
 
+    assert ("went on" in answer.text, "Undo" in answer.text) == (bool(choice), not choice)
     assert (record.fresh(session).state, flagged()) == (state, set())
 
 

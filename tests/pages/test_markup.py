@@ -192,3 +192,7 @@ def test_a_page_holds_no_transaction_while_it_waits_for_markdown(record, operato
     monkeypatch.setattr(markup, "markdown_of_each", watched)
     assert "Some bold words." in operator.get(session.get_absolute_url()).one(id="turns").text
     assert holding == [False]
+
+
+def test_a_findings_names_are_set_as_code_and_stay_text():
+    assert markup.with_code("`<b>` was <i>") == "<code>&lt;b&gt;</code> was &lt;i&gt;"

@@ -184,3 +184,19 @@ def test_a_carriage_return_overwrites_its_line(record, viewer):
     record.run_tool(session, "10%\r50%\r\x1b[K100%\r\nsaved\n")
 
     assert viewer.get(session).one("pre", **{"class": "output"}).text == "100% saved"
+
+
+def test_a_subagents_failed_calls_are_counted_on_its_card(record, viewer):
+    parent = record.start()
+    record.reply(parent, task("Survey"))
+    [child] = record.children(parent)
+    record.reply(child, call("shell", command="make"))
+    record.run_tool(child, "No rule.", ok=False)
+    assert "1 failed call" in viewer.get(parent).one(data_kind="tool").text
+
+
+def test_an_approval_counts_the_lines_that_would_go(record, viewer):
+    session = record.start(approvals="ask")
+    record.reply(session, call("write", path="a", content="x"))
+    session.parts.update(diff="--- a/a\n+++ b/a\n@@ -1,2 +1 @@\n+x\n--- a rule\n-b\n")
+    assert "1 line added, 2 lines removed" in viewer.get(session).one(data_kind="tool").text

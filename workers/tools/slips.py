@@ -100,8 +100,9 @@ def _mend_value(call: Meant, key: str, kind: str) -> None:
             meant = msgspec.json.decode(value.strip() or "null", type=_TYPES[kind] | None)
     if meant is not value:
         call.input[key] = meant
-        reading = "left out" if meant is None else f"taken as the {kind} that it spells"
-        call.findings.append(f"`{key}` of `{call.name}` had another type, and was {reading}.")
+        sent, taken = (clip(msgspec.json.encode(each).decode(), 60) for each in (value, meant))
+        reading = "left out" if meant is None else f"taken as `{taken}`"
+        call.findings.append(f"`{key}` of `{call.name}` came as `{sent}`, and was {reading}.")
 
 
 def _plain(word: str) -> str:

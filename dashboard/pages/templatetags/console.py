@@ -38,6 +38,7 @@ TONES: dict[str, str] = {
 for _filter in (
     *(figures.bounded, figures.compact, figures.cost, figures.dollars, figures.duration),
     *(markup.diff, markup.markdown, markup.without_terminal_codes, markup.as_on_a_terminal),
+    markup.with_code,
     *(wording.after_colon, wording.cause_label, wording.counted),
 ):
     register.filter(_filter.__name__, _filter)

@@ -92,8 +92,11 @@ def dismiss(request: HttpRequest) -> HttpResponse:
         return done(request, "overview", NOTHING_TO_DISMISS)
     dismissed, remark = _sorted_out(results)
     count = len({pk for each in dismissed.values() for pk in each.session_ids})
-    undo = [(pk, each.at) for pk, each in dismissed.items()]
-    news = f"Dismissed {counted(count, 'session')}.{remark}"
+    started = {pk for each in dismissed.values() for pk in each.started_ids}
+    # Work that has begun cannot be taken back.
+    undo = [(pk, each.at) for pk, each in dismissed.items() if set(each.session_ids) - started]
+    going_on = f" The agent went on in {counted(len(started), 'session')}." if started else ""
+    news = f"Dismissed {counted(count, 'session')}.{going_on}{remark}"
     return done(request, "overview", news, is_partial=bool(remark), undo=undo)
 
 
