@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
@@ -18,6 +19,7 @@ def interrupted(stack, marker, provider="anthropic"):
     return stack.api.run(marker, f"{provider}/{MODEL}", title=f"{marker} {MARKUP}")
 
 
+@pytest.mark.slow
 def test_an_admin_goes_from_a_search_to_the_break_in_the_stream_and_resumes(stack, tabs):
     session = interrupted(stack, "inspected", "bedrock")
     page = tabs.open(stack, "/admin/sessions_app/session/")
@@ -42,6 +44,7 @@ def test_an_admin_goes_from_a_search_to_the_break_in_the_stream_and_resumes(stac
     assert stack.api.settled(session)["status"] == "completed"
 
 
+@pytest.mark.slow
 def test_axe_finds_nothing_serious_in_either_theme(stack, tabs):
     session = interrupted(stack, "accessible-admin")
     attempt = f"/admin/sessions_app/attempt/{attempts(session)[0]['id']}"

@@ -90,6 +90,7 @@ def peak_bytes(work):
         tracemalloc.stop()
 
 
+@pytest.mark.slow
 def test_neither_the_download_nor_the_import_holds_all_of_it(record, tmp_path):
     session, path = record.start(), tmp_path / "export.json"
     data = zlib.compress(Random(0).randbytes(8000))

@@ -10,6 +10,7 @@ from tests.bench.rig import Rig
 from tests.bench.streams import stream
 
 
+@pytest.mark.slow
 def test_both_readers_get_every_chunk_on_a_seeded_record_that_passes_the_audit(tmp_path):
     async def run(rig):
         async with rig.turnwatch(seed=["sessions", 60]) as turnwatch:

@@ -1,12 +1,14 @@
 import json
 from uuid import uuid4
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.mirrors.made import V1, export
 from tests.mirrors.test_files import zipped
 
 
+@pytest.mark.slow
 def test_a_zip_and_more_than_a_hundred_files_are_imported_at_once(stack, tabs):
     def session():
         return json.dumps(export(V1.user(), V1.reply(V1.text("Hi.")), id=f"ses_{uuid4().hex}"))

@@ -50,6 +50,7 @@ def test_a_wrong_settings_file_stops_any_command_with_one_line(cli, tmp_path, co
     assert line.endswith('lease_second: there is no such setting. Did you mean "lease_seconds"?')
 
 
+@pytest.mark.slow
 def test_a_new_folder_is_prepared_by_the_first_command_that_needs_it(cli):
     # Another project's variable in the shell changes nothing.
     link = cli.output("login-link", DJANGO_SETTINGS_MODULE="other.settings")

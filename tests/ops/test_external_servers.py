@@ -24,6 +24,7 @@ IDLE_LIMIT = """(
 )[-1]"""
 
 
+@pytest.mark.slow
 def test_an_open_page_outlives_a_redis_whose_url_has_options(new_stack, tabs, closed_port):
     url = f"redis://127.0.0.1:{closed_port}?db=3&password=p%40ss&health_check_interval=1"
     stack = new_stack(env={"REDIS_URL": url}, runner={"lease_seconds": 30})
@@ -76,6 +77,7 @@ def test_everything_works_behind_pgbouncer(new_stack, closed_port):
         stack.env["DATABASE_URL"] = direct
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("query", "limit"),
     [("", "4s"), ("?options=-c%20idle_in_transaction_session_timeout%3D9s", "9s")],

@@ -26,6 +26,7 @@ def full_disk(monkeypatch):
     monkeypatch.setattr(tempfile, "TemporaryFile", lambda **_: Path("/dev/full").open("wb"))  # noqa: SIM115
 
 
+@pytest.mark.slow
 @only_sqlite
 def test_a_full_disk_is_named_while_reads_still_work(admin_client, full_disk):
     response = admin_client.get("/healthz")

@@ -19,6 +19,7 @@ def holder_of(stack, session):
     return next(worker for worker in stack.workers if name.endswith(f":{worker.pid}"))
 
 
+@pytest.mark.slow
 def test_the_work_goes_on_when_one_of_two_webs_and_one_of_two_workers_are_killed(new_stack):
     stack = new_stack("postgres").start(webs=2, workers=2, concurrency=1)
     doomed_api, api = stack.api, stack.api_as("admin", stack.webs[1].url)

@@ -48,6 +48,7 @@ def test_a_first_run_migrates_and_prints_a_link_that_signs_in_once(new_stack, tm
     assert up.stop() == 0
 
 
+@pytest.mark.slow
 def test_each_child_that_dies_is_replaced_and_a_dead_workers_turn_is_aborted_at_once(new_stack):
     stack = new_stack(runner=NO_SWEEPING).up()
     session = start_hanging_reply(stack)

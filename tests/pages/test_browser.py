@@ -273,6 +273,7 @@ def test_markup_from_anyone_stays_text_live_and_on_a_fresh_load(stack, tabs):
         assert "pg-secret" not in page.content()
 
 
+@pytest.mark.slow
 def test_earlier_steps_load_in_order_without_moving_what_is_on_show(stack, tabs):
     steps = [reply(call("glob", pattern=f"*{n}")) for n in range(ATTEMPTS_PER_PAGE + 4)]
     stack.lab.steps("pg-long", *steps, reply("Done."))

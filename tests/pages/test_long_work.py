@@ -1,5 +1,6 @@
 """In Chromium: long sessions, long output and long replies can be read."""
 
+import pytest
 from playwright.sync_api import expect
 
 from dashboard.pages.session_page import ATTEMPTS_PER_PAGE
@@ -7,6 +8,7 @@ from tests.pages.browsing import button, watch
 from workers.lab import call, gate, reply, text
 
 
+@pytest.mark.slow
 def test_each_failed_call_is_a_jump_away_also_where_it_is_not_loaded(stack, tabs):
     steps = [reply(call("glob", pattern=f"*{n}")) for n in range(ATTEMPTS_PER_PAGE + 2)]
     steps[1] = reply(call("read", path="first.txt"))

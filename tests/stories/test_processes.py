@@ -60,6 +60,7 @@ def wait_for_a_whole_sweep(stack):
     stack.wait_until_healthy()
 
 
+@pytest.mark.slow
 def test_the_eternal_spinner_when_the_server_is_killed(new_stack, tabs):
     # Far longer than the test's patience: only `up` knowing its own dead can end these turns.
     stack = new_stack(runner={"lease_seconds": 600}).up()
