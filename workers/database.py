@@ -28,6 +28,11 @@ T = TypeVar("T")
 RETRY_PAUSE_SECONDS = 0.2
 # Other processes wait for SQLite's one write lock, so a group of writes stays short.
 GROUP_SECONDS = 0.04
+# A step is a few writes in quick succession. After an ordinary session's write, the writer waits
+# this long for its next before it turns to a crowded tree, whose writes would delay every one.
+FOLLOW_UP_SECONDS = 0.08
+# A crowded tree is passed over for this long at most.
+MAX_PASS_OVER_SECONDS = 0.4
 # A write that keeps failing on a connection that works has a fault of its own.
 MAX_STRIKES = 10
 # Writes keep their order within a lane, and the lanes take turns. See `workers.shares`.
@@ -50,9 +55,6 @@ class Access:
 
     def __init__(self, readers: Executor, writes: Lanes[_Write], lane: Hashable) -> None:
         self._readers, self._writes, self._lane = readers, writes, lane
-
-    def in_lane(self, lane: Hashable) -> "Access":
-        return Access(self._readers, self._writes, lane)
 
     async def read(self, read: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         loop = asyncio.get_running_loop()
@@ -79,21 +81,29 @@ class Access:
 class Database(Access):
     def __init__(self, worker_id: UUID) -> None:
         super().__init__(ThreadPoolExecutor(2, "reader"), Lanes(), COMMON_LANE)
+        self._crowds_reader = ThreadPoolExecutor(1, "reader")
         self._worker = Worker.objects.filter(pk=worker_id)
         self._giving_way = GivingWay()
         self._commits = 0
+        self._crowd_served_at = float("-inf")
         self._closed = False
         self._writer = threading.Thread(target=self._write_forever, name="writer", daemon=True)
         self._writer.start()
+
+    def in_lane(self, lane: Hashable) -> Access:
+        readers = self._readers if lane is COMMON_LANE else self._crowds_reader
+        return Access(readers, self._writes, lane)
 
     def close(self) -> None:
         self.submit(partial(setattr, self, "_closed", True))
         self._writer.join(timeout=2)
         self._readers.shutdown(wait=False)
+        self._crowds_reader.shutdown(wait=False)
 
     def _write_forever(self) -> None:
+        group: list[_Write] = []
         while not self._closed:
-            group = [self._writes.get()]
+            group = [self._next_after(group)]
             self._giving_way.let_others_go()
             if not self._commit(group):
                 for item in reversed(group):
@@ -106,6 +116,18 @@ class Database(Access):
                 else:
                     item.future.set_result(item.result)
         connection.close()
+
+    def _next_after(self, last_group: list[_Write]) -> _Write:
+        was_ordinary = any(item.lane is COMMON_LANE for item in last_group)
+        may_pass_over = time.monotonic() - self._crowd_served_at < MAX_PASS_OVER_SECONDS
+        if was_ordinary and may_pass_over:
+            item = self._writes.get_from(COMMON_LANE, FOLLOW_UP_SECONDS)
+            if item:
+                return item
+        item = self._writes.get()
+        if item.lane not in (COMMON_LANE, _URGENT_LANE):
+            self._crowd_served_at = time.monotonic()
+        return item
 
     def _commit(self, group: list[_Write]) -> bool:
         """Grows `group` from the queue as it goes. False means that nothing of it was stored."""
@@ -135,8 +157,10 @@ class Database(Access):
             _run(group[-1])
 
     def _may_grow(self, group: list[_Write]) -> bool:
-        """An ordinary session's commit does not wait for a crowded tree's writes to join it."""
+        """An ordinary session's commit neither follows a crowded tree's writes nor awaits them."""
         if COMMON_LANE not in self._writes and any(item.lane is COMMON_LANE for item in group):
+            return False
+        if COMMON_LANE in self._writes and group[0].lane not in (COMMON_LANE, _URGENT_LANE):
             return False
         return bool(self._writes) and not self._giving_way.someone_waits()
 

@@ -52,6 +52,7 @@ class Engine:
         self.publish = self._loop.publish
         self._out_of_grace = asyncio.Event()
         self._slots = Slots(slots)
+        self._being_claimed: set[UUID] = set()
         self._claiming = asyncio.Semaphore(CLAIMS_AT_ONCE)
         self._claiming_for_crowds = asyncio.Semaphore(CLAIMS_AT_ONCE)
         self._heartbeat = Heartbeat(
@@ -102,16 +103,25 @@ class Engine:
     async def _share_and_carry(self, turn_id: UUID) -> None:
         """A turn whose tree has its share stays due, and is asked for again when there is room."""
         root_id = await self.database.read(root_if_due, turn_id)
-        if root_id is not None:
+        # Sweepers ask again for a turn that waits, and each repeat would lengthen the wait.
+        if root_id is not None and turn_id not in self._being_claimed:
             if not self._slots.take(root_id, turn_id):
                 return
+            self._being_claimed.add(turn_id)
             try:
-                claim = partial(claim_in_tree, root_id, turn_id, self.worker.pk)
+                claim = partial(self._claim, root_id, turn_id)
                 await self._carry(claim, self._slots.lane_of(root_id))
+            except Exception:
+                self._being_claimed.discard(turn_id)
+                raise
             finally:
                 self._slots.release(root_id)
         if waiting := self._slots.next_to_ask_for():
             tasks.enqueue(waiting)
+
+    def _claim(self, root_id: UUID, turn_id: UUID) -> Lease | None:
+        self._being_claimed.discard(turn_id)
+        return claim_in_tree(root_id, turn_id, self.worker.pk)
 
     async def _carry(self, claim: Callable[[], Lease | None], lane: Hashable = COMMON_LANE) -> None:
         if not self.draining:

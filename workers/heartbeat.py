@@ -19,7 +19,7 @@ from workers.database import Database
 logger = logging.getLogger(__name__)
 
 # Stop is read from the rows, so it works as fast with Redis away.
-POLL_SECONDS = 0.2
+POLL_SECONDS = 0.1
 BEATS_PER_LEASE = 5
 
 

@@ -84,3 +84,13 @@ class Lanes(Generic[T]):
             if len(items) > 1:
                 self._lanes[lane] = items
             return items.popleft()
+
+    def get_from(self, lane: Hashable, timeout: float) -> T | None:
+        """Out of turn. None if nothing comes to that lane in time."""
+        with self._filled:
+            if not self._filled.wait_for(lambda: lane in self._lanes, timeout):
+                return None
+            items = self._lanes[lane]
+            if len(items) == 1:
+                del self._lanes[lane]
+            return items.popleft()

@@ -20,7 +20,7 @@ from sessions_app.values import Failure
 from sessions_app.vocabulary import ErrorKind, EventType, TurnState
 
 # A worker that answers in this time stores the last of the text and ends its processes first.
-WORKER_GRACE_SECONDS = 0.7
+WORKER_GRACE_SECONDS = 0.5
 NOTHING_OPEN = "There was nothing left to stop."
 _CANCELLED = Failure(ErrorKind.CANCELLED)
 

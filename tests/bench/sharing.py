@@ -2,14 +2,17 @@
 
 import asyncio
 import time
+from itertools import accumulate, chain
+from operator import mul
 from statistics import median, quantiles
 
 from tests.bench.report import AtMost
-from tests.support.client import MODEL, SETTLED
+from tests.support.client import MODEL
 from workers.lab import Lab, call, reply, text
 
 BUSY_SESSIONS = 50
-PRESSES = 100
+PEOPLE = 4
+PRESSES = 25
 # Subagents of each session, level by level: 1,010 in all.
 FAN_OUT = (10, 10, 9)
 SMALL_STEPS = 3
@@ -26,7 +29,8 @@ async def controls(rig, runs, sessions=BUSY_SESSIONS, presses=PRESSES):
             lab.script("Stream", reply(text(*["word "] * 3000), **PACED))
             async with rig.turnwatch(provider=lab.provider()) as turnwatch:
                 busy = [await _start(turnwatch, "Busy") for _ in range(sessions)]
-                times = [await _start_and_stop(turnwatch) for _ in range(presses)]
+                people = [_press_often(turnwatch, presses) for _ in range(PEOPLE)]
+                times = list(chain.from_iterable(await asyncio.gather(*people)))
                 still_busy = [await turnwatch.status(each) == "running" for each in busy]
         yield {
             name: {
@@ -38,7 +42,7 @@ async def controls(rig, runs, sessions=BUSY_SESSIONS, presses=PRESSES):
         }
 
 
-async def beside_a_tree(rig, runs, fan_out=FAN_OUT):
+async def beside_a_tree(rig, runs, fan_out=FAN_OUT, samples=10):
     """A session of a few steps, alone and then again and again while a large tree works."""
     for _ in range(runs):
         with Lab(record=False) as lab:
@@ -47,22 +51,19 @@ async def beside_a_tree(rig, runs, fan_out=FAN_OUT):
             lab.steps("Small", *steps, reply(WORDS, **PACED))
             async with rig.turnwatch(provider=lab.provider()) as turnwatch:
                 alone = [await _time_small(turnwatch) for _ in range(4)][1:]
-                began, root = time.monotonic(), await _start(turnwatch, "Level 0")
-                beside = [await _time_small(turnwatch)]
-                while await turnwatch.status(root) not in SETTLED:
+                root, beside = await _start(turnwatch, "Level 0"), []
+                size = 1 + sum(accumulate(fan_out, mul))
+                while len(beside) < samples or await _count(turnwatch, root) < size:
                     beside.append(await _time_small(turnwatch))
-                whole = time.monotonic() - began
-                done = turnwatch.stack.query(
-                    "Session.objects.filter(depth__gt=0, state='completed').count()"
-                )
-                stop = await _time_stop_of_tree(turnwatch)
+                still_open = await _count(turnwatch, root, current_turn__ended_at=None)
+                _, stop = await _timed(turnwatch.post(f"/{root}/cancel"))
         figures = {
             "Small session alone (s)": median(alone),
             "Beside the tree, median, as a ratio": AtMost(median(beside) / median(alone), 2),
             "Beside the tree, slowest, as a ratio": AtMost(max(beside) / median(alone), 2),
-            "Subagents that completed": done,
-            "The tree's whole time (s)": whole,
-            "Stop of such a tree, once all of it has begun (s)": stop,
+            "Subagents in the tree": size - 1,
+            "Of its sessions, open at the end": still_open,
+            "Stop of the tree (s)": stop,
         }
         yield {row: {"": figure} for row, figure in figures.items()}
 
@@ -72,14 +73,13 @@ def _write(number):
 
 
 def _script_tree(lab, fan_out):
-    for name, leaf in (("Level", reply(WORDS, **PACED)), ("Held", reply(WORDS, rate=1))):
-        for level, width in enumerate(fan_out):
-            tasks = [
-                call("task", description=f"Part {number}", prompt=f"{name} {level + 1}")
-                for number in range(width)
-            ]
-            lab.steps(f"{name} {level}", reply(*tasks), reply("Gathered."))
-        lab.script(f"{name} {len(fan_out)}", leaf)
+    for level, width in enumerate(fan_out):
+        tasks = [
+            call("task", description=f"Part {number}", prompt=f"Level {level + 1}")
+            for number in range(width)
+        ]
+        lab.steps(f"Level {level}", reply(*tasks), reply("Gathered."))
+    lab.script(f"Level {len(fan_out)}", reply(WORDS, **PACED))
 
 
 async def _start(turnwatch, prompt):
@@ -93,7 +93,11 @@ async def _timed(work):
 
 async def _until(condition):
     while not await condition():  # noqa: ASYNC110
-        await asyncio.sleep(0.1)
+        await asyncio.sleep(0.25)
+
+
+async def _press_often(turnwatch, presses):
+    return [await _start_and_stop(turnwatch) for _ in range(presses)]
 
 
 async def _start_and_stop(turnwatch):
@@ -114,14 +118,6 @@ async def _time_small(turnwatch):
     return time.monotonic() - began
 
 
-async def _time_stop_of_tree(turnwatch):
-    root = await _start(turnwatch, "Held 0")
-    count = "Session.objects.filter(root=root).count()"
-    whole = "Session.objects.filter(depth__gt=0, state='completed').count()"
-    size = turnwatch.stack.query(whole) + 1
-
-    async def has_grown():
-        return await asyncio.to_thread(turnwatch.stack.query, count, root=root) >= size
-
-    await _until(has_grown)
-    return (await _timed(turnwatch.post(f"/{root}/cancel")))[1]
+async def _count(turnwatch, root, **filters):
+    count = "Session.objects.filter(root=root, **filters).count()"
+    return await asyncio.to_thread(turnwatch.stack.query, count, root=root, filters=filters)

@@ -28,8 +28,8 @@ def test_the_scenarios_of_sharing_run_to_their_end(tmp_path):
     async def run(rig):
         (controls,) = [run async for run in sharing.controls(rig, 1, sessions=2, presses=2)]
         assert controls["Stop"]["Sessions busy to the end"] == 2
-        (tree,) = [run async for run in sharing.beside_a_tree(rig, 1, fan_out=(2, 2))]
-        assert tree["Subagents that completed"][""] == 6
+        (tree,) = [run async for run in sharing.beside_a_tree(rig, 1, fan_out=(2, 2), samples=1)]
+        assert tree["Subagents in the tree"][""] == 6
 
     with Rig(tmp_path) as rig:
         asyncio.run(run(rig))

@@ -116,3 +116,17 @@ def test_a_tree_stops_growing_at_its_limit_and_the_model_is_told(record, configu
         record.reply(child, text("Done."))
     refused = record.calls(root)[-1]
     assert (refused.state, refused.summary) == ("not_run", "a tree holds at most 4 sessions")
+
+
+def test_a_turn_that_is_asked_for_again_while_it_waits_is_claimed_by_one_write(record, monkeypatch):
+    turn_id, hold, claims = record.turn(record.start()).pk, threading.Event(), []
+    monkeypatch.setattr("workers.engine.claim_in_tree", lambda *ids: claims.append(ids))
+    with closing(Engine(slots=8)) as engine:
+        engine.database.submit(lambda: hold.wait(PATIENCE_SECONDS))
+        asked = [engine.run_turn(turn_id) for _ in range(3)]
+        try:
+            wait_until(lambda: sum(each.done() for each in asked) == 2, timeout=10)
+        finally:
+            hold.set()
+        wait_until(lambda: all(each.done() for each in asked))
+    assert len(claims) == 1
