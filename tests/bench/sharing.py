@@ -13,8 +13,8 @@ from workers.lab import Lab, call, reply, text
 BUSY_SESSIONS = 50
 PEOPLE = 4
 PRESSES = 25
-# Subagents of each session, level by level: 1,010 in all.
-FAN_OUT = (10, 10, 9)
+# Subagents of each session, level by level: 1,028 in all.
+FAN_OUT = (4, 16, 15)
 SMALL_STEPS = 3
 # Half a second a reply, which is quicker than any hosted model.
 PACED = {"rate": 50}
