@@ -21,6 +21,8 @@ from sessions_app.models.process import lease_length
 logger = logging.getLogger(__name__)
 
 RING_AGAIN_AFTER = timedelta(seconds=2)
+# A tree that has its share of a worker has most of its turns turned away, each at a cost.
+MOST_RUNG_FOR_A_TREE = 8
 FORGET_PROCESSES_AFTER = timedelta(days=1)
 
 
@@ -71,7 +73,8 @@ class Rounds:
         slots = workers.aggregate(slots=Sum("slots"))["slots"] or 0
         free = max(0, slots - running_turns().filter(worker__in=workers).count())
         place_in_tree = Window(RowNumber(), partition_by="session__root_id", order_by="wake_at")
-        for turn_id in due.order_by(place_in_tree, "wake_at").values_list("pk", flat=True)[:free]:
+        foremost = due.annotate(place=place_in_tree).filter(place__lte=MOST_RUNG_FOR_A_TREE)
+        for turn_id in foremost.order_by("place", "wake_at").values_list("pk", flat=True)[:free]:
             if turn_id not in self._rung:
                 self._rung[turn_id] = now
                 tasks.enqueue(turn_id)

@@ -20,6 +20,8 @@ from workers.lab import reply
 RELEASES = sorted(Path(__file__).with_name("releases").iterdir())
 # Rebuilt from other rows, or only about the processes of the moment.
 DERIVED_TABLES = ("sqlite_", "sessions_app_search", "sessions_app_sweeper")
+# A running Turnwatch clears these out by age, and the kept stores only grow older.
+EXPIRING_TABLES = ("dashboard_signinlink", "sessions_app_webhookmessage")
 
 
 @pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
@@ -81,7 +83,8 @@ def test_a_released_store_is_migrated_whole_and_its_work_is_finished(new_stack, 
     stack.up("--no-worker")
 
     with connect(stack) as connection:
-        lost = losses(before, rows_in(connection))
+        lasting = {table: rows for table, rows in before.items() if table not in EXPIRING_TABLES}
+        lost = losses(lasting, rows_in(connection))
     lost += losses(sessions, {name: api.session(old) for name, old in sessions.items()})
     assert not lost, "\n".join(lost)
     for word, name in {"aqueduct": "finished", "viaduct": "approval", "Built": "mirror"}.items():

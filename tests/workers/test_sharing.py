@@ -10,7 +10,7 @@ from django.db import connection
 from django.utils import timezone
 
 from sessions_app import sweeper, tasks
-from sessions_app.models import Note, Turn
+from sessions_app.models import Note, Turn, Worker
 from tests.support.record import task, text
 from tests.support.waiting import PATIENCE_SECONDS, wait_until
 from workers.database import Database
@@ -102,9 +102,10 @@ def test_the_sweeper_rings_for_each_tree_in_turn(record, rung):
     long_ago = timezone.now() - timedelta(minutes=1)
     Turn.objects.exclude(wake_at=None).update(wake_at=long_ago - timedelta(minutes=1))
     small.turns.update(wake_at=long_ago)
+    Worker.objects.update(slots=64)
     rung.clear()
     sweeper.Rounds().sweep()
-    assert len(rung) == record.worker.slots
+    assert len(rung) == 8 + 1
     assert record.turn(small).pk in rung[:2]
 
 
