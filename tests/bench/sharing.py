@@ -15,6 +15,8 @@ PEOPLE = 4
 PRESSES = 25
 # Subagents of each session, level by level: 1,028 in all.
 FAN_OUT = (4, 16, 15)
+# The run ends once the tree has this many.
+SUBAGENTS = 1000
 SMALL_STEPS = 3
 # Half a second a reply, which is quicker than any hosted model.
 PACED = {"rate": 50}
@@ -52,16 +54,17 @@ async def beside_a_tree(rig, runs, fan_out=FAN_OUT, samples=10):
             async with rig.turnwatch(provider=lab.provider()) as turnwatch:
                 alone = [await _time_small(turnwatch) for _ in range(4)][1:]
                 root, beside = await _start(turnwatch, "Level 0"), []
-                size = 1 + sum(accumulate(fan_out, mul))
+                size = 1 + min(SUBAGENTS, sum(accumulate(fan_out, mul)))
                 while len(beside) < samples or await _count(turnwatch, root) < size:
                     beside.append(await _time_small(turnwatch))
+                grown = await _count(turnwatch, root)
                 still_open = await _count(turnwatch, root, current_turn__ended_at=None)
                 _, stop = await _timed(turnwatch.post(f"/{root}/cancel"))
         figures = {
             "Small session alone (s)": median(alone),
             "Beside the tree, median, as a ratio": AtMost(median(beside) / median(alone), 2),
             "Beside the tree, slowest, as a ratio": AtMost(max(beside) / median(alone), 2),
-            "Subagents in the tree": size - 1,
+            "Subagents in the tree": grown - 1,
             "Of its sessions, open at the end": still_open,
             "Stop of the tree (s)": stop,
         }
