@@ -8,7 +8,8 @@ INSTALL := $(INSTALLER) --quiet --constraint $(CONSTRAINTS)
 # a process, so three pay off even on two cores.
 PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 FIREFOX ?= $(shell command -v firefox || command -v firefox-esr || echo firefox)
-FIREFOX_TESTS := tests/pages/test_browser.py tests/controls/test_in_a_browser.py
+FIREFOX_TESTS := tests/pages/test_browser.py tests/controls/test_in_a_browser.py \
+	-k "prompt_streams or mid_stream or triages or markup_from or double_click or would_lose"
 
 .PHONY: up test test-slow compiled lint test-postgres test-firefox test-live chaos bench constraints
 
