@@ -99,3 +99,4 @@ class ToolResult(Struct, frozen=True):
     # The file that the call read or changed, relative to the workspace, and its SHA-256 afterwards.
     path: str = ""
     digest: str = ""
+    blocked_hosts: list[str] = []

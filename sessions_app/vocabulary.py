@@ -6,6 +6,8 @@ from enum import StrEnum
 class Source(StrEnum):
     NATIVE = "native"
     OPENCODE = "opencode"
+    CLAUDE_CODE = "claude-code"
+    CODEX = "codex"
 
 
 class Approvals(StrEnum):
@@ -21,6 +23,28 @@ class OnInterrupt(StrEnum):
 class OnSubagentDrop(StrEnum):
     REPORT = "report"
     WAIT = "wait"
+
+
+class Isolation(StrEnum):
+    NONE = "none"
+    BRANCH = "branch"
+
+
+class Sandbox(StrEnum):
+    OFF = "off"
+    ON = "on"
+
+
+class Review(StrEnum):
+    OPEN = "open"
+    KEPT = "kept"
+    DISCARDED = "discarded"
+
+
+class CheckState(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    STALE = "stale"
 
 
 class Trigger(StrEnum):
@@ -149,6 +173,8 @@ class Attention(StrEnum):
     FAILED = "failed"
     DROPPED_SUBAGENT = "dropped_subagent"
     STALLED = "stalled"
+    CHECK_FAILED = "check_failed"
+    QUESTION = "question"
 
 
 class EventType(StrEnum):
@@ -159,6 +185,11 @@ class EventType(StrEnum):
     SESSION_DISMISSED = "session.dismissed"
     SESSION_UNDISMISSED = "session.undismissed"
     SESSION_IMPORTED = "session.imported"
+    SESSION_KEPT = "session.kept"
+    SESSION_DISCARDED = "session.discarded"
+    SESSION_FORKED = "session.forked"
+    SESSION_CHECKED = "session.checked"
+    FILES_CHANGED = "files.changed"
     TURN_CREATED = "turn.created"
     TURN_CURRENT = "turn.current"
     TURN_QUEUED = "turn.queued"
@@ -174,6 +205,7 @@ class EventType(StrEnum):
     TOOL_PENDING = "tool.pending"
     TOOL_RUNNING = "tool.running"
     TOOL_SETTLED = "tool.settled"
+    TOOL_REVERTED = "tool.reverted"
     SUBAGENT_DELIVERED = "subagent.delivered"
     SUBAGENT_RESTARTED = "subagent.restarted"
     NOTE_ADDED = "note.added"

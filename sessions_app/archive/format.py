@@ -65,6 +65,7 @@ class Part(Struct, kw_only=True):
     created_at: Time
     started_at: Time | None
     ended_at: Time | None
+    blocked_hosts: list[str] = []
 
     def __post_init__(self) -> None:
         _require_word("state", self.state, ToolState)
@@ -217,7 +218,7 @@ class Original(Struct, kw_only=True):
 @rows_of(
     models.Session,
     left_out="root_id depth watch socket_failures state own_attention needs_person revision "
-    "idempotency_key request_digest updated_at",
+    "idempotency_key request_digest updated_at after_id forked_from_id",
 )
 class Session(Struct, kw_only=True):
     id: UUID
@@ -246,6 +247,12 @@ class Session(Struct, kw_only=True):
     notes: list[Note]
     events: list[Event]
     request_blocks: list[RequestBlock]
+    fallback_models: list[str] = []
+    copy: list[str] = []
+    allow: list[str] = []
+    deny: list[str] = []
+    tools: list[str] | None = None
+    mcp: list[str] | None = None
     output_pieces: list[OutputPiece] = []
     original: Original | None = None
 

@@ -40,7 +40,7 @@ def check_rules(config: Config) -> None:
     for index, watch in enumerate(config.watch):
         check_url(f"watch[{index}].url", watch.url)
         _check_variable(f"watch[{index}].password_env", watch.password_env)
-        _check_source(f"watch[{index}].source", watch.source)
+        _check_source(f"watch[{index}].kind", watch.kind)
         if not watch.name.strip():
             raise WrongValue(f"watch[{index}].name", "must not be blank.")
         if any(watch.name == earlier.name for earlier in config.watch[:index]):

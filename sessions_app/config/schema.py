@@ -4,6 +4,8 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
+from sessions_app.vocabulary import Source
+
 Protocol = Literal["anthropic", "bedrock", "gemini", "openai-chat", "openai-responses"]
 Seconds = Annotated[float, Meta(gt=0, le=31_536_000)]
 Count = Annotated[int, Meta(ge=0)]
@@ -80,17 +82,39 @@ class Tools(Table, frozen=True):
     workspace_roots: list[str] = field(default_factory=lambda: ["~/projects"])
 
 
+class SandboxSettings(Table, frozen=True):
+    # "host" or "host:port". A leading "*." stands for any subdomain.
+    hosts: list[str] = []
+    readable: list[str] = []
+    writable: list[str] = []
+
+
+class McpServer(Table, frozen=True):
+    # One of these two.
+    command: list[str] = []
+    url: str = ""
+    api_key_env: str = ""
+    # The variables that its command is given.
+    env: list[str] = []
+    # The tools that need no approval.
+    read_only: list[str] = []
+
+
 class Webhook(Table, frozen=True):
     url: str
     secret_env: str = ""
+    events: list[Literal["attention", "finished"]] = field(default_factory=lambda: ["attention"])
 
 
 class Watch(Table, frozen=True):
     name: str
-    url: str
+    # A tool is watched at its server's `url`, or in the folder at `path`.
+    url: str = ""
     password_env: str = ""
-    # Which tool answers there: a word of `vocabulary.Source`.
-    source: str = "opencode"
+    kind: str = Source.OPENCODE.value
+    path: str = ""
+    # The tool's own program, which Resume and Restart run.
+    command: list[str] = []
 
 
 class Config(Table, frozen=True):
@@ -100,3 +124,5 @@ class Config(Table, frozen=True):
     webhooks: list[Webhook] = []
     watch: list[Watch] = []
     prices: Prices = field(default_factory=Prices)
+    sandbox: SandboxSettings = field(default_factory=SandboxSettings)
+    mcp: dict[str, McpServer] = {}

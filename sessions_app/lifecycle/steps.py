@@ -1,6 +1,6 @@
 """What a running turn does next. It is read from the rows, so any worker can carry a turn on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import takewhile
 from uuid import UUID
 
@@ -39,6 +39,7 @@ class RunTool:
 
     call: Part
     workspace: str
+    session: Session = field(default_factory=Session)
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class Preview:
 
     call: Part
     workspace: str
+    session: Session
 
 
 def advance(
@@ -75,12 +77,12 @@ def advance(
 
         if calls and needs_approval(change, session, calls[0]):
             if can_preview and tools.has_preview(calls[0].name):
-                return Preview(calls[0], session.workspace)
+                return Preview(calls[0], session.workspace, session)
             _ask_a_person(change, turn, calls[0])
             return None
         if calls:
             change.move(calls[0], ToolState.RUNNING, started_at=change.now)
-            return RunTool(calls[0], session.workspace)
+            return RunTool(calls[0], session.workspace, session)
         if failure := breached_guard(change.root, turn):
             settle(change, turn, TurnState.FAILED, failure)
             return None
@@ -136,5 +138,6 @@ def finish_tool(lease: Lease, part_id: UUID, result: ToolResult) -> None:
             exit_code=result.exit_code,
             path=Part.path_for(result.path),
             digest=result.digest,
+            blocked_hosts=result.blocked_hosts,
         )
         search.index_outputs([call])

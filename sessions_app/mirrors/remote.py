@@ -154,7 +154,7 @@ def _ordering(
 ) -> Iterator[tuple[MirrorSource, Watch]]:
     """Gives what an order is sent through, and puts its failure into words."""
     watch = servers.configured(session.watch)
-    if watch is None or watch.source != session.source:
+    if watch is None or watch.kind != session.source:
         raise Conflict(f"{session.watch} is no longer watched, so this session is read-only.")
     if ability not in sources.abilities_of(session):
         raise Conflict(f"Turnwatch cannot {ability} for {session.source}. Do it there.")
@@ -165,7 +165,7 @@ def _ordering(
     except NoContact as lost:
         if lost.may_have_arrived:
             raise Unanswered(
-                f"{watch.source} on {watch.name} did not answer, so whether it took this is "
+                f"{watch.kind} on {watch.name} did not answer, so whether it took this is "
                 "unknown. See what the session does before you send it again."
             ) from None
         raise Conflict(servers.sentence_for(watch, lost.state)) from None

@@ -53,17 +53,17 @@ def status_of(session: Session) -> ServerStatus | None:
 
 
 def sentence_for(watch: Watch, state: str) -> str:
-    server = f"{watch.source} on {watch.name}"
+    server = f"{watch.kind} on {watch.name}"
     password = f"the password in {watch.password_env}" if watch.password_env else "the login"
     usual: dict[str, str] = {
         State.CONNECTING: f"Connecting to {server}.",
         State.LIVE: f"Watching {server}.",
         State.UNREACHABLE: f"{server} cannot be reached.",
         State.UNAUTHORIZED: f"{server} did not accept {password}.",
-        State.UNRECOGNIZED: f"What answers on {watch.name} is not {watch.source}.",
+        State.UNRECOGNIZED: f"What answers on {watch.name} is not {watch.kind}.",
         SILENT: f"Nothing has been heard from {server} lately.",
     }
-    return sources.registry()[watch.source].explain(watch, state) or usual[state]
+    return sources.registry()[watch.kind].explain(watch, state) or usual[state]
 
 
 def _status(watch: Watch, row: WatchedServer) -> ServerStatus:

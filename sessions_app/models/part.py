@@ -60,6 +60,9 @@ class Part(Record):
         max_length=64, blank=True, help_text="Of that file, as the model then knew it."
     )
     exit_code = models.IntegerField(null=True, blank=True)
+    blocked_hosts = models.JSONField(
+        default=list, blank=True, help_text="What the sandbox's proxy refused."
+    )
     answered_by = models.CharField(
         max_length=200, blank=True, help_text="Who approved or denied it."
     )

@@ -12,8 +12,12 @@ from sessions_app.vocabulary import (
     IDLE,
     UNRESPONSIVE,
     Approvals,
+    CheckState,
+    Isolation,
     OnInterrupt,
     OnSubagentDrop,
+    Review,
+    Sandbox,
     Source,
     TurnState,
     choices,
@@ -69,6 +73,10 @@ class Session(Record):
     watch = models.CharField(max_length=200, blank=True, help_text="The watched server, if any.")
 
     workspace = models.TextField(blank=True)
+    repository = models.TextField(blank=True, help_text="The folder that was given.")
+    forked_from = models.ForeignKey(
+        "self", models.SET_NULL, null=True, blank=True, related_name="forks"
+    )
     system_prompt = models.TextField(blank=True)
     model = models.CharField(max_length=300, blank=True)
     variant = models.CharField(max_length=100, blank=True)
@@ -82,6 +90,29 @@ class Session(Record):
         max_length=10, choices=choices(OnSubagentDrop), default=OnSubagentDrop.REPORT.value
     )
     budget_usd = models.FloatField(null=True, blank=True)
+    isolation = models.CharField(
+        max_length=10, choices=choices(Isolation), default=Isolation.NONE.value
+    )
+    sandbox = models.CharField(max_length=10, choices=choices(Sandbox), default=Sandbox.OFF.value)
+    # The option is `check`, a name that Django keeps for itself.
+    check_command = models.TextField(blank=True)
+    check_retries = models.PositiveSmallIntegerField(default=2)
+    questions = models.BooleanField(default=False)
+    fallback_models = models.JSONField(default=list, blank=True)
+    after = models.ForeignKey(
+        "self", models.SET_NULL, null=True, blank=True, related_name="followers"
+    )
+
+    # Copied from the profile, so that a later edit of the settings changes no session's rights.
+    profile = models.CharField(max_length=100, blank=True)
+    copy = models.JSONField(default=list, blank=True)
+    setup = models.TextField(blank=True)
+    instructions = models.TextField(blank=True)
+    allow = models.JSONField(default=list, blank=True)
+    deny = models.JSONField(default=list, blank=True)
+    tools = models.JSONField(null=True, blank=True, help_text="None means every tool.")
+    mcp = models.JSONField(null=True, blank=True, help_text="None means every server.")
+
     grants = models.JSONField(default=list, blank=True, help_text="A root's standing approvals.")
     socket_failures = models.PositiveSmallIntegerField(default=0)
 
@@ -103,6 +134,13 @@ class Session(Record):
     unpriced_attempts = models.PositiveIntegerField(default=0)
     last_seq = models.PositiveIntegerField(default=0)
     revision = models.PositiveIntegerField(default=0, help_text="Counts changes here and below.")
+
+    # On a root, for its whole tree. A count is None where it is unknown.
+    review = models.CharField(max_length=10, choices=choices(Review), blank=True)
+    check_state = models.CharField(max_length=10, choices=choices(CheckState), blank=True)
+    files_changed = models.PositiveIntegerField(null=True, blank=True)
+    lines_added = models.PositiveIntegerField(null=True, blank=True)
+    lines_removed = models.PositiveIntegerField(null=True, blank=True)
 
     idempotency_key = models.CharField(max_length=64, blank=True)
     request_digest = models.CharField(max_length=64, blank=True)

@@ -97,7 +97,7 @@ def errands(monkeypatch, audited):
 
 @pytest.fixture
 def watched(transactional_db, errands, settings):
-    watch = Watch(name="desk", url="http://127.0.0.1", source="errands")
+    watch = Watch(name="desk", url="http://127.0.0.1", kind="errands")
     settings.TURNWATCH = replace(settings.TURNWATCH, watch=[watch])
     stopping = threading.Event()
     thread = threading.Thread(target=watcher.run, args=[watch, stopping])

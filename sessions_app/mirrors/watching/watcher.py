@@ -41,7 +41,7 @@ async def _keep_watching(watch: Watch, claim: Claim) -> None:
                 # next timeout in that task would end it, so each contact gets a new one.
                 lost = await asyncio.create_task(_watch_once(watch, claim, server.caught_up_to))
                 if (lost.state, str(lost)) != (server.state, server.cause):
-                    logger.warning("No contact with %s on %s: %s", watch.source, watch.name, lost)
+                    logger.warning("No contact with %s on %s: %s", watch.kind, watch.name, lost)
                 await off_loop(claim.release, lost.state, str(lost))
         except (DatabaseError, InterfaceError) as error:
             logger.warning("The watcher of %s cannot reach the database: %s", watch.name, error)
@@ -53,7 +53,7 @@ async def _keep_watching(watch: Watch, claim: Claim) -> None:
 async def _watch_once(watch: Watch, claim: Claim, caught_up_to: int | None) -> NoContact:
     """Returns why contact ended."""
     try:
-        await sources.registry()[watch.source].follow(watch, claim, caught_up_to)
+        await sources.registry()[watch.kind].follow(watch, claim, caught_up_to)
     except NoContact as lost:
         return lost
     except ClaimLost:
