@@ -30,7 +30,7 @@ RETRY_PAUSE_SECONDS = 0.2
 GROUP_SECONDS = 0.04
 # A step is a few writes in quick succession. After an ordinary session's write, the writer waits
 # this long for its next before it turns to a crowded tree, whose writes would delay every one.
-FOLLOW_UP_SECONDS = 0.08
+FOLLOW_UP_SECONDS = 0.05
 # A crowded tree is passed over for this long at most.
 MAX_PASS_OVER_SECONDS = 0.4
 # A write that keeps failing on a connection that works has a fault of its own.

@@ -10,7 +10,7 @@ T = TypeVar("T")
 
 # A tree may hold this many slots for each that is free. Alone it gets three quarters of them.
 SLOTS_PER_FREE_SLOT = 3
-# From this many turns on one worker, a tree's further turns write in a lane of their own.
+# Past this many turns on one worker, a tree writes in a lane of its own until it has none left.
 CROWD = 3
 
 
@@ -20,6 +20,7 @@ class Slots:
     def __init__(self, slots: int) -> None:
         self._slots = slots
         self._held: Counter[UUID] = Counter()
+        self._crowded: set[UUID] = set()
         # Ordered sets, so that a turn which is rung for twice waits once.
         self._turned_away: dict[UUID, dict[UUID, None]] = {}
 
@@ -28,15 +29,18 @@ class Slots:
             self._turned_away.setdefault(root_id, {})[turn_id] = None
             return False
         self._held[root_id] += 1
+        if self._held[root_id] > CROWD:
+            self._crowded.add(root_id)
         return True
 
     def release(self, root_id: UUID) -> None:
         self._held[root_id] -= 1
         if not self._held[root_id]:
             del self._held[root_id]
+            self._crowded.discard(root_id)
 
     def lane_of(self, root_id: UUID) -> UUID | None:
-        return root_id if self._held[root_id] > CROWD else None
+        return root_id if root_id in self._crowded else None
 
     def next_to_ask_for(self) -> UUID | None:
         """A turn that was turned away and would now be let in, from the tree that holds least."""

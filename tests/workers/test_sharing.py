@@ -10,12 +10,14 @@ from django.db import connection
 from django.utils import timezone
 
 from sessions_app import sweeper, tasks
+from sessions_app.ids import new_id
 from sessions_app.models import Note, Turn, Worker
 from tests.support.record import task, text
 from tests.support.waiting import PATIENCE_SECONDS, wait_until
 from workers.database import Database
 from workers.engine import Engine
 from workers.lab import Lab, gate, reply
+from workers.shares import CROWD, Slots
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -131,3 +133,14 @@ def test_a_turn_that_is_asked_for_again_while_it_waits_is_claimed_by_one_write(r
             hold.set()
         wait_until(lambda: all(each.done() for each in asked))
     assert len(claims) == 1
+
+
+def test_a_crowded_tree_keeps_its_own_lane_until_it_has_no_turn_left():
+    slots, root = Slots(100), new_id()
+    for _ in range(CROWD + 1):
+        assert slots.lane_of(root) is None
+        slots.take(root, new_id())
+    for _ in range(CROWD + 1):
+        assert slots.lane_of(root) == root
+        slots.release(root)
+    assert slots.lane_of(root) is None
