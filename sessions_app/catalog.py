@@ -38,9 +38,9 @@ def require_provider(model: str, variant: str = "") -> Provider:
         raise Invalid(f'A model is written "provider/name", not {clip(model, 80)!r}.')
     provider = find_provider(model)
     if provider is None:
-        raise Invalid(_unknown("provider", name, list(settings.TURNWATCH.providers)))
+        raise Invalid(unknown("provider", name, list(settings.TURNWATCH.providers)))
     if variant and variant not in provider.variants:
-        raise Invalid(_unknown("variant", variant, list(provider.variants)))
+        raise Invalid(unknown("variant", variant, list(provider.variants)))
     return provider
 
 
@@ -88,7 +88,7 @@ def listing(model: str) -> Listing | None:
     )
 
 
-def _unknown(kind: str, name: str, known: list[str]) -> str:
+def unknown(kind: str, name: str, known: list[str]) -> str:
     sentence = f"There is no {kind} named {clip(name, 80)!r}."
     if nearest := get_close_matches(name, known, n=1):
         return f"{sentence} Did you mean {nearest[0]!r}?"

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 from uuid import UUID
 
-from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictFloat, create_model
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictFloat, StrictInt, create_model
 
+from sessions_app import options
 from sessions_app.lifecycle.dismissing import DismissPreview
 from sessions_app.options import OPTIONS, POLICIES, Option
 from sessions_app.timeline import NoteView, ResumePreview, SessionView, TurnView
@@ -29,9 +30,11 @@ def _field_for(option: Option) -> Any:
     kinds: dict[object, object] = {
         float | None: StrictFloat | None,
         bool: StrictBool,
+        int: StrictInt,
         str: str | None,
+        list[str]: list[str] | None,
     }
-    default = None if option.type is str else option.default
+    default = None if option.type in (str, list[str]) else option.default
     return kinds.get(option.type, option.type), Field(default, description=option.about.description)
 
 
@@ -45,17 +48,22 @@ else:
 
 
 class NewSession(_AllOptions):
-    model: str = Field(description=OPTIONS["model"].about.description)
+    model: str | None = Field(
+        default=None, description="provider/name. Required, unless the profile names one."
+    )
     prompt: str | None = Field(
         default=None, description="Up to 1 MiB. Without one the session is idle."
     )
     title: str | None = Field(default=None, description="By default, the start of the prompt.")
 
     def given(self) -> dict[str, Any]:
-        """Null stands for leaving a field out, except where it is a value, such as no budget."""
+        """Null turns an option off, such as a profile's check. Otherwise it leaves a field out."""
         sent = self.model_dump(exclude_unset=True)
+        off = {name: option.default for name, option in OPTIONS.items()}
         return {
-            name: value for name, value in sent.items() if value is not None or name in POLICIES
+            name: off[name] if value is None else value
+            for name, value in sent.items()
+            if value is not None or (name in off and options.checked({name: off[name]}))
         }
 
 

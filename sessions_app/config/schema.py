@@ -2,9 +2,16 @@
 
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct, field
+from msgspec import Meta, Struct, field, structs
 
-from sessions_app.vocabulary import Source
+from sessions_app.vocabulary import (
+    Approvals,
+    Isolation,
+    OnInterrupt,
+    OnSubagentDrop,
+    Sandbox,
+    Source,
+)
 
 Protocol = Literal["anthropic", "bedrock", "gemini", "openai-chat", "openai-responses"]
 Seconds = Annotated[float, Meta(gt=0, le=31_536_000)]
@@ -100,6 +107,38 @@ class McpServer(Table, frozen=True):
     read_only: list[str] = []
 
 
+class Profile(Table, frozen=True):
+    """The options of `sessions_app.options`. None is not set."""
+
+    # With one, the profile is offered to `task` as a named subagent.
+    description: str = ""
+    model: str | None = None
+    variant: str | None = None
+    workspace: str | None = None
+    isolation: Isolation | None = None
+    sandbox: Sandbox | None = None
+    approvals: Approvals | None = None
+    on_interrupt: OnInterrupt | None = None
+    on_subagent_drop: OnSubagentDrop | None = None
+    budget_usd: float | None = None
+    copy: list[str] | None = None
+    setup: str | None = None
+    check: str | None = None
+    check_retries: int | None = None
+    questions: bool | None = None
+    fallback_models: list[str] | None = None
+    after: str | None = None
+    instructions: str | None = None
+    allow: list[str] | None = None
+    deny: list[str] | None = None
+    tools: list[str] | None = None
+    mcp: list[str] | None = None
+
+    def options(self) -> dict[str, Any]:
+        values = structs.asdict(self).items()
+        return {key: value for key, value in values if value is not None and key != "description"}
+
+
 class Webhook(Table, frozen=True):
     url: str
     secret_env: str = ""
@@ -126,3 +165,4 @@ class Config(Table, frozen=True):
     prices: Prices = field(default_factory=Prices)
     sandbox: SandboxSettings = field(default_factory=SandboxSettings)
     mcp: dict[str, McpServer] = {}
+    profiles: dict[str, Profile] = {}

@@ -41,16 +41,23 @@ def _check(value: Any, expected: inspect.Type, key: str) -> None:
                 _check(item, expected.value_type, join(key, name))
         case inspect.ListType():
             _check_list(value, expected, key)
-        case inspect.LiteralType() if value not in expected.values:
-            _require(value, str, key)
-            choices = suggest(value, map(str, expected.values))
-            raise WrongValue(key, f"{json.dumps(value)} is not known. {choices}")
+        case inspect.LiteralType():
+            _check_word(value, list(map(str, expected.values)), key)
+        case inspect.EnumType():
+            _check_word(value, [word.value for word in expected.cls], key)
         case inspect.IntType() | inspect.FloatType():
             _check_number(value, expected, key)
         case inspect.StrType():
             _require(value, str, key)
         case inspect.BoolType():
             _require(value, bool, key)
+
+
+def _check_word(value: Any, words: list[str], key: str) -> None:
+    if value not in words:
+        if type(value) is not str:
+            raise WrongValue(key, f"must be text in quotes: {' or '.join(map(json.dumps, words))}.")
+        raise WrongValue(key, f"{json.dumps(value)} is not known. {suggest(value, words)}")
 
 
 def _check_table(value: Any, expected: inspect.StructType, key: str) -> None:

@@ -4,7 +4,7 @@ from uuid import UUID
 
 from django.conf import settings
 
-from sessions_app import options, search
+from sessions_app import profiles, search
 from sessions_app.lifecycle import queueing
 from sessions_app.lifecycle.change import Change
 from sessions_app.models import Delivery, Part, Session, Turn
@@ -72,7 +72,8 @@ def _start(
         depth=parent.depth + 1,
         title=clip(" ".join(storable(given["description"]).split()), 200),
         system_prompt=change.root.system_prompt + _SUBAGENT_PROMPT,
-        **options.for_subagent(parent, model=turn.model, variant=turn.variant),
+        repository=parent.repository,
+        **profiles.for_subagent(parent, turn).columns(),
     )
     change.emit(change.track(child), EventType.SESSION_CREATED)
     search.index_title(child)

@@ -1,20 +1,23 @@
 """Creating a session, and changing its settings."""
 
 import hashlib
-from collections.abc import Mapping
 from typing import Any
 from uuid import UUID
 
+import msgspec
 from django.db import IntegrityError, transaction
 
-from sessions_app import catalog, options, search, workspaces
+from sessions_app import catalog, options, profiles, search, workspaces
 from sessions_app.ids import new_id
 from sessions_app.lifecycle import delivery, queueing, validation
 from sessions_app.lifecycle.approvals import release_permitted
 from sessions_app.lifecycle.change import Change, changing_session
 from sessions_app.models import Session
-from sessions_app.refusals import Conflict
-from sessions_app.vocabulary import EventType, Trigger, TurnState
+from sessions_app.refusals import Conflict, Invalid
+from sessions_app.vocabulary import EventType, Isolation, Trigger, TurnState
+
+# Stored digests hold these even at their defaults.
+_DIGESTED = ("approvals", "on_interrupt", "on_subagent_drop")
 
 
 def create_session(
@@ -26,36 +29,29 @@ def create_session(
     workspace: str = "",
     variant: str = "",
     idempotency_key: str = "",
-    profile: Mapping[str, object] | None = None,
-    **policies: Any,
+    **others: Any,
 ) -> Session:
-    """`policies` are the other fields of `Options`. `profile` fills in what is not given."""
-    given = {"model": model, "workspace": workspace, "variant": variant, **policies}
-    chosen = options.resolve(given, profile)
+    """`others` are the other fields of `Options`. A `profile` fills in what is not given."""
+    given = options.checked({"model": model, "workspace": workspace, "variant": variant, **others})
     key = _digest(actor, idempotency_key) if idempotency_key else ""
-    digest = _request_digest(chosen, prompt, title) if key else ""
+    digest = _request_digest(given, prompt, title) if key else ""
     # Version 1.0 digested the arguments as they were passed, with no defaults filled in.
-    as_passed = _digest(model, prompt, title, workspace, variant, sorted(policies.items()))
+    as_passed = _digest(model, prompt, title, workspace, variant, sorted(others.items()))
     if earlier := _created_before(key, digest, as_passed):
         return earlier
 
-    catalog.require_provider(chosen.model, chosen.variant)
+    chosen = options.resolve(given, profiles.options_of(given.get("profile", "")))
+    _require_known_names(chosen)
     prompt = None if prompt is None else validation.require_text(prompt)
     session_id = new_id()
-    folder = (
-        workspaces.require_workspace(chosen.workspace)
-        if chosen.workspace
-        else workspaces.scratch_folder(session_id)
-    )
     session = Session(
         id=session_id,
         root_id=session_id,
         title=validation.require_title(title) or validation.title_from(prompt or ""),
-        system_prompt=workspaces.system_prompt(folder),
         idempotency_key=key,
         request_digest=digest,
         created_by=actor,
-        **chosen.columns(workspace=str(folder)),
+        **chosen.columns(**_place(session_id, chosen)),
     )
     try:
         _store(session, prompt, make_folder=not chosen.workspace)
@@ -110,12 +106,39 @@ def _store(session: Session, prompt: str | None, make_folder: bool) -> None:
         workspaces.scratch_folder(session.pk).mkdir(parents=True)
 
 
-def _request_digest(chosen: options.Options, prompt: str | None, title: str) -> str:
-    """It is stored, so an option that is off is left out: adding one changes no digest."""
-    columns = chosen.columns()
-    model, workspace, variant = (columns.pop(name) for name in ("model", "workspace", "variant"))
-    rest = sorted((name, value) for name, value in columns.items() if value)
-    return _digest(model, prompt, title, workspace, variant, rest)
+def _require_known_names(chosen: options.Options) -> None:
+    if not chosen.model:
+        raise Invalid("model is required, unless the profile names one.")
+    catalog.require_provider(chosen.model, chosen.variant)
+    for model in chosen.fallback_models:
+        catalog.require_provider(model)
+    if chosen.after and not Session.objects.filter(pk=chosen.after).exists():
+        raise Invalid(f"after names {chosen.after}, and there is no such session.")
+
+
+def _place(session_id: UUID, chosen: options.Options) -> dict[str, str]:
+    """The columns that follow from where the session works."""
+    given = workspaces.require_workspace(chosen.workspace) if chosen.workspace else None
+    if chosen.isolation == Isolation.NONE:
+        folder = given or workspaces.scratch_folder(session_id)
+        return {
+            "repository": str(given or ""),
+            "workspace": str(folder),
+            "system_prompt": workspaces.system_prompt(folder),
+        }
+    if given is None:
+        raise Invalid('isolation = "branch" needs a workspace that is in a git repository.')
+    raise Invalid("Isolation is not available.")
+
+
+def _request_digest(given: dict[str, Any], prompt: str | None, title: str) -> str:
+    """It is stored, so a new option must change no digest. Nor must an edit of a profile."""
+    if "profile" in given:
+        return _digest(prompt, title, sorted(msgspec.to_builtins(given).items()))
+    values, defaults = options.Options(**given).columns(), options.Options().columns()
+    model, workspace, variant = (values.pop(name) for name in ("model", "workspace", "variant"))
+    rest = [item for item in values.items() if item[0] in _DIGESTED or item not in defaults.items()]
+    return _digest(model, prompt, title, workspace, variant, sorted(rest))
 
 
 def _created_before(key: str, *digests: str) -> Session | None:

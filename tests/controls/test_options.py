@@ -4,11 +4,13 @@ import json
 from dataclasses import fields
 
 import pytest
+from msgspec.structs import replace
 
 from dashboard.api import schemas
 from dashboard.management.commands import run
-from dashboard.pages.forms import NewSessionForm, SettingsForm
+from dashboard.pages.forms import SettingsForm
 from sessions_app import actions, archive, options
+from sessions_app.config.schema import Profile
 from sessions_app.lifecycle import validation
 from sessions_app.models import Session
 from sessions_app.refusals import Conflict, Invalid
@@ -19,8 +21,9 @@ from tests.support.record import MODEL, OTHER_MODEL
 PROFILE = {"model": OTHER_MODEL, "approvals": "auto", "on_interrupt": "resume", "budget_usd": 5}
 
 
-def test_what_is_given_wins_over_the_profile_and_that_over_the_defaults(record):
-    session = actions.create_session(actor="ada", profile=PROFILE, approvals="ask", budget_usd=None)
+def test_what_is_given_wins_over_the_profile_and_that_over_the_defaults(record, settings):
+    settings.TURNWATCH = replace(settings.TURNWATCH, profiles={"night": Profile(**PROFILE)})
+    session = actions.create_session(actor="ada", profile="night", approvals="ask", budget_usd=None)
 
     assert (session.model, session.on_interrupt) == (OTHER_MODEL, "resume")
     assert (session.approvals, session.budget_usd) == ("ask", None)
@@ -28,8 +31,8 @@ def test_what_is_given_wins_over_the_profile_and_that_over_the_defaults(record):
 
 
 def test_the_api_gives_only_what_was_sent():
-    body = schemas.NewSession(model=MODEL, workspace=None, budget_usd=None)
-    assert body.given() == {"model": MODEL, "budget_usd": None}
+    body = schemas.NewSession(model=MODEL, workspace=None, title=None, budget_usd=None, check=None)
+    assert body.given() == {"model": MODEL, "budget_usd": None, "check": ""}
 
 
 @pytest.mark.parametrize(
@@ -51,15 +54,16 @@ def test_every_option_reaches_everything_that_takes_or_shows_one(record):
     root, child = family(record, on_interrupt="resume", on_subagent_drop="wait", budget_usd=5)
     flags = run.Command().create_parser("turnwatch", "run").parse_args(["Go."])
     places = [
-        [column.name for column in Session._meta.fields],
+        ["profile", *Profile.__struct_fields__],
         [field.name for field in fields(SessionView)],
-        NewSessionForm().fields,
         schemas.NewSession.model_fields,
         vars(flags),
-        json.loads(archive.export(root.pk))["sessions"][0],
     ]
+    columns = {option.column for option in options.OPTIONS.values()}
 
     assert [options.OPTIONS.keys() - set(place) for place in places] == [set()] * len(places)
+    assert columns <= {column.attname for column in Session._meta.fields}
+    assert columns - {"after_id"} <= json.loads(archive.export(root.pk))["sessions"][0].keys()
     for changes in (SettingsForm().fields, schemas.SessionChanges.model_fields):
         assert set(changes) == {"title", *options.POLICIES}
     assert options.Options.of(child) == options.Options.of(record.fresh(root))

@@ -1,3 +1,4 @@
+import argparse
 import asyncio
 import signal
 import sys
@@ -10,7 +11,7 @@ from django.core.management.base import CommandError, CommandParser
 from dashboard.management.base import RecordCommand
 from dashboard.terminal.following import Follower
 from dashboard.terminal.screen import Screen, harmless
-from sessions_app import actions, catalog, timeline
+from sessions_app import actions, catalog, profiles, timeline
 from sessions_app.doorbell import doorbell
 from sessions_app.lifecycle.validation import MAX_PROMPT_BYTES
 from sessions_app.models import Session
@@ -33,11 +34,14 @@ class Command(RecordCommand):
         self, *, prompt: str, model: str | None, workspace: str | None, **given: Any
     ) -> None:
         chosen = {name: given[name] for name in OPTIONS if given.get(name) is not None}
+        # `--deny ""` is how a profile's list is emptied.
+        chosen |= {name: [] for name, value in chosen.items() if value == [""]}
+        preset = profiles.options_of(chosen.get("profile", ""))
         session = actions.create_session(
             actor=self.actor,
             prompt=_read_input() if prompt == "-" else prompt,
             title=given["title"],
-            model=model or _first_model(),
+            model=model or ("" if "model" in preset else _first_model()),
             workspace=_absolute(workspace) if workspace else "",
             **chosen,
         )
@@ -63,6 +67,12 @@ def _flag_for(option: Option) -> dict[str, Any]:
         flag["choices"] = [str(word) for word in option.type]
     elif option.type == float | None:
         flag["type"] = float
+    elif option.type is int:
+        flag["type"] = int
+    elif option.type is bool:
+        flag["action"] = argparse.BooleanOptionalAction
+    elif option.is_list:
+        flag |= {"action": "append", "help": f"{flag['help']} Repeat it for each."}
     return flag
 
 

@@ -1,6 +1,6 @@
 """A session, without its timeline."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from datetime import datetime
 from typing import Self
 from uuid import UUID
@@ -9,6 +9,7 @@ from sessions_app import attention, catalog
 from sessions_app.models import Session
 from sessions_app.options import Options
 from sessions_app.timeline.views.errors import ErrorView
+from sessions_app.vocabulary import Isolation, Sandbox
 
 
 @dataclass
@@ -53,6 +54,22 @@ class SessionView:
     files_changed: int | None = None
     lines_added: int | None = None
     lines_removed: int | None = None
+    profile: str | None = None
+    isolation: str = Isolation.NONE.value
+    sandbox: str = Sandbox.OFF.value
+    copy: list[str] = field(default_factory=list)
+    setup: str | None = None
+    check: str | None = None
+    check_retries: int = Options().check_retries
+    questions: bool = False
+    fallback_models: list[str] = field(default_factory=list)
+    after: UUID | None = None
+    instructions: str | None = None
+    allow: list[str] = field(default_factory=list)
+    deny: list[str] = field(default_factory=list)
+    # Null stands for all.
+    tools: list[str] | None = None
+    mcp: list[str] | None = None
 
     @classmethod
     def of(cls, session: Session) -> Self:
@@ -65,7 +82,7 @@ class SessionView:
             title=session.title,
             source=session.source,
             watch=session.watch or None,
-            **Options.of(session).columns(variant=session.variant or None),
+            **Options.of(session).shown(model=session.model, workspace=session.workspace),
             status=session.status,
             waiting_for=(turn.waiting_for or None) if turn else None,
             error=ErrorView.of(turn) if turn else None,
