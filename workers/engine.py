@@ -135,7 +135,8 @@ class Engine:
             lease = None if self.draining else await self.database.in_lane(lane).write(claim)
         if lease is None:
             return
-        self._runs[lease] = TurnRun(self, lease, lane)
+        # Asked again, since the rest of a burst has arrived while the claim waited.
+        self._runs[lease] = TurnRun(self, lease, self._slots.lane_of(lease.root_id))
         try:
             await self._runs[lease].finished()
         finally:
