@@ -35,14 +35,16 @@ def _field_for(option: Option) -> Any:
         list[str]: list[str] | None,
     }
     default = None if option.type in (str, list[str]) else option.default
-    return kinds.get(option.type, option.type), Field(default, description=option.about.description)
+    field = Field(default, alias=option.name, description=option.about.description)
+    return kinds.get(option.type, option.type), field
 
 
 if TYPE_CHECKING:
     Policies = Body
     _AllOptions = Body
 else:
-    _fields = {name: _field_for(option) for name, option in OPTIONS.items()}
+    # Pydantic keeps some names for itself, such as `copy`.
+    _fields = {name + "_" * hasattr(Body, name): _field_for(OPTIONS[name]) for name in OPTIONS}
     Policies = create_model("Policies", __base__=Body, **{name: _fields[name] for name in POLICIES})
     _AllOptions = create_model("Options", __base__=Policies, **_fields)
 
@@ -58,7 +60,7 @@ class NewSession(_AllOptions):
 
     def given(self) -> dict[str, Any]:
         """Null turns an option off, such as a profile's check. Otherwise it leaves a field out."""
-        sent = self.model_dump(exclude_unset=True)
+        sent = self.model_dump(exclude_unset=True, by_alias=True)
         off = {name: option.default for name, option in OPTIONS.items()}
         return {
             name: off[name] if value is None else value

@@ -56,7 +56,7 @@ def test_every_option_reaches_everything_that_takes_or_shows_one(record):
     places = [
         ["profile", *Profile.__struct_fields__],
         [field.name for field in fields(SessionView)],
-        schemas.NewSession.model_fields,
+        schemas.NewSession.model_json_schema()["properties"],
         vars(flags),
     ]
     columns = {option.column for option in options.OPTIONS.values()}
