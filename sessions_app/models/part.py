@@ -16,7 +16,7 @@ MAX_PATH_CHARACTERS = 500
 DENIAL_LEAD = "Their reason: "
 
 _STARTED = ["running", "completed", "failed", "interrupted", "dropped"]
-_UNSTARTED = ["pending", "awaiting_approval", "not_run"]
+_UNSTARTED = [*(state for state in OPEN_TOOL if state != "running"), "not_run"]
 
 
 class Part(Record):
@@ -122,7 +122,7 @@ class Part(Record):
     @property
     def may_change(self) -> bool:
         """Such a call waits for approval, and is never passed over while its outcome is unknown."""
-        return self.effect not in (Effect.READS, Effect.DELEGATES)
+        return self.effect in ("", Effect.CHANGES)
 
     @property
     def subject(self) -> str:

@@ -1,0 +1,100 @@
+"""Runs git with nobody's settings: not the system's, the user's or the environment's.
+
+Git always obeys the config in its own git folder, so never give it one that a model can write.
+"""
+
+import os
+import subprocess
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import TypedDict, Unpack
+
+from sessions_app.text import clip, storable
+
+SECONDS = 60.0
+_ENVIRONMENT = {
+    "LC_ALL": "C",
+    "GIT_ATTR_NOSYSTEM": "1",
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_NO_REPLACE_OBJECTS": "1",
+    "GIT_TERMINAL_PROMPT": "0",
+}
+_CONFIG = {
+    "core.fsmonitor": "",
+    "core.hooksPath": os.devnull,
+    "gc.auto": "0",
+    "maintenance.auto": "false",
+}
+
+
+class GitFailed(Exception):
+    """Its message is a sentence that is fit to show."""
+
+    def __init__(self, sentence: str, status: int | None = None, stderr: str = "") -> None:
+        super().__init__(sentence)
+        self.status, self.stderr = status, stderr
+
+
+class TooSlow(GitFailed):
+    pass
+
+
+class Options(TypedDict, total=False):
+    git_dir: Path | None
+    work_tree: Path | None
+    cwd: Path | None
+    input: bytes
+    env: Mapping[str, str]
+    config: Mapping[str, str]
+    seconds: float
+    # The exit codes that are no failure.
+    ok: Collection[int]
+    # A lock that is passed on stays held while git runs, even if this process is killed.
+    pass_fds: Collection[int]
+
+
+def environment() -> dict[str, str]:
+    return {"PATH": os.environ.get("PATH", os.defpath), **_ENVIRONMENT}
+
+
+def run(*arguments: str | bytes, **options: Unpack[Options]) -> bytes:
+    return call(*arguments, **options).stdout
+
+
+def call(*arguments: str | bytes, **options: Unpack[Options]) -> subprocess.CompletedProcess[bytes]:
+    config = {**_CONFIG, **options.get("config", {})}
+    places = {"GIT_DIR": options.get("git_dir"), "GIT_WORK_TREE": options.get("work_tree")}
+    folder = options.get("cwd") or options.get("work_tree") or options.get("git_dir") or Path("/")
+    seconds = options.get("seconds", SECONDS)
+    try:
+        ended = subprocess.run(
+            ["git", *(word for item in config.items() for word in ("-c", "=".join(item)))]
+            + [os.fsdecode(argument) for argument in arguments],
+            cwd=folder,
+            env=environment()
+            | {name: str(path) for name, path in places.items() if path}
+            | dict(options.get("env", {})),
+            input=options.get("input", b""),
+            capture_output=True,
+            timeout=seconds,
+            pass_fds=tuple(options.get("pass_fds", ())),
+            check=False,
+        )
+    except subprocess.TimeoutExpired:
+        raise TooSlow(f"git took more than {seconds:.0f} s.") from None
+    except OSError as error:
+        if error.filename == "git" and isinstance(error, FileNotFoundError):
+            raise GitFailed("git is not installed on this machine.") from None
+        raise GitFailed(f"git could not start in {folder}: {error.strerror}.") from None
+    if ended.returncode not in options.get("ok", (0,)):
+        stderr = storable(ended.stderr.decode(errors="replace"))
+        raise GitFailed(_sentence_for(stderr, ended.returncode), ended.returncode, stderr)
+    return ended
+
+
+def _sentence_for(stderr: str, status: int) -> str:
+    if any(words in stderr for words in ("No space left", "Out of diskspace", "quota exceeded")):
+        return "The disk is full."
+    last = stderr.strip().rpartition("\n")[2].removeprefix("fatal: ").removeprefix("error: ")
+    return f"git failed: {clip(last.rstrip('.'), 300) or f'exit {status}'}."
