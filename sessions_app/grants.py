@@ -1,18 +1,14 @@
 """Standing approvals: "always in this tree", for edits, a command prefix or one tool."""
 
-import re
 import shlex
+from collections.abc import Iterable, Sequence
 from typing import Any, Protocol, TypedDict, assert_never
 
-from sessions_app import tools
+from sessions_app import commands, rules, tools
 from sessions_app.refusals import Invalid
 from sessions_app.tools.tool import GrantKind
 
-# A longer command is approved only once. Splitting it would take quadratic time.
-MAX_COMMAND_CHARACTERS = 10_000
-# Anything by which one command line could become two, or read or write elsewhere. Quoting is
-# ignored on purpose: to ask once too often is the safe mistake.
-_NOT_SIMPLE = re.compile(r"[;&|<>()`$\\{}\x00-\x08\x0a-\x1f\ufffd]")
+MAX_COMMAND_CHARACTERS = commands.MAX_PARSED_CHARACTERS
 
 
 class Grant(TypedDict):
@@ -68,16 +64,20 @@ def suggested_prefix(call: Call) -> str:
 
 
 def covers(grant: Grant, call: Call) -> bool:
-    if grant["kind"] != _kind(call):
-        return False
-    match grant["kind"]:
+    return permit([grant], call)
+
+
+def permit(grants: Iterable[Grant], call: Call, allow: Sequence[str] = ()) -> bool:
+    """Each command of a line may have another grant, or one of the rules in `allow`."""
+    kind = _kind(call)
+    prefixes = [grant["prefix"] for grant in grants if grant["kind"] == kind]
+    match kind:
         case "edits":
-            return True
+            return bool(prefixes)
         case "tool":
-            return grant["prefix"] == call.name
+            return call.name in prefixes
         case "command":
-            prefix = _words(grant["prefix"])
-            return bool(prefix) and _words(_command(call))[: len(prefix)] == prefix
+            return rules.allows([*prefixes, *allow], _command(call))
         case unknown:
             assert_never(unknown)
 
@@ -90,10 +90,6 @@ def _command(call: Call) -> str:
     return tools.subject(call.name, call.input) if tools.is_command(call.name) else ""
 
 
-def _words(command: str) -> list[str]:
-    if len(command) > MAX_COMMAND_CHARACTERS or _NOT_SIMPLE.search(command):
-        return []
-    try:
-        return shlex.split(command)
-    except ValueError:
-        return []
+def _words(line: str) -> list[str]:
+    found = commands.certain(line)
+    return found[0] if len(found) == 1 else []

@@ -1,10 +1,10 @@
-"""A person's answer to a call that waits for approval."""
+"""Whether a call may run: the rules, the standing grants, and a person's answer."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from uuid import UUID
 
-from sessions_app import grants
+from sessions_app import grants, rules, tools
 from sessions_app.lifecycle import queueing, validation
 from sessions_app.lifecycle.change import Change, changing_session
 from sessions_app.lifecycle.parts import open_parts
@@ -24,7 +24,24 @@ from sessions_app.vocabulary import (
 def needs_approval(change: Change, session: Session, call: Part) -> bool:
     if not call.may_change or session.approvals == Approvals.AUTO or call.answered_by:
         return False
-    return not any(grants.covers(grant, call) for grant in change.root.grants)
+    return not grants.permit(change.root.grants, call, session.allow)
+
+
+def withhold_if_denied(change: Change, session: Session, call: Part) -> bool:
+    """Asked before approval is, so that a `deny` rule wins over everything that would allow."""
+    denied = [*session.deny, *change.root.deny]
+    if not denied or not tools.is_command(call.name):
+        return False
+    rule = rules.denying(denied, call.subject)
+    if rule is not None:
+        change.move(
+            call,
+            ToolState.NOT_RUN,
+            reason=NotRun.BLOCKED,
+            summary=f'the rule "{rule}" denies it',
+            explanation="No part of the line ran. Do not do the same by other means.",
+        )
+    return rule is not None
 
 
 def approve(part_id: UUID, actor: str, always: bool = False, prefix: str = "") -> Part:

@@ -8,6 +8,7 @@ from pathlib import Path
 from threading import Event
 
 from sessions_app.text import clip
+from sessions_app.tools.sandbox.bounds import Bounds
 
 RESULT_LIMIT = 30_000
 _PATH_LIMIT = 4096
@@ -58,6 +59,8 @@ class Context:
     memory: Memory = field(default_factory=Memory)
     # The preview that a person was shown, if there was one. No other change may be made.
     approved_diff: str = ""
+    # None where the sandbox is off.
+    bounds: Bounds | None = None
 
     def locate(self, path: str) -> Path:
         """The real place that `path` names, which must lie inside the workspace."""

@@ -51,6 +51,8 @@ class Shell(Arguments, frozen=True):
 
 
 def shell(call: Shell, context: Context) -> ToolResult:
+    if context.bounds:
+        raise ToolError("no sandbox", "The sandbox is not available, so nothing was run.")
     output = Output(context.on_output, context.memory.keep_output)
     try:
         ended = supervise(

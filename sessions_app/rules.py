@@ -1,0 +1,99 @@
+"""`allow` and `deny`. A rule is the first words of a command, as a standing grant is.
+
+They are a convenience: a script or an alias gets past any rule. The sandbox is the boundary.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+
+from sessions_app import commands
+from sessions_app.commands import Words
+
+# These run a command that is given in their arguments.
+_WRAPPER = re.compile(
+    r"!|\w+=.*|builtin|command|coproc|do|doas|elif|else|env|eval|exec|find|flock|if|ionice|nice"
+    r"|nohup|npx|setsid|stdbuf|sudo|then|time|timeout|until|uv|uvx|watch|while|xargs"
+)
+_SHORT_OPTIONS = re.compile("-[A-Za-z]+")
+# How far after a wrapper its command is looked for, and how many shells deep.
+_WRAPPED_WITHIN = 32
+_DEEPEST = 3
+
+
+@lru_cache(maxsize=4096)
+def words_of(rule: str) -> tuple[str, ...]:
+    """Empty for a text that is no rule, since it is not the start of one plain command."""
+    found = commands.certain(rule)
+    return tuple(found[0]) if len(found) == 1 else ()
+
+
+def allows(rules: Iterable[str], line: str) -> bool:
+    """Whether the line can be read with certainty, and each of its commands begins with a rule."""
+    prefixes = [prefix for prefix in map(words_of, rules) if prefix]
+    found = commands.certain(line) if prefixes else []
+    return bool(found) and all(
+        any(tuple(words[: len(prefix)]) == prefix for prefix in prefixes) for words in found
+    )
+
+
+def denying(rules: Sequence[str], line: str) -> str | None:
+    """A rule that some command of the line matches, or may match once it is expanded."""
+    # Where a stored rule cannot be read, it still denies what it looks like.
+    prefixes = [(rule, words_of(rule) or tuple(rule.split())) for rule in rules if rule.strip()]
+    for words in _started_by(line, _DEEPEST) if prefixes else ():
+        for rule, prefix in prefixes:
+            if _may_match(prefix, words):
+                return rule
+    return None
+
+
+def _started_by(line: str, depth: int) -> Iterator[Words]:
+    for words in filter(None, commands.possible(line) if depth else commands.rough(line)):
+        is_wrapped = _WRAPPER.fullmatch(_program(words[0] or "")) or commands.is_shell(words[0])
+        starts = range(min(len(words), _WRAPPED_WITHIN) if is_wrapped else 1)
+        yield from (words[start:] for start in starts)
+        runs_text = words[0] == "eval" or any(commands.is_shell(words[start]) for start in starts)
+        for word in words[1:] if depth and runs_text else ():
+            if word and not word.isalnum():
+                yield from _started_by(word, depth - 1)
+
+
+def _may_match(prefix: tuple[str, ...], words: Words) -> bool:
+    program, *arguments = words
+    if program is not None and _program(program) != _program(prefix[0]):
+        return False
+    if program is None:
+        # An unknown program is suspected only for what plainly follows it.
+        arguments = [word for word in arguments if word is not None]
+        if len(prefix) == 1:
+            return False
+    options = [word for word in prefix[1:] if word.startswith("-")]
+    operands = [word for word in prefix[1:] if not word.startswith("-")]
+    return _begins_with(operands, arguments) and all(_has(each, arguments) for each in options)
+
+
+def _begins_with(operands: list[str], arguments: Words) -> bool:
+    """Options, and what may be their values, are passed over, as in `git -C app push`."""
+    matched, after_option = 0, False
+    for word in arguments:
+        if matched == len(operands) or (word is None and not after_option):
+            return True
+        is_option = word is not None and word.startswith("-")
+        if word == operands[matched]:
+            matched += 1
+        elif not is_option and not after_option:
+            return False
+        after_option = is_option and "=" not in (word or "")
+    return matched == len(operands)
+
+
+def _has(option: str, arguments: Words) -> bool:
+    given = [word for word in arguments if word is not None]
+    if _SHORT_OPTIONS.fullmatch(option):
+        return set(option) <= set("".join(filter(_SHORT_OPTIONS.fullmatch, given)))
+    return any(option in (word, word.partition("=")[0]) for word in given)
+
+
+def _program(word: str) -> str:
+    return word.rpartition("/")[2]

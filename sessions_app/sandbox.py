@@ -1,0 +1,108 @@
+"""A session's sandbox: its bounds, whether this machine can hold it, and how it is described."""
+
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+from uuid import UUID
+
+from django.conf import settings
+
+from sessions_app.config.loading import FILE_NAME
+from sessions_app.models import Session
+from sessions_app.refusals import Conflict
+from sessions_app.tools.sandbox.bounds import Bounds
+from sessions_app.vocabulary import Isolation, Sandbox
+
+_PRIVATE_FOLDERS = ".sandboxes"
+# Each names a file of keys.
+_KEY_FILE_VARIABLES = (
+    "TURNWATCH_CONFIG",
+    "GOOGLE_APPLICATION_CREDENTIALS",
+    "AWS_SHARED_CREDENTIALS_FILE",
+    "AWS_WEB_IDENTITY_TOKEN_FILE",
+)
+
+
+def bounds_for(session: Session) -> Bounds | None:
+    """None where the sandbox is off. It asks neither the disk nor the database."""
+    if session.sandbox == Sandbox.OFF:
+        return None
+    workspace = Path(session.workspace)
+    own = Path(settings.WORKSPACES_DIR, str(session.root_id))
+    is_own = workspace.is_relative_to(own)
+    is_clone = session.isolation == Isolation.BRANCH and bool(session.repository)
+    chosen = settings.TURNWATCH.sandbox
+    return Bounds(
+        project=own if is_own else workspace,
+        private=_private_folder(session.root_id),
+        is_a_persons=not is_own,
+        cloned_from=Path(session.repository) if is_clone else None,
+        hosts=tuple(chosen.hosts),
+        readable=_paths(chosen.readable),
+        writable=_paths(chosen.writable),
+        secrets=_secrets(),
+        roots=_paths(settings.TURNWATCH.tools.workspace_roots),
+    )
+
+
+def unavailable() -> str:
+    """Why this machine cannot hold a sandbox, and how to mend that. Empty if it can.
+
+    It starts one to find out, until that has worked once.
+    """
+    from sessions_app.tools.sandbox import launching
+
+    return launching.unavailable(_paths(settings.TURNWATCH.tools.workspace_roots))
+
+
+def require(session: Session) -> None:
+    """Law 13: a session that asked for a sandbox gets one, or runs nothing."""
+    if session.sandbox != Sandbox.OFF and (cause := unavailable()):
+        raise Conflict(cause)
+
+
+def forget(root_id: UUID) -> None:
+    """Removes the home and the temporary folder of a tree's commands."""
+    private = _private_folder(root_id)
+    # Go, for one, makes the folders of its cache read-only.
+    for parent, folders, _ in os.walk(private):
+        for folder in (Path(parent, name) for name in folders):
+            with suppress(OSError):
+                if not folder.is_symlink():
+                    folder.chmod(0o700)
+    shutil.rmtree(private, ignore_errors=True)
+
+
+def briefing(session: Session) -> str:
+    """For the system prompt. Empty where the sandbox is off."""
+    if session.sandbox == Sandbox.OFF:
+        return ""
+    hosts = ", ".join(settings.TURNWATCH.sandbox.hosts)
+    network = f"Through a proxy it reaches only {hosts}." if hosts else "It has no network."
+    return (
+        "Commands run in a sandbox. It can write to the workspace and to a /tmp and a home of its "
+        f"own, and sees little else but the system. {network} Do not try to get round a block: "
+        "say what you needed."
+    )
+
+
+def _private_folder(root_id: UUID) -> Path:
+    return Path(settings.WORKSPACES_DIR, _PRIVATE_FOLDERS, str(root_id))
+
+
+def _paths(given: list[str]) -> tuple[Path, ...]:
+    return tuple(Path(path).expanduser().absolute() for path in given)
+
+
+def _secrets() -> tuple[Path, ...]:
+    # The settings file is named too, since it may be a link that leads out of the data folder.
+    places = [settings.DATA_DIR, settings.WORKSPACES_DIR, Path(settings.DATA_DIR, FILE_NAME)]
+    places += filter(None, map(os.environ.get, _KEY_FILE_VARIABLES))
+    database = settings.DATABASES["default"]
+    if database["ENGINE"].endswith("sqlite3"):
+        places += (f"{database['NAME']}{suffix}" for suffix in ("", "-wal", "-shm"))
+    if (redis := urlsplit(settings.REDIS_URL)).scheme == "unix":
+        places.append(redis.path)
+    return _paths(list(map(str, places)))
