@@ -8,14 +8,15 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from sessions_app import told
-from sessions_app.models import Session, Turn
-from sessions_app.vocabulary import Attention, TurnState, WaitingFor
+from sessions_app.models import Part, Session, Turn
+from sessions_app.vocabulary import Attention, CheckState, ToolState, TurnState, WaitingFor
 
 
 class Action(StrEnum):
     """What a person is offered beside a reason."""
 
     APPROVE = "approve"
+    ANSWER = "answer"
     RESUME = "resume"
     STOP = "stop"
     DISMISS = "dismiss"
@@ -46,11 +47,20 @@ class Reason:
     look: str = ""
     # The word is left out of the session's own `attention`, which gives the next reason that holds.
     only_on_ancestors: bool = False
+    # The word that stands for it in the session's `attention`, if that is another reason's.
+    shown_as: str = ""
 
 
 def is_dropped(turn: Turn) -> bool:
     """Whether a child whose last turn this is has left its parent without a result."""
     return not turn.is_open and not turn.answered
+
+
+def _lacks_dropped_child(session: Session, turn: Turn) -> bool:
+    """A dropped child flags its ancestors itself, unless its source's file never arrived."""
+    if not session.is_mirror or turn.state != TurnState.COMPLETED:
+        return False
+    return Part.objects.filter(attempt__turn=turn, state=ToolState.DROPPED, child=None).exists()
 
 
 def _ended_as(state: TurnState, word: Attention, sentence: str) -> Reason:
@@ -75,9 +85,32 @@ _TABLE = (
         label_on_ancestors="Subagent needs approval",
         look="approval",
     ),
+    Reason(
+        Attention.QUESTION,
+        holds=lambda _, turn: turn.waiting_for == WaitingFor.QUESTION,
+        sentence="asks a question",
+        rank=0,
+        actions=(Action.ANSWER,),
+        sentence_once_over="no longer waits for an answer",
+        heading="Asks a question",
+        label_on_ancestors="Subagent asks a question",
+        look="approval",
+    ),
     _ended_as(TurnState.INTERRUPTED, Attention.INTERRUPTED, "was interrupted"),
     _ended_as(TurnState.ABORTED, Attention.ABORTED, "was aborted"),
     _ended_as(TurnState.FAILED, Attention.FAILED, "failed"),
+    Reason(
+        Attention.CHECK_FAILED,
+        holds=lambda session, turn: (
+            session.check_state == CheckState.FAILED and turn.state == TurnState.COMPLETED
+        ),
+        sentence="failed its check",
+        rank=1,
+        actions=(Action.DISMISS,),
+        heading="The check failed",
+        label="Check failed",
+        look="failed",
+    ),
     Reason(
         Attention.DROPPED_SUBAGENT,
         holds=lambda session, turn: session.parent_id is not None and is_dropped(turn),
@@ -89,6 +122,16 @@ _TABLE = (
         label_on_ancestors="Subagent dropped",
         look="dropped",
         only_on_ancestors=True,
+    ),
+    Reason(
+        Attention.MISSING_SUBAGENT,
+        holds=_lacks_dropped_child,
+        sentence="had a subagent that was dropped",
+        rank=1,
+        actions=(Action.DISMISS,),
+        explain=lambda _: "The subagent's own transcript is missing.",
+        heading="Subagent dropped, and its transcript is missing",
+        shown_as=Attention.DROPPED_SUBAGENT,
     ),
     Reason(
         Attention.STALLED,

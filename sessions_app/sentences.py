@@ -17,6 +17,7 @@ ERRORS: dict[ErrorKind, str] = {
     ErrorKind.EMPTY: "The model ended its reply without an answer.",
     ErrorKind.TOOL_INPUT: "The model kept sending tool calls that could not be run.",
     ErrorKind.LIMIT: "The reply reached a limit before it gave an answer.",
+    ErrorKind.SETUP: "The workspace could not be set up, so nothing ran.",
     ErrorKind.RESTART: "The server restarted during this reply.",
     ErrorKind.WORKER_LOST: "The worker was lost during this reply.",
     ErrorKind.UNFINISHED: "This was unfinished when it was saved.",

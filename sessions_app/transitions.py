@@ -31,8 +31,9 @@ TRANSITIONS: Mapping[str, Mapping[str, set[StrEnum]]] = {
         },
     },
     "tool": {
-        Tool.PENDING: {Tool.AWAITING_APPROVAL, Tool.RUNNING, Tool.NOT_RUN},
+        Tool.PENDING: {Tool.AWAITING_APPROVAL, Tool.AWAITING_ANSWER, Tool.RUNNING, Tool.NOT_RUN},
         Tool.AWAITING_APPROVAL: {Tool.PENDING, Tool.NOT_RUN},
+        Tool.AWAITING_ANSWER: {Tool.RUNNING, Tool.NOT_RUN},
         Tool.RUNNING: {Tool.COMPLETED, Tool.FAILED, Tool.INTERRUPTED, Tool.DROPPED},
     },
 }

@@ -68,6 +68,9 @@ class WaitingFor(StrEnum):
     RETRY = "retry"
     APPROVAL = "approval"
     SUBAGENT = "subagent"
+    QUESTION = "question"
+    # The one that its `after` names.
+    SESSION = "session"
 
 
 class AttemptState(StrEnum):
@@ -82,6 +85,13 @@ class AttemptState(StrEnum):
 class Purpose(StrEnum):
     REPLY = "reply"
     COMPACTION = "compaction"
+    # Turnwatch's own steps. Each holds one call, and asks no model.
+    PREPARE = "prepare"
+    SETUP = "setup"
+    CHECK = "check"
+
+
+OWN_PURPOSES = (Purpose.PREPARE, Purpose.SETUP, Purpose.CHECK)
 
 
 class Ending(StrEnum):
@@ -117,6 +127,7 @@ class PartType(StrEnum):
 class ToolState(StrEnum):
     PENDING = "pending"
     AWAITING_APPROVAL = "awaiting_approval"
+    AWAITING_ANSWER = "awaiting_answer"
     RUNNING = "running"
     COMPLETED = "completed"
     FAILED = "failed"
@@ -131,6 +142,7 @@ class Effect(StrEnum):
     READS = "reads"
     CHANGES = "changes"
     DELEGATES = "delegates"
+    ASKS = "asks"
 
 
 class NotRun(StrEnum):
@@ -159,6 +171,7 @@ class ErrorKind(StrEnum):
     EMPTY = "empty"
     TOOL_INPUT = "tool_input"
     LIMIT = "limit"
+    SETUP = "setup"
     RESTART = "restart"
     WORKER_LOST = "worker_lost"
     UNFINISHED = "unfinished"
@@ -172,6 +185,7 @@ class Attention(StrEnum):
     ABORTED = "aborted"
     FAILED = "failed"
     DROPPED_SUBAGENT = "dropped_subagent"
+    MISSING_SUBAGENT = "missing_subagent"
     STALLED = "stalled"
     CHECK_FAILED = "check_failed"
     QUESTION = "question"
@@ -202,6 +216,7 @@ class EventType(StrEnum):
     ATTEMPT_SETTLED = "attempt.settled"
     PART_STARTED = "part.started"
     TOOL_AWAITING_APPROVAL = "tool.awaiting_approval"
+    TOOL_AWAITING_ANSWER = "tool.awaiting_answer"
     TOOL_PENDING = "tool.pending"
     TOOL_RUNNING = "tool.running"
     TOOL_SETTLED = "tool.settled"

@@ -54,7 +54,7 @@ class History:
     compacted_at: int
     # Notes that no request has carried. They follow the entries.
     waiting_notes: list[Note]
-    # Every attempt since the summarized part, whatever became of it, oldest first.
+    # Every request since the summarized part, whatever became of it, oldest first.
     attempts: list[Attempt] = field(default_factory=list)
     # The whole session's failures that named a limit or refused an option, oldest first.
     lessons: list[Attempt] = field(default_factory=list)
@@ -76,12 +76,13 @@ def load(session: Session, model: str) -> History:
     since = (compaction.summarizes_before or 0) if compaction else 0
     compacted_at = compaction.position if compaction else 0
 
-    recent = Attempt.objects.filter(session=session, position__gte=since)
-    attempts = list(recent.order_by("position"))
+    recent = list(Attempt.objects.filter(session=session, position__gte=since).order_by("position"))
+    attempts = [attempt for attempt in recent if not attempt.is_own]
+    checks = [attempt for attempt in recent if attempt.purpose == Purpose.CHECK]
     replies = [
         a for a in attempts if (a.state, a.purpose) == (AttemptState.COMPLETED, Purpose.REPLY)
     ]
-    parts = _parts_of(replies)
+    parts = _parts_of([*replies, *checks])
     turns = {turn.pk: turn for turn in Turn.objects.filter(session=session, position__gte=since)}
     notes = list(Note.objects.filter(session=session).order_by("created_at"))
 
@@ -91,12 +92,17 @@ def load(session: Session, model: str) -> History:
     entries = []
     for reply in replies:
         entries += _reply_entries(reply, parts[reply.pk], signed=reply.position > signed_after)
+    for check in checks:
+        failed = (call for call in parts[check.pk] if call.state == ToolState.FAILED)
+        entries += (Entry(check.position, _check_failure(call)) for call in failed)
     positions = {attempt.pk: attempt.position for attempt in attempts if attempt.position > since}
     for note in notes:
         if note.attempt_id in positions:
             entries.append(Entry(positions[note.attempt_id] - 0.25, SystemNote(note.text)))
+    # These only took up a check that was cut off, so the model needs no cue to go on.
+    rechecks = {check.turn_id for check in checks if _opens_its_turn(check, attempts)}
     for turn in turns.values():
-        if not turn.was_withdrawn:
+        if not turn.was_withdrawn and turn.pk not in rechecks:
             entries.append(Entry(turn.position or 0, UserMessage(turn.prompt)))
     entries = _with_resumes_worded(sorted(entries, key=lambda entry: entry.position))
 
@@ -120,12 +126,25 @@ def _landmarks(session: Session) -> tuple[Attempt | None, list[Attempt]]:
     return completed[-1] if completed else None, [a for a in found if a not in completed]
 
 
-def _parts_of(replies: list[Attempt]) -> dict[UUID, list[Part]]:
+def _opens_its_turn(check: Attempt, requests: list[Attempt]) -> bool:
+    return not any(a.turn_id == check.turn_id and a.position < check.position for a in requests)
+
+
+def _check_failure(call: Part) -> UserMessage:
+    """Our words and not a call's result, since the model made no call."""
+    return UserMessage(
+        f"When you stopped, Turnwatch ran this project's check, and it failed ({call.summary}). "
+        "Mend the cause, or say why you cannot. It runs again when you stop."
+        f"\n\n$ {call.subject}\n{call.output}"
+    )
+
+
+def _parts_of(attempts: list[Attempt]) -> dict[UUID, list[Part]]:
     parts: dict[UUID, list[Part]] = defaultdict(list)
-    if replies:
+    if positions := [attempt.position for attempt in attempts]:
         rows = Part.objects.filter(
-            attempt__session=replies[0].session_id,
-            attempt__position__range=(replies[0].position, replies[-1].position),
+            attempt__session=attempts[0].session_id,
+            attempt__position__range=(min(positions), max(positions)),
         )
         for part in rows.defer("diff", "raw_arguments").order_by("index"):
             parts[part.attempt_id].append(part)

@@ -1,6 +1,6 @@
 """The life of one request: its start, what streams in, and its end."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any
@@ -12,11 +12,11 @@ from django.utils import timezone
 from msgspec import to_builtins
 
 from sessions_app import captures, search
-from sessions_app.lifecycle import queueing
+from sessions_app.lifecycle import own_steps, queueing
 from sessions_app.lifecycle.calls import close_calls, create_parts
 from sessions_app.lifecycle.change import Change
 from sessions_app.lifecycle.leases import Lease, holding, lock_held
-from sessions_app.lifecycle.settling import error_fields, settle
+from sessions_app.lifecycle.settling import complete, error_fields, has_waiting_notes, settle
 from sessions_app.lifecycle.totals import roll_up, unreported_usd
 from sessions_app.models import Attempt, Chunk, Note, Part, Turn
 from sessions_app.models.process import lease_length
@@ -25,8 +25,6 @@ from sessions_app.transitions import IllegalTransition
 from sessions_app.values import Exchange, Failure, PartDraft, Usage
 from sessions_app.vocabulary import (
     AttemptState,
-    EventType,
-    Finish,
     NotRun,
     PartType,
     Purpose,
@@ -113,8 +111,7 @@ def start_attempt(lease: Lease, asking: Asking) -> Attempt:
             request_tokens=asking.request_tokens,
             started_at=change.now,
         )
-        facts = {name: getattr(attempt, name) for name in ("step", "number", "model", "purpose")}
-        change.emit(session, EventType.ATTEMPT_STARTED, attempt, **facts)
+        change.tell_of_start(attempt)
         if asking.note_ids:
             Note.objects.filter(pk__in=asking.note_ids).update(attempt=attempt)
         return attempt
@@ -167,34 +164,23 @@ def end_attempt(lease: Lease, attempt_id: UUID, outcome: Outcome, verdict: Verdi
         if verdict.then == Verdict.Then.RETRY:
             queueing.park(change, turn, WaitingFor.RETRY, verdict.delay)
         elif verdict.then == Verdict.Then.END:
-            if not verdict.failure and _has_waiting_notes(turn):
-                return True
             _end_turn(change, turn, parts, verdict)
+            return turn.is_open
         return verdict.then == Verdict.Then.GO_ON
 
 
 def _end_turn(change: Change, turn: Turn, parts: list[Part], verdict: Verdict) -> None:
+    """The turn stays open if the model has a note to read, or the check has yet to run."""
     if verdict.state == AttemptState.INTERRUPTED:
         settle(change, turn, TurnState.INTERRUPTED, verdict.failure)
     elif verdict.failure:
         settle(change, turn, TurnState.FAILED, verdict.failure)
+    elif has_waiting_notes(turn):
+        return
+    elif own_steps.has_check(change.session(turn.session_id)):
+        own_steps.add_check(change, turn)
     else:
-        answered = _speaks(parts) or _answered_before_a_note(turn)
-        settle(change, turn, TurnState.COMPLETED, answered=answered)
-
-
-def _has_waiting_notes(turn: Turn) -> bool:
-    return Note.objects.filter(session=turn.session_id, attempt=None).exists()
-
-
-def _speaks(parts: Iterable[Part]) -> bool:
-    return any(p.type in (PartType.TEXT, PartType.REFUSAL) and p.text.strip() for p in parts)
-
-
-def _answered_before_a_note(turn: Turn) -> bool:
-    # The step has moved past the last reply, so the one before that is two back.
-    earlier = Attempt.objects.filter(turn=turn, step=turn.step - 2, purpose=Purpose.REPLY)
-    return _speaks(Part.objects.filter(attempt__in=earlier.filter(finish=Finish.STOP)))
+        complete(change, turn, parts)
 
 
 def _settle_attempt(

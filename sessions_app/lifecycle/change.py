@@ -19,10 +19,25 @@ from sessions_app.doorbell import doorbell
 from sessions_app.lifecycle.summaries import summarize
 from sessions_app.models import Attempt, Event, Part, Session, Turn
 from sessions_app.refusals import NotFound
-from sessions_app.vocabulary import EventType
+from sessions_app.vocabulary import EventType, ToolState, TurnState
 
 Row = Turn | Attempt | Part
 _KINDS: dict[type, str] = {Turn: "turn", Attempt: "attempt", Part: "tool"}
+_SETTLED = {
+    "turn": EventType.TURN_SETTLED,
+    "attempt": EventType.ATTEMPT_SETTLED,
+    "tool": EventType.TOOL_SETTLED,
+}
+# For each open state that a row can move to.
+_MOVED: dict[tuple[str, str], EventType] = {
+    ("turn", TurnState.QUEUED): EventType.TURN_QUEUED,
+    ("turn", TurnState.RUNNING): EventType.TURN_RUNNING,
+    ("turn", TurnState.WAITING): EventType.TURN_WAITING,
+    ("tool", ToolState.PENDING): EventType.TOOL_PENDING,
+    ("tool", ToolState.AWAITING_APPROVAL): EventType.TOOL_AWAITING_APPROVAL,
+    ("tool", ToolState.AWAITING_ANSWER): EventType.TOOL_AWAITING_ANSWER,
+    ("tool", ToolState.RUNNING): EventType.TOOL_RUNNING,
+}
 _IDS_PER_STATEMENT = 500
 _shared: ContextVar["Change | None"] = ContextVar("shared change", default=None)
 
@@ -94,24 +109,25 @@ class Change:
                 event.part_id = about.pk
         self._events.append(event)
 
+    def tell_of_start(self, attempt: Attempt) -> None:
+        facts = {name: getattr(attempt, name) for name in ("step", "number", "model", "purpose")}
+        facts["fallback_for"] = attempt.fallback_for or None
+        self.emit(self.session(attempt.session_id), EventType.ATTEMPT_STARTED, attempt, **facts)
+
     def move(self, row: Row, state: str, **fields: Any) -> None:
         """The one place where a state changes."""
         kind = _KINDS[type(row)]
         transitions.check(kind, row.state, state)
-        settles = transitions.is_settled(kind, state)
-        if settles:
+        if transitions.is_settled(kind, state):
             fields["ended_at"] = self.end_of(row)
         self.update(row, state=str(state), **fields)
-        name = "settled" if settles else state
-        self.emit(self.session(row.session_id), EventType(f"{kind}.{name}"), row, **facts_of(row))
+        self.emit(self.session(row.session_id), event_for(kind, state), row, **facts_of(row))
 
     def move_calls(self, calls: Sequence[Part], state: str, **fields: Any) -> None:
         """As `move`, in a few statements however many calls there are."""
         if transitions.is_settled("tool", state):
             fields["ended_at"] = max(map(self.end_of, calls), default=self.now)
-            event = EventType.TOOL_SETTLED
-        else:
-            event = EventType(f"tool.{state}")
+        event = event_for("tool", state)
         fields["state"] = str(state)
         for call in calls:
             transitions.check("tool", call.state, state)
@@ -216,6 +232,11 @@ def changing_session(session_id: UUID, actor: str = "") -> Iterator[tuple[Change
         raise NotFound("There is no such session.")
     with changing(root_id, actor) as change:
         yield change, change.session(session_id)
+
+
+def event_for(kind: str, state: str) -> EventType:
+    """What tells of a move to this state."""
+    return _SETTLED[kind] if transitions.is_settled(kind, state) else _MOVED[kind, state]
 
 
 def facts_of(row: Row) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """How a turn ends, and all that follows from its end in the same transaction."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any
 from uuid import UUID
@@ -10,17 +10,20 @@ from msgspec.structs import replace
 
 from sessions_app import search, sentences, tools
 from sessions_app.backoff import backoff_seconds
-from sessions_app.lifecycle import delivery, queueing
+from sessions_app.lifecycle import checking, delivery, queueing
 from sessions_app.lifecycle.change import Change
 from sessions_app.lifecycle.parts import cut_parts, open_parts
 from sessions_app.lifecycle.totals import roll_up, unreported_usd
-from sessions_app.models import Attempt, Part, Session, Turn
+from sessions_app.models import Attempt, Note, Part, Session, Turn
 from sessions_app.text import clip, storable
 from sessions_app.values import Failure
 from sessions_app.vocabulary import (
     ErrorKind,
+    Finish,
     NotRun,
     OnInterrupt,
+    PartType,
+    Purpose,
     ToolState,
     TurnState,
 )
@@ -52,6 +55,26 @@ def settle(
     """End the session's current turn, which has nothing open."""
     _close(change, turn, state, failure, answered)
     _follow_up(change, turn, failure)
+
+
+def complete(change: Change, turn: Turn, last_reply: Iterable[Part]) -> None:
+    answered = _speaks(last_reply) or _answered_a_step_earlier(turn)
+    settle(change, turn, TurnState.COMPLETED, answered=answered)
+
+
+def has_waiting_notes(turn: Turn) -> bool:
+    return Note.objects.filter(session=turn.session_id, attempt=None).exists()
+
+
+def _speaks(parts: Iterable[Part]) -> bool:
+    return any(p.type in (PartType.TEXT, PartType.REFUSAL) and p.text.strip() for p in parts)
+
+
+def _answered_a_step_earlier(turn: Turn) -> bool:
+    """It had answered, and a note or a failed check made it go on."""
+    # The step has moved past the last reply, so the one before that is two back.
+    earlier = Attempt.objects.filter(turn=turn, step=turn.step - 2, purpose=Purpose.REPLY)
+    return _speaks(Part.objects.filter(attempt__in=earlier.filter(finish=Finish.STOP)))
 
 
 def _close(
@@ -102,6 +125,8 @@ def cut(
     not_run = NotRun.CANCELLED if state == TurnState.CANCELLED else NotRun.ABORTED
     own_parts = [part for part in parts if not part.child_id]
     failure = _with_its_place(failure, own_parts, in_reply=bool(attempts))
+    if any(part.state == ToolState.RUNNING and part.may_change for part in own_parts):
+        checking.files_changed(change)
     with change.ending_at(ended_at):
         for call in (part for part in parts if part.child_id):
             delivery.settle_call(change, call)

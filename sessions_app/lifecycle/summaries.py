@@ -27,7 +27,7 @@ def summarize(change: "Change", session: Session, ask_children: bool = True) -> 
     session.state = turn.state if turn else IDLE
     session.own_attention = str(reasons[0].word) if reasons else ""
 
-    own = [reason.word for reason in reasons if not reason.only_on_ancestors][:1]
+    own = [each.shown_as or each.word for each in reasons if not each.only_on_ancestors][:1]
     below = _needs_below(session) if flagged_below else set()
     shown = [
         word

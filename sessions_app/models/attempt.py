@@ -5,15 +5,21 @@ from django.db.models import Q
 from django.utils import timezone
 
 from sessions_app.models.base import Fallible, settling_constraints
-from sessions_app.vocabulary import AttemptState, ErrorKind, Finish, Purpose, choices
+from sessions_app.vocabulary import OWN_PURPOSES, AttemptState, ErrorKind, Finish, Purpose, choices
 
+# What this session sent to a provider.
+REQUEST = ~Q(purpose__in=OWN_PURPOSES) & Q(inherited=False)
 # A request that failed before any output, and reported no usage, was not billed.
-BILLABLE = Q(ended_at__isnull=False) & ~Q(state=AttemptState.FAILED, usage__isnull=True, ending="")
+_UNBILLED = Q(state=AttemptState.FAILED, usage__isnull=True, ending="")
+BILLABLE = REQUEST & Q(ended_at__isnull=False) & ~_UNBILLED
 # Billed, but with a cost that is unknown or only a lower bound.
 UNPRICED = BILLABLE & (Q(cost_usd=None) | Q(estimated_usd__isnull=False))
 
 
 class AttemptQuerySet(models.QuerySet["Attempt"]):
+    def requests(self) -> Self:
+        return self.filter(REQUEST)
+
     def billable(self) -> Self:
         return self.filter(BILLABLE)
 
@@ -22,7 +28,7 @@ class AttemptQuerySet(models.QuerySet["Attempt"]):
 
 
 class Attempt(Fallible):
-    """One request to a provider."""
+    """One request to a provider, or a step of Turnwatch's own."""
 
     session = models.ForeignKey("Session", models.CASCADE, related_name="attempts", db_index=False)
     turn = models.ForeignKey("Turn", models.CASCADE, related_name="attempts")
@@ -30,12 +36,16 @@ class Attempt(Fallible):
     step = models.PositiveIntegerField()
     number = models.PositiveIntegerField()
     purpose = models.CharField(max_length=20, choices=choices(Purpose), default=Purpose.REPLY.value)
+    inherited = models.BooleanField(default=False, help_text="A fork's copy of an earlier one.")
     # A compaction stands in for everything before this position.
     summarizes_before = models.PositiveIntegerField(null=True, blank=True)
 
     provider = models.CharField(max_length=100, blank=True)
     model = models.CharField(max_length=300, blank=True, help_text="provider/name")
     variant = models.CharField(max_length=100, blank=True)
+    fallback_for = models.CharField(
+        max_length=300, blank=True, help_text="The model that was asked for, if this is another."
+    )
     origin = models.CharField(
         max_length=400, blank=True, help_text="Who may get its signatures back."
     )
@@ -96,7 +106,14 @@ class Attempt(Fallible):
         ]
 
     def __str__(self) -> str:
+        if self.is_own:
+            return f"{self.purpose.capitalize()} {self.number}"
         return f"Step {self.step}, attempt {self.number}"
+
+    @property
+    def is_own(self) -> bool:
+        """Turnwatch made its one call. It has no model, no usage, and 0 for its step."""
+        return self.purpose in OWN_PURPOSES
 
     @property
     def overflowed(self) -> bool:

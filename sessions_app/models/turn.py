@@ -11,14 +11,21 @@ from sessions_app.transitions import OPEN_TURN
 from sessions_app.vocabulary import Source, Trigger, TurnState, WaitingFor, choices
 
 
+def lapsed(prefix: str = "") -> Q:
+    """Open turns whose lease has run out, by this process's clock, as pages judge it.
+
+    `prefix` leads to the turn from another model, as "current_turn__" does.
+    """
+    return Q(**{f"{prefix}state__in": OPEN_TURN, f"{prefix}lease_expires_at__lt": timezone.now()})
+
+
 class TurnQuerySet(models.QuerySet["Turn"]):
     def due(self, at: datetime | None = None) -> Self:
         """Ready for a worker by `at`, which is the database's clock unless it is given."""
         return self.filter(wake_at__lte=at or Now(), session__source=Source.NATIVE)
 
     def unresponsive(self) -> Self:
-        """By this process's clock, as pages judge it."""
-        return self.filter(state__in=OPEN_TURN, lease_expires_at__lt=timezone.now())
+        return self.filter(lapsed())
 
 
 class Turn(Fallible):
@@ -28,6 +35,7 @@ class Turn(Fallible):
     # Its place in the conversation, on one scale with attempts. None while it is in the queue.
     position = models.PositiveIntegerField(null=True, blank=True)
     trigger = models.CharField(max_length=20, choices=choices(Trigger))
+    inherited = models.BooleanField(default=False, help_text="A fork's copy of an earlier one.")
     prompt = models.TextField(blank=True)
     model = models.CharField(max_length=300, blank=True)
     variant = models.CharField(max_length=100, blank=True)
@@ -111,6 +119,7 @@ class Turn(Fallible):
 
     @property
     def is_unresponsive(self) -> bool:
+        """`lapsed` for one loaded row."""
         expiry = self.lease_expires_at
         return self.is_open and expiry is not None and expiry < timezone.now()
 

@@ -178,7 +178,7 @@ def _is_chosen(model: str, only: str, without_demo: bool) -> bool:
 
 
 def _ended_turns(start: datetime) -> QuerySet[Turn]:
-    return Turn.objects.filter(state__in=TURN_OUTCOMES, ended_at__gte=start)
+    return Turn.objects.filter(state__in=TURN_OUTCOMES, ended_at__gte=start, inherited=False)
 
 
 def _groups(start: datetime, unit: str) -> Iterable[Mapping[str, Any]]:
@@ -190,7 +190,8 @@ def _groups(start: datetime, unit: str) -> Iterable[Mapping[str, Any]]:
     goes_on = Turn.objects.filter(pk=OuterRef("turn"), ended_at=None)
     tokens = {f"{k}_tokens": Sum(Cast(KT(f"usage__{k}"), BigIntegerField())) for k in TOKEN_KINDS}
     return (
-        Attempt.objects.filter(started_at__gte=start, ended_at__isnull=False)
+        Attempt.objects.requests()
+        .filter(started_at__gte=start, ended_at__isnull=False)
         .annotate(
             # Both databases write a time in UTC this way. SQLite's `Trunc` calls Python per row.
             bucket=Left(Cast("started_at", TextField()), len(f"{start:{_BUCKETS[unit]}}")),
