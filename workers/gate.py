@@ -43,9 +43,32 @@ class Situation:
     tool_names: frozenset[str] = frozenset()
     # The default options that the request already went without.
     refused: frozenset[str] = frozenset()
+    # Another model that the step could go to, and how long that one's backoff has left to run.
+    fallback: str = ""
+    fallback_wait: float = 0
 
 
 def judge(reply: Reply, situation: Situation, runner: Runner) -> Verdict:
+    verdict = _on_this_model(reply, situation, runner)
+    # A block on safety grounds is an answer, not a fault to get round.
+    is_fault = verdict.failure is not None and verdict.failure.kind != ErrorKind.SAFETY
+    if situation.fallback and is_fault and not reply.parts and verdict.then != Then.GO_ON:
+        return _on_any_model(verdict, situation)
+    return verdict
+
+
+def _on_any_model(verdict: Verdict, situation: Situation) -> Verdict:
+    """The step goes to whichever model is ready first, and each keeps its own backoff."""
+    rest, wait = verdict.delay if verdict.then == Then.RETRY else None, situation.fallback_wait
+    if rest is not None and rest < wait:
+        return verdict
+    then = Then.RETRY if wait else Then.GO_ON
+    return replace(
+        verdict, then=then, delay=wait, next_model=situation.fallback, rests_seconds=rest
+    )
+
+
+def _on_this_model(reply: Reply, situation: Situation, runner: Runner) -> Verdict:
     if reply.failure or reply.ending is None:
         failure = reply.failure or Failure(ErrorKind.INCOMPLETE, transient=True)
         if reply.parts:

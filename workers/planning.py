@@ -11,7 +11,7 @@ from sessions_app import catalog
 from sessions_app.lifecycle import Asking
 from sessions_app.models import Attempt, Part, Session, Turn
 from sessions_app.vocabulary import AttemptState, Ending, ErrorKind, PartType, Purpose, ToolState
-from workers import compaction, history, tools
+from workers import compaction, fallback, history, tools
 from workers.fitting import Room
 from workers.gate import Situation
 from workers.providers.request import Request, Target
@@ -26,17 +26,21 @@ class Plan:
     asking: Asking
     situation: Situation
     failing_since: float | None
+    fallback_ready_at: float = 0
 
     def situation_now(self) -> Situation:
         seconds = time.time() - self.failing_since if self.failing_since else 0
-        return replace(self.situation, seconds_failing=seconds)
+        wait = max(0, self.fallback_ready_at - time.time())
+        return replace(self.situation, seconds_failing=seconds, fallback_wait=wait)
 
 
 def plan(session: Session, turn: Turn) -> Plan:
     past = history.load(session, turn.model)
     room = Room.of(past, turn.model)
     tries = [a for a in past.attempts if (a.turn_id, a.step) == (turn.pk, turn.step)]
-    failed = [attempt for attempt in tries if attempt.state == AttemptState.FAILED]
+    failed_on_any = [attempt for attempt in tries if attempt.state == AttemptState.FAILED]
+    failed = [attempt for attempt in failed_on_any if attempt.model == turn.model]
+    other = fallback.candidate(session, turn, failed_on_any)
     may_compact = bool(past.replies) and all(a.position != past.compacted_at for a in tries)
     request = _request(session, turn, past)
     size = compaction.request_tokens(request)
@@ -56,13 +60,14 @@ def plan(session: Session, turn: Turn) -> Plan:
         window_is_known=room.window is not None,
         tool_names=frozenset(tool.name for tool in request.tools),
         refused=request.refused,
+        fallback=other.model if other else "",
     )
-    failing_since = failed[0].ended_at.timestamp() if failed and failed[0].ended_at else None
+    failing_since = next((a.ended_at.timestamp() for a in failed_on_any if a.ended_at), None)
     context = max(size, compaction.context_tokens(past, session.system_prompt))
     # With no count from the provider, `context` errs high, which would starve the reply.
     is_counted = any(reply.context_tokens for reply in past.replies[-1:])
     request = amend(request, tokens_left=room.left_by(context if is_counted else size))
-    step = Plan(request, asking, situation, failing_since)
+    step = Plan(request, asking, situation, failing_since, other.ready_at if other else 0)
     window = room.to_compact_for(context, failed) if may_compact else None
     return _compaction(step, room, window, tries) if window else step
 

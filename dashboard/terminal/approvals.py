@@ -1,4 +1,4 @@
-"""Asks about each call in the tree that waits for approval."""
+"""Asks about each call in the tree that waits for approval, or for an answer."""
 
 import asyncio
 from functools import partial
@@ -15,31 +15,62 @@ POLL_SECONDS = 0.3
 
 
 async def attend(root_id: UUID, url: str, screen: Screen, actor: str) -> None:
-    waiting = Part.objects.filter(
-        session__root=root_id, ended_at=None, state=ToolState.AWAITING_APPROVAL
-    )
+    states = (ToolState.AWAITING_APPROVAL, ToolState.AWAITING_ANSWER)
+    waiting = Part.objects.filter(session__root=root_id, ended_at=None, state__in=states)
     shown: set[UUID] = set()
     while True:
-        unseen = waiting.exclude(pk__in=shown).select_related("session").order_by("created_at")
-        call = await read(unseen.first)
+        unseen = waiting.exclude(pk__in=shown).select_related("session", "attempt")
+        call = await read(unseen.order_by("created_at").first)
         if call is None:
             await asyncio.sleep(POLL_SECONDS)
             continue
         shown.add(call.pk)
-        screen.remark(_request(call), "yellow")
+        is_question = call.state == ToolState.AWAITING_ANSWER
+        screen.remark(_question(call) if is_question else _request(call), "yellow")
         if screen.can_ask:
-            asking = asyncio.create_task(_ask(call, screen, actor))
+            asking = asyncio.create_task((_answer if is_question else _ask)(call, screen, actor))
             while not (await asyncio.wait([asking], timeout=POLL_SECONDS))[0]:
                 if not await read(waiting.filter(pk=call.pk).exists) and screen.is_asking:
                     asking.cancel()
                     screen.remark("It was answered elsewhere.")
         if not screen.can_ask:
-            screen.remark(f"Approve or deny it at {url}", "yellow")
+            screen.remark(f"{'Answer' if is_question else 'Approve or deny'} it at {url}", "yellow")
+
+
+def _who(call: Part) -> str:
+    if call.attempt.is_own:
+        return f"Turnwatch's {call.attempt.purpose}"
+    return f"The subagent “{call.session}”" if call.session.parent_id else "The model"
+
+
+def _options(call: Part) -> dict[str, str]:
+    options = (call.input or {}).get("options") or []
+    # Numbering options that are numbers themselves would make a typed one mean two things.
+    is_numeric = any(option.strip().isdecimal() for option in options)
+    return {
+        option if is_numeric else str(number): option for number, option in enumerate(options, 1)
+    }
+
+
+def _question(call: Part) -> str:
+    options = (key if key == text else f"{key}. {text}" for key, text in _options(call).items())
+    return "\n".join([f"{_who(call)} asks:", call.subject, *options]).replace("\n", "\n  ")
+
+
+async def _answer(call: Part, screen: Screen, actor: str) -> None:
+    options = _options(call)
+    while (typed := await screen.ask("Your answer?")) == "":
+        pass
+    if typed is not None:
+        try:
+            await read(partial(actions.answer, call.pk, actor, options.get(typed, typed)))
+        except Refused as refusal:
+            screen.remark(str(refusal), "yellow")
 
 
 def _request(call: Part) -> str:
     """With its diff, or else its whole input: nobody can approve what they were not shown."""
-    who = f"The subagent “{call.session}”" if call.session.parent_id else "The model"
+    who = _who(call)
     given = "\n".join(f"{name}: {value}" for name, value in (call.input or {}).items())
     lines = call.diff.replace("\r\n", "\n").rstrip("\n") or given
     return f"{who} waits for approval to call {call.name}:\n  " + lines.replace("\n", "\n  ")

@@ -22,10 +22,17 @@ from sessions_app.vocabulary import (
     Purpose,
     ToolState,
     Trigger,
+    TurnState,
     WaitingFor,
 )
 
 WORKER_POLL_SECONDS = 1
+_OPENINGS: dict[str, str] = {
+    Purpose.COMPACTION: "Summarizing the older steps, to fit the context window.",
+    Purpose.PREPARE: "Turnwatch prepares the workspace.",
+    Purpose.SETUP: "Turnwatch runs setup.",
+    Purpose.CHECK: "Turnwatch runs the check.",
+}
 
 
 class Follower:
@@ -69,8 +76,10 @@ class Follower:
         match event.type:
             case EventType.ATTEMPT_STARTED:
                 self._is_compacting = data["purpose"] == Purpose.COMPACTION
-                if self._is_compacting:
-                    remark("Summarizing the older steps, to fit the context window.")
+                if data["purpose"] in _OPENINGS:
+                    remark(_OPENINGS[data["purpose"]])
+                if data.get("fallback_for") and data["number"] > 1:
+                    remark(f"Asking {data['model']} in place of {data['fallback_for']}.", "yellow")
             case EventType.PART_STARTED if data["part_type"] in (PartType.TEXT, PartType.REFUSAL):
                 self._screen.end_line()
                 if not self._is_compacting:
@@ -83,6 +92,8 @@ class Follower:
                 remark(await read(lambda: _retry_line(event)))
             case EventType.TURN_CREATED if data["trigger"] == Trigger.RESUME:
                 remark("Resuming: the step that was cut is taken up again.", "yellow")
+            case EventType.TURN_CREATED if data["state"] == TurnState.WAITING:
+                remark(f"Waiting for another session to complete. Release it at {self._url}")
             case EventType.TURN_STALLED if data["stalled"]:
                 remark("Stalled: the turn is alive, but makes no progress.", "yellow")
             case EventType.TOOL_RUNNING | EventType.TOOL_SETTLED:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import timedelta
 from enum import Enum, auto
 from typing import Any
 from uuid import UUID
@@ -12,13 +13,13 @@ from django.utils import timezone
 from msgspec import to_builtins
 
 from sessions_app import captures, search
-from sessions_app.lifecycle import own_steps, queueing
+from sessions_app.lifecycle import own_steps, queueing, validation
 from sessions_app.lifecycle.calls import close_calls, create_parts
 from sessions_app.lifecycle.change import Change
 from sessions_app.lifecycle.leases import Lease, holding, lock_held
 from sessions_app.lifecycle.settling import complete, error_fields, has_waiting_notes, settle
 from sessions_app.lifecycle.totals import roll_up, unreported_usd
-from sessions_app.models import Attempt, Chunk, Note, Part, Turn
+from sessions_app.models import Attempt, Chunk, Note, Part, Session, Turn
 from sessions_app.models.process import lease_length
 from sessions_app.text import clip, storable, storable_json
 from sessions_app.transitions import IllegalTransition
@@ -91,6 +92,9 @@ class Verdict:
     ending: str = ""
     finding: str = ""
     suspected_overflow: bool = False
+    # Where the step goes to another model: which, and when this one may be asked again, if ever.
+    next_model: str = ""
+    rests_seconds: float | None = None
 
 
 def start_attempt(lease: Lease, asking: Asking) -> Attempt:
@@ -107,6 +111,7 @@ def start_attempt(lease: Lease, asking: Asking) -> Attempt:
             provider=turn.model.partition("/")[0],
             model=turn.model,
             variant=turn.variant,
+            fallback_for=_stands_in_for(session, turn),
             origin=asking.origin,
             request_tokens=asking.request_tokens,
             started_at=change.now,
@@ -115,6 +120,10 @@ def start_attempt(lease: Lease, asking: Asking) -> Attempt:
         if asking.note_ids:
             Note.objects.filter(pk__in=asking.note_ids).update(attempt=attempt)
         return attempt
+
+
+def _stands_in_for(session: Session, turn: Turn) -> str:
+    return session.model if session.fallback_models and turn.model != session.model else ""
 
 
 def start_part(lease: Lease, attempt: Attempt, part_id: UUID, draft: PartDraft) -> None:
@@ -161,6 +170,10 @@ def end_attempt(lease: Lease, attempt_id: UUID, outcome: Outcome, verdict: Verdi
             raise IllegalTransition("An attempt that had output is never sent again.")
         _settle_attempt(change, attempt, parts, outcome, verdict)
 
+        if verdict.next_model:
+            session = change.session(turn.session_id)
+            model, variant = validation.model_after(session, verdict.next_model)
+            change.update(turn, model=model, variant=variant)
         if verdict.then == Verdict.Then.RETRY:
             queueing.park(change, turn, WaitingFor.RETRY, verdict.delay)
         elif verdict.then == Verdict.Then.END:
@@ -186,7 +199,7 @@ def _end_turn(change: Change, turn: Turn, parts: list[Part], verdict: Verdict) -
 def _settle_attempt(
     change: Change, attempt: Attempt, parts: list[Part], outcome: Outcome, verdict: Verdict
 ) -> None:
-    exchange = outcome.exchange or Exchange()
+    exchange, rest = outcome.exchange or Exchange(), verdict.rests_seconds
     change.move(
         attempt,
         verdict.state,
@@ -204,6 +217,7 @@ def _settle_attempt(
         token_limit=verdict.failure.token_limit if verdict.failure else None,
         refused_option=verdict.failure.refused_option if verdict.failure else "",
         suspected_overflow=verdict.suspected_overflow,
+        retry_at=None if rest is None else change.now + timedelta(seconds=rest),
         first_output_seconds=exchange.first_output_seconds,
         **error_fields(None if verdict.state == AttemptState.COMPLETED else verdict.failure),
     )

@@ -17,12 +17,19 @@ RELEASED: dict[str, Any] = {"lease_expires_at": None, "stalled": False}
 
 def add_turn(change: Change, session: Session, trigger: Trigger, **fields: Any) -> Turn:
     fields = {"model": session.model, "variant": session.variant, **fields}
+    if session.current_turn_id is None and _awaits_another(session):
+        fields.update(state=TurnState.WAITING, waiting_for=WaitingFor.SESSION)
     turn = Turn.objects.create(
         session=session, trigger=trigger, created_by=change.actor, created_at=change.now, **fields
     )
     change.emit(session, EventType.TURN_CREATED, turn, trigger=trigger, state=turn.state)
     search.index_turns([turn])
     return change.track_turn(turn)
+
+
+def _awaits_another(session: Session) -> bool:
+    unfinished = Session.objects.exclude(state=TurnState.COMPLETED)
+    return session.after_id is not None and unfinished.filter(pk=session.after_id).exists()
 
 
 def queue_of(session: Session) -> QuerySet[Turn]:
@@ -63,6 +70,9 @@ def _take_model(change: Change, turn: Turn, before: Session | Turn) -> None:
 
 
 def promote(change: Change, session: Session, turn: Turn, delay: float = 0) -> None:
+    if turn.waiting_for == WaitingFor.SESSION:
+        _make_current(change, session, turn, wake_at=None)
+        return
     _make_current(change, session, turn, change.now + timedelta(seconds=delay))
     change.ring(turn, delay)
 

@@ -83,6 +83,9 @@ class Attempt(Fallible):
     refused_option = models.CharField(
         max_length=100, blank=True, help_text="A default of ours that the provider rejected."
     )
+    retry_at = models.DateTimeField(
+        null=True, blank=True, help_text="With fallbacks: when its model may be asked again."
+    )
     first_output_seconds = models.FloatField(null=True, blank=True)
     started_at = models.DateTimeField(default=timezone.now)
 
