@@ -11,9 +11,9 @@ from typing import TypeVar
 from django.conf import settings
 from django.db.models import QuerySet
 
-from sessions_app import outputs
+from sessions_app import outputs, toolsets
 from sessions_app.lifecycle import Lease, LeaseLost, RunTool, steps
-from sessions_app.models import Part
+from sessions_app.models import Part, Session
 from sessions_app.tools.context import Kept, Memory
 from sessions_app.values import ToolResult
 from sessions_app.vocabulary import PartType
@@ -27,12 +27,17 @@ logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 
-def check(reply: Reply) -> None:
+async def equip(session: Session, lease: Lease, database: Access) -> tools.Toolset:
+    """What the session's next request offers, and all that its reply may call."""
+    return toolsets.built_in(session)
+
+
+def check(reply: Reply, toolset: tools.Toolset | None = None) -> None:
     """Puts slips right, and marks the calls that cannot run. Those stay as the model sent them."""
     for call in reply.parts:
         if call.type == PartType.TOOL and call.input is not None and call.not_run is None:
-            meant = meant_by(call.name, call.input)
-            if problem := tools.check(meant.name, meant.input):
+            meant = meant_by(call.name, call.input, toolset)
+            if problem := tools.check(meant.name, meant.input, toolset):
                 call.not_run, call.explanation = problem
             else:
                 call.name, call.input = meant.name, meant.input

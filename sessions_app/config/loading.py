@@ -1,6 +1,5 @@
 """Reads the settings file, and adds what the environment switches on."""
 
-import json
 import re
 import tomllib
 from collections.abc import Mapping
@@ -10,15 +9,16 @@ from urllib.parse import urlsplit
 
 import msgspec
 
+from sessions_app import decoding
 from sessions_app.config.errors import SetupError
 from sessions_app.config.rules import check_rules, check_url
 from sessions_app.config.schema import Config, Watch
 from sessions_app.config.shape import check_shape
 from sessions_app.config.vendors import providers_from
+from sessions_app.config.watching import PASSWORD_VARIABLES, WATCHED_IN_FOLDERS
 
 FILE_NAME = "turnwatch.toml"
 MAX_FILE_MIB = 1
-OPENCODE_PASSWORD_VARIABLES = ("OPENCODE_PASSWORD", "OPENCODE_SERVER_PASSWORD")
 
 
 def load_config(data_dir: Path, environ: Mapping[str, str]) -> Config:
@@ -70,8 +70,9 @@ def _read(path: Path) -> bytes:
 
 def _decode(data: bytes) -> str:
     try:
-        # Like JSON, TOML starts with an ASCII character, which tells the Unicode forms apart.
-        text = data.decode(json.detect_encoding(data))
+        text = decoding.decode(data, decoding.UNICODE)
+    except decoding.NotText:
+        raise SetupError("this is a binary file, not text.") from None
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise SetupError(f"line {line} is not UTF-8. Save the file as UTF-8.") from None
@@ -97,11 +98,20 @@ def _hint(text: str, message: str) -> str:
 
 
 def _watches(config: Config, environ: Mapping[str, str]) -> list[Watch]:
+    """TURNWATCH_WATCH holds addresses of servers, and kinds of tool that have a usual folder."""
     watches = list(config.watch)
-    password_env = next((name for name in OPENCODE_PASSWORD_VARIABLES if environ.get(name)), "")
-    for url in environ.get("TURNWATCH_WATCH", "").split():
-        check_url("TURNWATCH_WATCH", url)
-        if all(url.rstrip("/") != watch.url.rstrip("/") for watch in watches):
-            name = urlsplit(url).netloc.rpartition("@")[2] + urlsplit(url).path.rstrip("/")
-            watches.append(Watch(name=name, url=url, password_env=password_env))
+    for word in environ.get("TURNWATCH_WATCH", "").split():
+        if word not in WATCHED_IN_FOLDERS:
+            check_url("TURNWATCH_WATCH", word)
+            if all(word.rstrip("/") != watch.url.rstrip("/") for watch in watches):
+                watches.append(_server_at(word, environ))
+        elif not any(one.name == word or (one.kind == word and not one.path) for one in watches):
+            watches.append(Watch(name=word, kind=word))
     return watches
+
+
+def _server_at(url: str, environ: Mapping[str, str]) -> Watch:
+    parts = urlsplit(url)
+    watch = Watch(name=parts.netloc.rpartition("@")[2] + parts.path.rstrip("/"), url=url)
+    variables = filter(environ.get, PASSWORD_VARIABLES[watch.kind])
+    return msgspec.structs.replace(watch, password_env=next(variables, ""))

@@ -6,8 +6,9 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from sessions_app.config.errors import WrongValue, suggest
-from sessions_app.config.schema import Config, Provider, Variant
+from sessions_app.config.schema import Config, Provider, Variant, Watch
 from sessions_app.config.shape import join
+from sessions_app.config.watching import WATCHED_IN_FOLDERS
 from sessions_app.vocabulary import Source
 
 _NAME = re.compile(r"\w[\w.-]{0,63}")
@@ -38,9 +39,9 @@ def check_rules(config: Config) -> None:
         check_url(f"webhooks[{index}].url", webhook.url)
         _check_variable(f"webhooks[{index}].secret_env", webhook.secret_env)
     for index, watch in enumerate(config.watch):
-        check_url(f"watch[{index}].url", watch.url)
         _check_variable(f"watch[{index}].password_env", watch.password_env)
         _check_source(f"watch[{index}].kind", watch.kind)
+        _check_place(f"watch[{index}]", watch)
         if not watch.name.strip():
             raise WrongValue(f"watch[{index}].name", "must not be blank.")
         if any(watch.name == earlier.name for earlier in config.watch[:index]):
@@ -55,6 +56,25 @@ def check_url(key: str, url: str) -> None:
         usable = False
     if not usable or " " in url or not url.isprintable():
         raise WrongValue(key, "must be an address such as https://HOST or http://HOST:PORT.")
+
+
+def _check_place(key: str, watch: Watch) -> None:
+    if watch.kind in WATCHED_IN_FOLDERS:
+        unfit, how = ("url", "password_env"), "in a folder, at its `path`"
+        if watch.path:
+            _check_root(f"{key}.path", watch.path)
+        _check_command(f"{key}.command", watch.command)
+    else:
+        unfit, how = ("path", "command"), "at its server's `url`"
+        check_url(f"{key}.url", watch.url)
+    for name in unfit:
+        if getattr(watch, name):
+            raise WrongValue(f"{key}.{name}", f"{watch.kind} is watched {how}. Leave this out.")
+
+
+def _check_command(key: str, command: list[str]) -> None:
+    if command and (not command[0].strip() or "\0" in "".join(command)):
+        raise WrongValue(key, 'takes a program and its arguments, as in ["program", "--flag"].')
 
 
 def _check_protocol(key: str, provider: Provider) -> None:

@@ -21,6 +21,7 @@ __all__ = [
     "has_preview",
     "is_command",
     "subject",
+    "usual",
 ]
 
 # By name, in the order in which they are offered.
@@ -29,7 +30,15 @@ REGISTRY: dict[str, Tool[Any]] = {
 }
 
 # For a call of a tool that is not ours, as in a mirror.
-_USUAL_SUBJECTS = ("command", "description", "pattern", "path", "filePath", "url")
+_USUAL_SUBJECTS = (
+    *("command", "cmd", "description", "pattern"),
+    *("path", "filePath", "file_path", "notebook_path", "url", "query"),
+)
+
+
+def usual() -> dict[str, Tool[Any]]:
+    """Those that a session has unless it says otherwise."""
+    return {name: tool for name, tool in REGISTRY.items() if tool.is_offered and not tool.only_with}
 
 
 def effect_of(name: str) -> Effect:

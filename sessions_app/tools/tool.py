@@ -37,6 +37,10 @@ class Tool(Generic[A]):
     # The diff that a call would make, for the person who is asked. It changes nothing.
     preview: Callable[[A, Context], str] | None = None
     always: GrantKind = "tool"
+    # False for one that only Turnwatch itself calls. The model cannot run it by naming it.
+    is_offered: bool = True
+    # The session option that offers it, whatever the session's `tools` lists.
+    only_with: str = ""
 
     @property
     def is_command(self) -> bool:

@@ -96,7 +96,7 @@ def _settle(action: _Action, name: str, input: dict[str, Any], context: Context)
 
 
 def _require_runnable(name: str, input: dict[str, Any], context: Context) -> None:
-    if problem := specs.check(name, input):
+    if problem := specs.check(name, input, REGISTRY):
         raise ToolError("bad call", problem[1])
     if not context.workspace.is_dir():
         raise ToolError("no workspace", f"The workspace, {context.workspace}, does not exist.")

@@ -12,7 +12,8 @@ from typing import Any
 import msgspec
 
 from sessions_app.text import clip
-from sessions_app.tools import REGISTRY
+from sessions_app.tools import usual
+from workers.tools.specs import Toolset
 
 # What chat templates put around a name: `functions.read:0`, `read<|channel|>commentary`.
 _DECORATED = re.compile(
@@ -46,10 +47,11 @@ class Meant:
     findings: list[str] = field(default_factory=list)
 
 
-def meant_by(name: str, input: dict[str, Any]) -> Meant:
+def meant_by(name: str, input: dict[str, Any], toolset: Toolset | None = None) -> Meant:
+    tools = usual() if toolset is None else toolset
     call = Meant(name, dict(input))
-    _mend_name(call)
-    if tool := REGISTRY.get(call.name):
+    _mend_name(call, tools)
+    if tool := tools.get(call.name):
         properties = tool.parameters["properties"]
         _unwrap(call, properties)
         for key in [key for key in call.input if key not in properties]:
@@ -59,10 +61,10 @@ def meant_by(name: str, input: dict[str, Any]) -> Meant:
     return call
 
 
-def _mend_name(call: Meant) -> None:
-    if call.name in REGISTRY or not (bare := _DECORATED.fullmatch(call.name)):
+def _mend_name(call: Meant, tools: Toolset) -> None:
+    if call.name in tools or not (bare := _DECORATED.fullmatch(call.name)):
         return
-    alike = [name for name in REGISTRY if _plain(name) == _plain(bare[1])]
+    alike = [name for name in tools if _plain(name) == _plain(bare[1])]
     if len(alike) == 1:
         call.findings.append(f"The tool `{clip(call.name, 80)}` was taken as `{alike[0]}`.")
         call.name = alike[0]
