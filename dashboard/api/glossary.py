@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from sessions_app import attention
 from sessions_app.models.session import STATUSES
+from sessions_app.options import OPTIONS
 from sessions_app.vocabulary import (
     AttemptState,
     ErrorKind,
@@ -32,17 +33,31 @@ _EVERYWHERE = {
     "started_at": "When it began to run.",
     "ended_at": "When it settled. Null while it is open.",
     "error": "Why it did not complete.",
+    "inherited": "It is a fork's copy of what an earlier session did, and is not billed again.",
     "estimated_usd": "An estimate of what cut requests cost beyond cost_usd. Budgets count it.",
     "waiting_for": f"While the turn waits: {_any_of(WaitingFor)}.",
 }
 
 _SESSION = {
+    **{name: option.about.description for name, option in OPTIONS.items()},
     "parent_id": "The session that started this subagent. Null for a root.",
     "root_id": "The top of its tree. A root names itself.",
     "title": "By default, the start of its first prompt.",
     "source": "native if Turnwatch runs it, or else the tool that it was copied from.",
     "watch": "The name of the watched server that it comes from.",
     "workspace": "The folder where its tools work.",
+    "repository": "The folder that was given. An isolated session works in a clone of it.",
+    "forked_from": "The session that it is a fork of.",
+    "review": "On the root of an isolated tree: open, kept or discarded.",
+    "kept_branch": "The branch that Keep made in the repository.",
+    "kept_commit": "That branch's commit, as Keep left it.",
+    "merged_into": "The branch that Keep merged it into, if any.",
+    "reviewed_by": "Who kept or discarded its work.",
+    "reviewed_at": "When they did.",
+    "check_state": "On a root: passed, failed, or stale once the files have changed since.",
+    "files_changed": "On a root: how many files the tree has changed. Null if that is unknown.",
+    "lines_added": "In those files. Null if that is unknown.",
+    "lines_removed": "In those files. Null if that is unknown.",
     "variant": "The provider's variant that it asks for.",
     "approvals": "ask: calls that change something wait for a person. auto: they run.",
     "on_interrupt": "Who resumes a cut turn. ask: a person. resume: Turnwatch.",
@@ -105,7 +120,11 @@ _BY_SHAPE: dict[str, dict[str, str]] = {
         "position": "Its place in the session, on one scale with turns.",
         "step": "Which reply of its turn it asked for, from 1.",
         "number": "Which try at that step it was, from 1.",
-        "purpose": "reply, or compaction for a summary of the history.",
+        "purpose": (
+            "reply; compaction for a summary of the history; or prepare, setup or check for a step "
+            "of Turnwatch's own, which holds one call, asks no model and has step 0."
+        ),
+        "fallback_for": "The model that was asked for, if this attempt went to a fallback.",
         "state": f"{_any_of(AttemptState)}.",
         "superseded": "It did not complete, and a later attempt or a resume took its place.",
         "retried": "It did not complete, and its own turn asked again.",
@@ -142,9 +161,11 @@ _BY_SHAPE: dict[str, dict[str, str]] = {
         "output": "What it printed or returned, shortened if long. Null if it never started.",
         "told": "Exactly what the model was given as the result. Null if it is given none.",
         "diff": "The change to a file, as a unified diff.",
+        "changes": "The files that it changed. Null if that is unknown.",
+        "blocked_hosts": "The hosts that the sandbox refused to reach for it.",
         "exit_code": "A command's exit status.",
         "answered_by": "Who approved or denied it.",
-        "effect": "reads, changes or delegates. What is not known counts as changing.",
+        "effect": "reads, changes, delegates or asks. What is not known counts as changing.",
         "output_lines": "How many lines it printed in all.",
         "output_is_whole": "If it is false, /tool-calls/{id}/output has more than output does.",
         "output_has_gap": "It printed more than is kept, so even that route lacks the middle.",

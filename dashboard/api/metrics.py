@@ -67,7 +67,7 @@ def _work() -> Iterator[Metric]:
 
 
 def _recent_attempts() -> Iterator[Metric]:
-    recent = Attempt.objects.filter(started_at__gte=timezone.now() - RECENT)
+    recent = Attempt.objects.requests().filter(started_at__gte=timezone.now() - RECENT)
     attempts: Counter[tuple[str, ...]] = Counter()
     tokens: Counter[tuple[str, ...]] = Counter()
     costs: dict[str, float] = defaultdict(float)

@@ -77,7 +77,7 @@ def by_provider(model_field: str) -> type[admin.SimpleListFilter]:
 
 def _providers() -> list[str]:
     """One step through the index for each name, where DISTINCT would read all of it."""
-    names = Attempt.objects.order_by("provider").values_list("provider", flat=True)
+    names = Attempt.objects.requests().order_by("provider").values_list("provider", flat=True)
     found = [""]
     while len(found) <= MAX_PROVIDERS and (name := names.filter(provider__gt=found[-1]).first()):
         found.append(name)

@@ -78,7 +78,11 @@ class SessionAdmin(RecordAdmin):
             "Settings",
             {
                 "fields": [
-                    tuple(name for name in options.OPTIONS if name not in options.POLICIES),
+                    ("model", "variant", "workspace", "repository"),
+                    ("profile", "isolation", "sandbox", "questions", "fallback_models"),
+                    ("copy", "setup", "check_command", "check_retries"),
+                    ("instructions", "allow", "deny", "tools", "mcp"),
+                    ("review", "kept_branch", "kept_commit", "merged_into", "reviewed_by"),
                     tuple(options.POLICIES),
                     ("source", "external_id", "watch"),
                     block_of("grants"),

@@ -7,6 +7,7 @@ from django.db.models import Count, Q
 from django.utils import timezone
 
 from sessions_app.models.base import Record
+from sessions_app.models.turn import lapsed
 from sessions_app.transitions import OPEN_TURN
 from sessions_app.vocabulary import (
     IDLE,
@@ -33,11 +34,11 @@ class SessionQuerySet(models.QuerySet["Session"]):
 
     def with_status(self, *statuses: str) -> Self:
         """A status is the state of the current turn, or `unresponsive` if its lease has run out."""
-        lapsed = Q(state__in=OPEN_TURN, current_turn__lease_expires_at__lt=timezone.now())
+        has_lapsed = lapsed("current_turn__")
         stated = Q(state__in=[status for status in statuses if status != UNRESPONSIVE])
         if UNRESPONSIVE in statuses:
-            return self.filter(stated | lapsed)
-        return self.filter(stated & ~lapsed if set(statuses) & set(OPEN_TURN) else stated)
+            return self.filter(stated | has_lapsed)
+        return self.filter(stated & ~has_lapsed if set(statuses) & set(OPEN_TURN) else stated)
 
     def count_by_status(self) -> dict[str, int]:
         counts = Counter(dict.fromkeys(STATUSES, 0))
@@ -78,6 +79,9 @@ class Session(Record):
         "self", models.SET_NULL, null=True, blank=True, related_name="forks"
     )
     system_prompt = models.TextField(blank=True)
+    briefing = models.JSONField(
+        null=True, blank=True, help_text="The instruction files, skills and MCP tools it was given."
+    )
     model = models.CharField(max_length=300, blank=True)
     variant = models.CharField(max_length=100, blank=True)
     approvals = models.CharField(
@@ -137,6 +141,11 @@ class Session(Record):
 
     # On a root, for its whole tree. A count is None where it is unknown.
     review = models.CharField(max_length=10, choices=choices(Review), blank=True)
+    kept_branch = models.TextField(blank=True)
+    kept_commit = models.CharField(max_length=64, blank=True)
+    merged_into = models.TextField(blank=True)
+    reviewed_by = models.CharField(max_length=200, blank=True, help_text="Who kept or discarded.")
+    reviewed_at = models.DateTimeField(null=True, blank=True)
     check_state = models.CharField(max_length=10, choices=choices(CheckState), blank=True)
     files_changed = models.PositiveIntegerField(null=True, blank=True)
     lines_added = models.PositiveIntegerField(null=True, blank=True)
@@ -163,6 +172,11 @@ class Session(Record):
                 fields=["-updated_at", "own_attention"],
                 condition=Q(needs_person=True),
                 name="session_latest_needs",
+            ),
+            models.Index(
+                fields=["review", "-created_at", "-id"],
+                condition=Q(review__gt=""),
+                name="session_by_review",
             ),
         ]
         constraints = [
