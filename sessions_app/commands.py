@@ -16,7 +16,7 @@ MAX_PARSED_CHARACTERS = 10_000
 Words = list[str | None]
 
 _JOINING = {"program", "list", "pipeline", "subshell", "negated_command", "redirected_statement"}
-_PUNCTUATION = {";", "&", "&&", "||", "|", "|&", "(", ")", "!", "comment"}
+_PUNCTUATION = {";", "&", "&&", "||", "|", "|&", "(", ")", "!"}
 _HARMLESS_REDIRECT = re.compile(rb"[12]?>&[12]|(?:[12&]?>>?|<) ?/dev/null")
 # Bash and the parser do not agree on all of these.
 _UNUSUAL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff\ufffd]|\\\s|[^\S \t\n]")
@@ -87,6 +87,7 @@ def _plain_commands(root: "Node", source: bytes) -> Iterator[list[str]]:
             waiting += reversed(node.children)
             continue
         gap, read_to = source[read_to : node.start_byte], node.end_byte
+        stands_apart = bool(gap) or node.start_byte == 0
         if gap.strip():
             raise _Uncertain
         if node.type == "command":
@@ -94,10 +95,8 @@ def _plain_commands(root: "Node", source: bytes) -> Iterator[list[str]]:
         elif node.type == "file_redirect":
             if not _HARMLESS_REDIRECT.fullmatch(node.text or b""):
                 raise _Uncertain
-        elif node.type not in _PUNCTUATION:
-            raise _Uncertain
         # To bash, a # that touches a word is part of it.
-        elif node.type == "comment" and node.start_byte and not gap:
+        elif node.type not in _PUNCTUATION and not (node.type == "comment" and stands_apart):
             raise _Uncertain
     if source[read_to:].strip():
         raise _Uncertain
