@@ -100,3 +100,5 @@ class ToolResult(Struct, frozen=True):
     path: str = ""
     digest: str = ""
     blocked_hosts: list[str] = []
+    # No answer came, as from an MCP server that died, so what the call did is unknown.
+    is_cut_off: bool = False

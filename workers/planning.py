@@ -7,7 +7,7 @@ from django.conf import settings
 from django.db.models import Q
 from msgspec.structs import replace as amend
 
-from sessions_app import catalog
+from sessions_app import catalog, toolsets
 from sessions_app.lifecycle import Asking
 from sessions_app.models import Attempt, Part, Session, Turn
 from sessions_app.vocabulary import AttemptState, Ending, ErrorKind, PartType, Purpose, ToolState
@@ -34,7 +34,7 @@ class Plan:
         return replace(self.situation, seconds_failing=seconds, fallback_wait=wait)
 
 
-def plan(session: Session, turn: Turn) -> Plan:
+def plan(session: Session, turn: Turn, toolset: tools.Toolset | None = None) -> Plan:
     past = history.load(session, turn.model)
     room = Room.of(past, turn.model)
     tries = [a for a in past.attempts if (a.turn_id, a.step) == (turn.pk, turn.step)]
@@ -42,7 +42,9 @@ def plan(session: Session, turn: Turn) -> Plan:
     failed = [attempt for attempt in failed_on_any if attempt.model == turn.model]
     other = fallback.candidate(session, turn, failed_on_any)
     may_compact = bool(past.replies) and all(a.position != past.compacted_at for a in tries)
-    request = _request(session, turn, past)
+    request = _request(
+        session, turn, past, toolsets.built_in(session) if toolset is None else toolset
+    )
     size = compaction.request_tokens(request)
     asking = Asking(
         request.target.origin,
@@ -72,14 +74,16 @@ def plan(session: Session, turn: Turn) -> Plan:
     return _compaction(step, room, window, tries) if window else step
 
 
-def _request(session: Session, turn: Turn, past: history.History) -> Request:
+def _request(
+    session: Session, turn: Turn, past: history.History, toolset: tools.Toolset
+) -> Request:
     runner = settings.TURNWATCH.runner
     refused = (lesson.refused_option for lesson in past.lessons if lesson.model == turn.model)
     return Request(
         target=_target(turn),
         system=session.system_prompt,
         messages=past.messages(),
-        tools=tools.offered(),
+        tools=tools.offered(toolset),
         conversation=str(session.pk),
         allow_websocket=session.socket_failures < MAX_SOCKET_FAILURES,
         idle_timeout_seconds=runner.idle_timeout_seconds,

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import aclosing
+from typing import Any
 from uuid import UUID
 
 from django.conf import settings
@@ -75,11 +76,7 @@ class Follower:
         remark, data = self._screen.remark, event.data
         match event.type:
             case EventType.ATTEMPT_STARTED:
-                self._is_compacting = data["purpose"] == Purpose.COMPACTION
-                if data["purpose"] in _OPENINGS:
-                    remark(_OPENINGS[data["purpose"]])
-                if data.get("fallback_for") and data["number"] > 1:
-                    remark(f"Asking {data['model']} in place of {data['fallback_for']}.", "yellow")
+                self._tell_of_attempt(data)
             case EventType.PART_STARTED if data["part_type"] in (PartType.TEXT, PartType.REFUSAL):
                 self._screen.end_line()
                 if not self._is_compacting:
@@ -100,6 +97,14 @@ class Follower:
                 remark(*await read(lambda: _call_line(event)))
             case _:
                 pass  # The terminal tells of a few events only, and a new one is not among them.
+
+    def _tell_of_attempt(self, data: dict[str, Any]) -> None:
+        self._is_compacting = data["purpose"] == Purpose.COMPACTION
+        if data["purpose"] in _OPENINGS:
+            self._screen.remark(_OPENINGS[data["purpose"]])
+        if data["fallback_for"] and data["number"] > 1:
+            news = f"Asking {data['model']} in place of {data['fallback_for']}."
+            self._screen.remark(news, "yellow")
 
     async def _mind_workers(self) -> None:
         had_worker = True

@@ -18,14 +18,15 @@ def harmless(text: str) -> str:
 
 
 class Screen:
-    def __init__(self) -> None:
+    def __init__(self, shows_reply: bool = True) -> None:
+        self._shows_reply = shows_reply
         self._console = Console(stderr=True, soft_wrap=True)
         self._is_mid_line = False
         self.is_asking = False
         self.can_ask = sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
 
     def reply(self, text: str) -> None:
-        if text := harmless(text.replace("\r", "")):
+        if self._shows_reply and (text := harmless(text.replace("\r", ""))):
             encoding = sys.stdout.encoding
             print(text.encode(encoding, "replace").decode(encoding), end="", flush=True)
             self._is_mid_line = not text.endswith("\n")

@@ -15,9 +15,9 @@ def call_finished(change: Change, call: Part, changed_files: bool) -> None:
     """Takes the result of a check that ran to its end. Other calls are passed over."""
     if call.attempt.purpose != Purpose.CHECK:
         return
-    if call.state != ToolState.COMPLETED:
+    if call.state == ToolState.FAILED:
         _set(change, CheckState.FAILED)
-    else:
+    elif call.state == ToolState.COMPLETED:
         _set(change, CheckState.STALE if changed_files else CheckState.PASSED)
 
 

@@ -11,6 +11,7 @@ from sessions_app import told
 from sessions_app.lifecycle.change import Change
 from sessions_app.lifecycle.settling import complete, has_waiting_notes, settle
 from sessions_app.models import Attempt, Part, Session, Turn
+from sessions_app.review import cloning
 from sessions_app.text import clip
 from sessions_app.tools import shell
 from sessions_app.values import Failure
@@ -20,7 +21,6 @@ from sessions_app.vocabulary import (
     Effect,
     ErrorKind,
     EventType,
-    Isolation,
     PartType,
     Purpose,
     ToolState,
@@ -52,8 +52,7 @@ def add_check(change: Change, turn: Turn) -> Part:
 
 def _unfinished_preparation(change: Change, session: Session, turn: Turn) -> Part | None:
     """Each turn tries what has not yet succeeded, once, and goes no further without it."""
-    is_cloned = session.isolation == Isolation.BRANCH or session.forked_from_id
-    needed = [Purpose.PREPARE] if is_cloned else []
+    needed = [Purpose.PREPARE] if cloning.is_needed(session) else []
     needed += [Purpose.SETUP] if session.setup else []
     for purpose in needed:
         tries = Part.objects.filter(attempt__session=session, attempt__purpose=purpose)
@@ -72,7 +71,7 @@ def _unfinished_preparation(change: Change, session: Session, turn: Turn) -> Par
 
 def _why_nothing_runs(call: Part) -> Failure:
     if call.attempt.purpose == Purpose.PREPARE:
-        sentence = f"The workspace could not be prepared, so nothing ran. {call.output}"
+        sentence = f"{call.output} Nothing was run."
     elif call.state == ToolState.NOT_RUN:
         sentence = f"The model was not asked, since setup was not run: {told.why_not_run(call)}."
     else:

@@ -6,6 +6,7 @@ from typing import Any
 from django.db.models import Q, QuerySet
 
 from sessions_app import catalog, search
+from sessions_app.lifecycle import review_gate
 from sessions_app.lifecycle.change import Change
 from sessions_app.lifecycle.validation import model_after
 from sessions_app.models import Session, Turn
@@ -16,6 +17,7 @@ RELEASED: dict[str, Any] = {"lease_expires_at": None, "stalled": False}
 
 
 def add_turn(change: Change, session: Session, trigger: Trigger, **fields: Any) -> Turn:
+    review_gate.admit_turn(change)
     fields = {"model": session.model, "variant": session.variant, **fields}
     if session.current_turn_id is None and _awaits_another(session):
         fields.update(state=TurnState.WAITING, waiting_for=WaitingFor.SESSION)

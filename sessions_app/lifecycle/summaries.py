@@ -7,6 +7,7 @@ from django.dispatch import Signal
 from sessions_app import attention
 from sessions_app.attention import is_dropped as is_dropped
 from sessions_app.models import Session
+from sessions_app.transitions import OPEN_TURN
 from sessions_app.vocabulary import IDLE, EventType
 
 if TYPE_CHECKING:
@@ -15,12 +16,14 @@ if TYPE_CHECKING:
 # Sent inside the transaction, with `session`, `turn` and `previous`, when a session itself (not
 # a descendant) starts or stops needing a person. Its new need is `session.own_attention`.
 need_changed = Signal()
+# Sent likewise, with `session` and `turn`, when a root's turn has ended and no other follows.
+finished = Signal()
 
 
 def summarize(change: "Change", session: Session, ask_children: bool = True) -> None:
     """Without `ask_children`, the caller knows that no descendant has changed."""
     turn = change.current_turn(session)
-    previous = session.own_attention
+    previous, was_open = session.own_attention, session.state in OPEN_TURN
     # A session that needed nobody had no flagged descendant either.
     flagged_below = ask_children or session.needs_person
     reasons = attention.holding(session, turn)
@@ -40,6 +43,8 @@ def summarize(change: "Change", session: Session, ask_children: bool = True) -> 
         change.emit(session, EventType.SESSION_ATTENTION, attention=shown)
     if session.own_attention != previous:
         need_changed.send(Session, session=session, turn=turn, previous=previous)
+    if was_open and turn and not turn.is_open and session.parent_id is None:
+        finished.send(Session, session=session, turn=turn)
 
 
 def _needs_below(session: Session) -> set[str]:

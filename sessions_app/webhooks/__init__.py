@@ -1,1 +1,1 @@
-"""Tells other systems when a session starts or stops needing a person."""
+"""Tells other systems when a session starts or stops needing a person, or has finished."""

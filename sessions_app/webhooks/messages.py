@@ -15,12 +15,16 @@ from sessions_app.config.schema import Webhook
 from sessions_app.models import Part, Session, Turn, WebhookMessage
 from sessions_app.text import clip
 from sessions_app.timeline import ErrorView
+from sessions_app.timeline.outcome import Outcome
 from sessions_app.timeline.wording import describe_call
 from sessions_app.vocabulary import ToolState
 
 NEEDED = "attention.needed"
 CLEARED = "attention.cleared"
+FINISHED = "session.finished"
 MAX_QUOTE = 300
+MAX_ANSWER = 4000
+_WAITING = (ToolState.AWAITING_APPROVAL, ToolState.AWAITING_ANSWER)
 
 
 def endpoint_of(hook: Webhook) -> str:
@@ -28,29 +32,62 @@ def endpoint_of(hook: Webhook) -> str:
 
 
 def on_need_changed(session: Session, turn: Turn | None, previous: str, **_: Any) -> None:
-    # A file imported from another tool is history, not news.
-    if not settings.TURNWATCH.webhooks or (session.is_mirror and not session.watch):
+    if not (hooks := _hooks_for("attention", session)):
         return
     if (over := attention.REASONS.get(previous)) and over.alerts:
-        _store(CLEARED, previous, session, turn, None, f"{over.sentence_once_over}.")
+        data = _need(previous, session, turn, None)
+        _store(hooks, CLEARED, session, f"{over.sentence_once_over}.", data)
     if (reason := attention.of(session)) and reason.alerts and turn:
-        call = _call_to_approve(session) if Action.APPROVE in reason.actions else None
-        why = f" of {describe_call(call)}" if call else f". {_cause(reason, turn)}".rstrip()
-        _store(NEEDED, session.own_attention, session, turn, call, f"{reason.sentence}{why}")
+        why, call = _why(reason, session, turn)
+        data = _need(session.own_attention, session, turn, call)
+        _store(hooks, NEEDED, session, f"{reason.sentence}{why}", data)
 
 
-def _cause(reason: Reason, turn: Turn) -> str:
+def on_finished(session: Session, turn: Turn, **_: Any) -> None:
+    if not (hooks := _hooks_for("finished", session)):
+        return
+    end = Outcome.of(session, turn)
+    end.answer = end.answer and clip(end.answer, MAX_ANSWER)
+    how = f"did not complete. {end.error.message}" if end.error else "completed."
+    said = [f"It said: “{clip(end.answer, MAX_QUOTE)}”"] if end.answer else []
+    data = {**vars(end), "turn_id": turn.pk}
+    _store(hooks, FINISHED, session, " ".join([how, *end.remarks, *said]), data)
+
+
+def _hooks_for(event: str, session: Session) -> list[Webhook]:
+    # A file imported from another tool is history, not news.
+    if session.is_mirror and not session.watch:
+        return []
+    return [hook for hook in settings.TURNWATCH.webhooks if event in hook.events]
+
+
+def _why(reason: Reason, session: Session, turn: Turn) -> tuple[str, Part | None]:
+    """The rest of the reason's sentence, and the call that waits for a person, if one does."""
+    waiting = Part.objects.filter(session=session, ended_at=None, state__in=_WAITING)
+    if Action.APPROVE in reason.actions and (call := waiting.first()):
+        return f" of {describe_call(call)}", call
+    if Action.ANSWER in reason.actions and (call := waiting.first()):
+        return f": “{clip(call.subject, MAX_QUOTE)}”", call
     quote = f" The provider said: “{clip(turn.error_quote, MAX_QUOTE)}”" if turn.error_quote else ""
-    return reason.explain(turn) + quote
+    return f". {reason.explain(turn)}{quote}".rstrip(), None
 
 
-def _call_to_approve(session: Session) -> Part | None:
-    waiting = Part.objects.filter(session=session, ended_at=None)
-    return waiting.filter(state=ToolState.AWAITING_APPROVAL).first()
+def _need(need: str, session: Session, turn: Turn | None, call: Part | None) -> dict[str, Any]:
+    return {
+        "need": need,
+        "session_id": session.pk,
+        "parent_id": session.parent_id,
+        "root_id": session.root_id,
+        "title": session.title,
+        "status": session.state,
+        "turn_id": turn and turn.pk,
+        "part_id": call and call.pk,
+        "error": turn and ErrorView.of(turn),
+    }
 
 
 def _store(
-    type: str, need: str, session: Session, turn: Turn | None, call: Part | None, sentence: str
+    hooks: list[Webhook], type: str, session: Session, sentence: str, data: dict[str, Any]
 ) -> None:
     url = settings.PUBLIC_URL + session.get_absolute_url()
     name = f"“{session}” in “{session.root}”" if session.parent_id else f"“{session}”"
@@ -60,24 +97,12 @@ def _store(
         "type": type,
         "timestamp": timezone.now(),
         "text": f"{_for_chat(f'{name} {sentence}')}\n{url}",
-        "data": {
-            "need": need,
-            "session_id": session.pk,
-            "parent_id": session.parent_id,
-            "root_id": session.root_id,
-            "title": session.title,
-            "status": session.state,
-            "turn_id": turn and turn.pk,
-            "part_id": call and call.pk,
-            "error": turn and ErrorView.of(turn),
-            "url": url,
-        },
+        "data": {**data, "url": url},
     }
     body = msgspec.json.encode(message).decode()
-    hooks = {endpoint_of(hook): hook for hook in settings.TURNWATCH.webhooks}
     WebhookMessage.objects.bulk_create(
         WebhookMessage(endpoint=endpoint, host=_host(hook), type=type, body=body)
-        for endpoint, hook in hooks.items()
+        for endpoint, hook in {endpoint_of(hook): hook for hook in hooks}.items()
     )
 
 
