@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
+from typing import Any, TypeVar
 from uuid import UUID
 
 from django.db import connection
@@ -65,6 +65,20 @@ def index_rows(rows: Iterable[object]) -> None:
     _store(
         (row.session_id, _all_words_of(row)) for row in rows if isinstance(row, Turn | Note | Part)
     )
+
+
+def entries_of_new(
+    session: Session, turns: Iterable[Turn], parts: Iterable[searchable.PartLike]
+) -> list[dict[str, Any]]:
+    """The fields of every entry of a session that is stored whole, for the caller to insert."""
+    found = [word for turn in turns for word in _all_words_of(turn)]
+    for part in parts:
+        found += searchable.of_part(part) + searchable.of_output(part)
+    texts = [" ".join(searchable.of_session(session)), *entry_texts(found)]
+    return [
+        {"session_id": session.pk, "is_title": at == 0, "text": text}
+        for at, text in enumerate(texts)
+    ]
 
 
 def entry_texts(found: Iterable[str]) -> Iterator[str]:

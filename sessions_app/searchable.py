@@ -4,11 +4,12 @@ A migration passes its own models' rows, so these read fields and nothing else.
 """
 
 import json
-from itertools import accumulate, islice
+from itertools import islice
 from pathlib import PurePath
+from typing import Protocol
 
 from sessions_app import words
-from sessions_app.models import Note, Part, Session, Turn
+from sessions_app.models import Note, Session, Turn
 from sessions_app.vocabulary import PartType
 
 # Of an output, or of one argument of a call, this many characters of distinct words are kept.
@@ -16,6 +17,21 @@ SAMPLE_CHARACTERS = 2000
 # They are chosen from this many characters at each end.
 SAMPLED_AT_EACH_END = 50_000
 MAX_ARGUMENTS = 20
+
+
+class PartLike(Protocol):
+    """A part, or what a source says of one."""
+
+    @property
+    def type(self) -> str: ...
+    @property
+    def text(self) -> str: ...
+    @property
+    def name(self) -> str: ...
+    @property
+    def arguments(self) -> str: ...
+    @property
+    def output(self) -> str: ...
 
 
 def of_session(session: Session) -> list[str]:
@@ -34,7 +50,7 @@ def of_note(note: Note) -> list[str]:
     return words.to_store(note.text)
 
 
-def of_part(part: Part) -> list[str]:
+def of_part(part: PartLike) -> list[str]:
     if part.type == PartType.REASONING:
         return []
     if part.type != PartType.TOOL:
@@ -44,7 +60,7 @@ def of_part(part: Part) -> list[str]:
     return [*words.to_store(part.name), *(word for v in values for word in _sample(str(v)))]
 
 
-def of_output(call: Part) -> list[str]:
+def of_output(call: PartLike) -> list[str]:
     return _sample(call.output)
 
 
@@ -52,8 +68,11 @@ def _sample(text: str) -> list[str]:
     """Words with a digit give way first, since counters and hashes would crowd out an error."""
     if len(text) > 2 * SAMPLED_AT_EACH_END:
         text = f"{text[:SAMPLED_AT_EACH_END]} {text[-SAMPLED_AT_EACH_END:]}"
-    found = words.to_store(text)
-    ends_first = [word for pair in zip(found, reversed(found), strict=True) for word in pair]
-    ranked = sorted(ends_first[: len(found)], key=lambda word: not word.isalpha())
-    sizes = accumulate(len(word) + 1 for word in ranked)
-    return [word for word, size in zip(ranked, sizes, strict=True) if size <= SAMPLE_CHARACTERS]
+    found = words.to_store(text) if text else []
+    if len(" ".join(found)) < SAMPLE_CHARACTERS:
+        return found
+    half = len(found) // 2
+    ends_first = found.copy()
+    ends_first[::2], ends_first[1::2] = found[: len(found) - half], found[: -half - 1 : -1]
+    ranked = sorted(ends_first, key=str.isalpha, reverse=True)
+    return ranked[: " ".join(ranked).count(" ", 0, SAMPLE_CHARACTERS)]

@@ -17,9 +17,9 @@ _SYLLABLES = _HAN + _KANA_AND_HANGUL
 _RUNS = re.compile(
     f"([{_SYLLABLES}]+)|([{_THAI_LAO_BURMESE_KHMER}]+)|([^ {_SYLLABLES}{_THAI_LAO_BURMESE_KHMER}]+)"
 )
-_CHUNK = re.compile("[0-9A-Za-z\x80-\U0010ffff]+")
+_ASCII_GAPS = bytes(byte if byte > 127 or chr(byte).isalnum() else ord(" ") for byte in range(256))
 _TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]{0,50}[A-Za-z]")
-_HUMP = re.compile("(?<=[A-Za-z0-9])[A-Z][a-z]{2}")
+_HUMP = re.compile("[A-Z](?<=[A-Za-z0-9].)[a-z]{2}")
 # Marks that people leave out when they type: accents, Hebrew and Arabic vowels, emoji selectors.
 _OPTIONAL_MARK = re.compile("[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u065f\ufe00-\ufe0f]")
 # Unicode does not take these apart.
@@ -32,8 +32,15 @@ _MAX_EXPANSION = 4
 
 def to_store(text: str) -> list[str]:
     """Distinct, in order. `UserProfileCard` also gives `profilecard` and `card`."""
+    spaced = _spaced(_TERMINAL_CODE.sub(" ", text))
+    lowered = spaced.lower()
+    # Most texts need no look at each word, which takes ten times as long.
+    if spaced.isascii() and (lowered == spaced or not _HUMP.search(spaced)):
+        plain = list(dict.fromkeys(lowered.split()))
+        if max(map(len, plain), default=0) <= MAX_WORD:
+            return plain
     found: list[str] = []
-    for run, width in _runs(_TERMINAL_CODE.sub(" ", text)):
+    for run, width in _runs(spaced):
         if width:
             found += (run[start : start + width] for start in range(len(run)))
             continue
@@ -46,7 +53,7 @@ def to_store(text: str) -> list[str]:
 def to_find(query: str) -> list[str]:
     """A text matches if each of these is the start of one of its stored words."""
     found: list[str] = []
-    for run, width in _runs(query):
+    for run, width in _runs(_spaced(query)):
         if width:
             found += (run[start : start + width] for start in range(max(len(run) - width, 0) + 1))
         else:
@@ -58,9 +65,14 @@ def _word(run: str) -> str:
     return run.casefold()[:MAX_WORD]
 
 
-def _runs(text: str) -> Iterator[tuple[str, int]]:
+def _spaced(text: str) -> str:
+    """With a space for every ASCII character that is no letter or digit."""
+    return text.encode(errors="surrogatepass").translate(_ASCII_GAPS).decode(errors="surrogatepass")
+
+
+def _runs(spaced: str) -> Iterator[tuple[str, int]]:
     """Each with the width of its words, or 0 where the run is one word."""
-    for chunk in dict.fromkeys(_CHUNK.findall(text)):
+    for chunk in dict.fromkeys(spaced.split()):
         if chunk.isascii():
             yield chunk, 0
             continue

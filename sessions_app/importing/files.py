@@ -1,54 +1,49 @@
-"""Imports one file: all of it is read and judged before any of it is stored."""
+"""Imports files. All of a file is read and judged before any of it is stored."""
 
-import os
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, nullcontext, suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path, PurePath
 from tempfile import SpooledTemporaryFile
 from typing import IO
-from uuid import UUID
-
-from django.db import DatabaseError
 
 from sessions_app import archive
 from sessions_app.archive import format, parsing, spooling
-from sessions_app.importing import mirroring, text, zips
-from sessions_app.refusals import Conflict, Invalid, Refused
+from sessions_app.importing import choosing, mirroring, text, transcripts, zips
+from sessions_app.importing.choosing import SUFFIXES as SUFFIXES
+from sessions_app.importing.choosing import is_wanted as is_wanted
+from sessions_app.importing.entries import Entry, Outcome, in_order, noting_refusal
+from sessions_app.importing.entries import Imported as Imported
+from sessions_app.importing.history import History
+from sessions_app.refusals import Invalid, Refused
 from sessions_app.text import storable
 
-SUFFIXES = (".json", ".jsonl", ".ndjson")
 # Our own export is read into memory up to this size, and a few rows at a time above it.
 WHOLE_EXPORT_BYTES = 2 * 1000**2
-
-
-@dataclass(frozen=True)
-class Imported:
-    session_id: UUID
-    # Why the file changed nothing, if that needs saying.
-    remark: str = ""
-
-
-Outcome = Imported | Refused
+_NOT_OPENED = "It was not opened, since its name is one for credentials. Rename it if need be."
 
 
 def files_under(path: Path) -> list[Path]:
-    """A folder's JSON files at any depth, but for hidden ones. Any other path stands for itself."""
+    """A folder's JSON files at any depth, but for hidden ones. Any other path stands for itself.
+
+    Of a tool's home, they are its transcripts alone.
+    """
     if not path.is_dir():
         return [path]
-    found = [
-        file
-        for file in sorted(path.rglob("*"))
-        if is_wanted(str(file.relative_to(path))) and file.is_file()
-    ]
-    if not found:
-        raise Invalid(f"{path}: This folder holds no {', '.join(SUFFIXES)} file.")
+    if not (found := choosing.chosen_on_disk(path)):
+        raise Invalid(f"{path}: This folder holds no {', '.join(SUFFIXES)} file of a session.")
     return found
 
 
-def is_wanted(relative: str) -> bool:
-    path = Path(relative)
-    return path.suffix.lower() in SUFFIXES and not any(p.startswith(".") for p in path.parts)
+def entry_of(path: Path) -> Entry:
+    entry = Entry(str(path), path.absolute(), partial(path.open, "rb"))
+    with suppress(OSError):
+        status = path.stat()
+        entry.size, entry.modified = status.st_size, status.st_mtime
+    for sidecar in choosing.sidecars_of(entry.path):
+        entry.open_sidecar = partial(Path(sidecar).open, "rb")
+    return entry
 
 
 def import_file(path: Path, actor: str) -> list[Imported]:
@@ -62,25 +57,83 @@ def import_stream(stream: IO[bytes], name: str, actor: str, size: int = 0) -> li
 
 
 def outcomes_of_file(path: Path, actor: str) -> list[Outcome]:
-    try:
-        with path.open("rb") as stream:
-            return outcomes_of_stream(stream, str(path), actor, os.fstat(stream.fileno()).st_size)
-    except OSError as error:
-        return [Invalid(f"{path}: It cannot be read: {error.strerror}.")]
+    return list(Import([entry_of(path)], actor))
 
 
 def outcomes_of_stream(stream: IO[bytes], name: str, actor: str, size: int = 0) -> list[Outcome]:
-    """Each session that was read, and the refusal of each file that was not."""
-    outcomes: list[Outcome] = []
-    with _noting_refusal(name, outcomes), ExitStack() as cleanup:
-        if not (size and stream.seekable()):
-            copy = cleanup.enter_context(SpooledTemporaryFile(WHOLE_EXPORT_BYTES))
-            stream, size = copy, _copy(stream, copy)
-        if zips.opens_a_zip(_head(stream)):
-            outcomes += _import_zip(stream, name, actor)
-        else:
-            outcomes += _import(stream, name, actor, size)
-    return outcomes
+    return list(Import([Entry(name, PurePath(name), lambda: nullcontext(stream), size)], actor))
+
+
+class Import:
+    """Gives each session that was read, and the refusal of each file that was not, as it goes."""
+
+    def __init__(self, entries: Iterable[Entry], actor: str) -> None:
+        self._entries, self._actor = list(entries), actor
+        self._history = History(actor)
+        self._opened = 0
+        # In files. It grows when a zip is opened.
+        self.total = len(self._entries)
+
+    @property
+    def done(self) -> int:
+        return self._opened - len(self._history)
+
+    def __iter__(self) -> Iterator[Outcome]:
+        yield from self._each(self._entries, in_zip=False)
+        yield from self._history.store()
+
+    def _each(self, entries: list[Entry], in_zip: bool) -> Iterator[Outcome]:
+        for entry in in_order(entries):
+            outcomes: list[Outcome] = []
+            with noting_refusal(entry.name, outcomes), ExitStack() as cleanup:
+                self._opened += 1
+                stream, entry = _opened(entry, cleanup)
+                if not in_zip and zips.opens_a_zip(_head(stream)):
+                    members = zips.entries_in(cleanup.enter_context(zips.open_zip(stream)), entry)
+                    self.total, self._opened = self.total + len(members) - 1, self._opened - 1
+                    yield from self._each(members, in_zip=True)
+                else:
+                    outcomes += self._import(stream, entry)
+            yield from outcomes
+
+    def _import(self, stream: IO[bytes], entry: Entry) -> list[Outcome]:
+        if entry.size > WHOLE_EXPORT_BYTES and spooling.opens_an_export(_head(stream)):
+            try:
+                with spooling.read_export(stream) as export:
+                    return self._restore(export, entry)
+            except spooling.NotJson:
+                if entry.size > text.MAX_BYTES:
+                    raise
+                stream.seek(0)  # Read whole, a fault is named by its line and column.
+        if read := transcripts.from_lines(stream, entry):
+            return self._gather(read, entry)
+        text.require_size(entry.size)
+        content = stream.read(entry.size + 1)
+        values, suspect = text.json_values(content)
+        if len(values) == 1 and archive.recognizes(values[0]):
+            return self._restore(parsing.parse(values[0]), entry)
+        values = text.storable_values(values, suspect)
+        if read := transcripts.from_values(values, content, entry):
+            return self._gather(read, entry)
+        mirrors = mirroring.mirrors_in(values, content, storable(entry.path.name))
+        del values
+        stored = mirroring.store_all(mirrors, len(content), self._actor)
+        return [Imported(*each, entry.name) for each in stored]
+
+    def _gather(self, read: transcripts.Read, entry: Entry) -> list[Outcome]:
+        if read.mirror:
+            mirror = replace(read.mirror, file_name=storable(entry.path.name))
+            return self._history.add(entry, mirror, read.remark)
+        # Every home has sessions that were opened and closed again.
+        if read.remark or self.total == 1:
+            raise Invalid(f"This transcript holds no prompt. {read.remark}".rstrip())
+        return []
+
+    def _restore(self, export: format.Export, entry: Entry) -> list[Outcome]:
+        is_here = archive.is_here(export)
+        remark = "This tree is already here, and was left as it is." if is_here else ""
+        top, *below = archive.restore(export, self._actor)
+        return [Imported(top, remark, entry.name), *map(Imported, below)]
 
 
 def _raising(outcomes: list[Outcome]) -> list[Imported]:
@@ -89,17 +142,15 @@ def _raising(outcomes: list[Outcome]) -> list[Imported]:
     return [each for each in outcomes if isinstance(each, Imported)]
 
 
-@contextmanager
-def _noting_refusal(name: str, outcomes: list[Outcome]) -> Iterator[None]:
-    name = storable(name)
-    try:
-        yield
-    except Refused as refusal:
-        outcomes.append(type(refusal)(f"{name}: {refusal}"))
-    except DatabaseError as error:
-        outcomes.append(Conflict(f"{name}: The database did not take it ({error})."))
-    except OSError as error:
-        outcomes.append(Invalid(f"{name}: It cannot be read: {error.strerror or error}."))
+def _opened(entry: Entry, cleanup: ExitStack) -> tuple[IO[bytes], Entry]:
+    """A stream that can be read twice, and the entry with its size."""
+    if choosing.is_credentials(entry.path):
+        raise Invalid(_NOT_OPENED)
+    stream = cleanup.enter_context(entry.open())
+    if entry.size and stream.seekable():
+        return stream, entry
+    copy = cleanup.enter_context(SpooledTemporaryFile(WHOLE_EXPORT_BYTES))  # noqa: SIM115
+    return copy, replace(entry, size=_copy(stream, copy))
 
 
 def _copy(pipe: IO[bytes], file: IO[bytes]) -> int:
@@ -119,44 +170,3 @@ def _head(stream: IO[bytes]) -> bytes:
     start, head = stream.tell(), stream.read(200)
     stream.seek(start)
     return head
-
-
-def _import_zip(stream: IO[bytes], name: str, actor: str) -> list[Outcome]:
-    outcomes: list[Outcome] = []
-    with zips.open_zip(stream) as packed:
-        members = [each for each in packed.infolist() if is_wanted(each.filename)]
-        if not members:
-            raise Invalid(f"This zip holds no {', '.join(SUFFIXES)} file.")
-        zips.require_within_limits(members)
-        # Our exports' names sort by age, so a tree comes before a subagent that was cut from it.
-        for member in sorted(members, key=lambda each: each.filename):
-            path = f"{name}/{member.filename}"
-            with _noting_refusal(path, outcomes), zips.unpacked(packed, member) as file:
-                outcomes += _import(file, path, actor, member.file_size)
-    return outcomes
-
-
-def _import(stream: IO[bytes], path: str, actor: str, size: int) -> list[Imported]:
-    if size > WHOLE_EXPORT_BYTES and spooling.opens_an_export(_head(stream)):
-        try:
-            with spooling.read_export(stream) as export:
-                return _restore(export, actor)
-        except spooling.NotJson:
-            if size > text.MAX_BYTES:
-                raise
-            stream.seek(0)  # Read whole, a fault is named by its line and column.
-    text.require_size(size)
-    content = stream.read(size + 1)
-    values, suspect = text.json_values(content)
-    if len(values) == 1 and archive.recognizes(values[0]):
-        return _restore(parsing.parse(values[0]), actor)
-    name = storable(Path(path).name)
-    mirrors = mirroring.mirrors_in(text.storable_values(values, suspect), content, name)
-    del values
-    return [Imported(*each) for each in mirroring.store_all(mirrors, len(content), actor)]
-
-
-def _restore(export: format.Export, actor: str) -> list[Imported]:
-    remark = "This tree is already here, and was left as it is." if archive.is_here(export) else ""
-    top, *below = archive.restore(export, actor)
-    return [Imported(top, remark), *map(Imported, below)]

@@ -3,16 +3,21 @@
 from contextlib import ExitStack, nullcontext
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
+from io import BytesIO
+from pathlib import PurePath
 from typing import Any
 from uuid import UUID
 
 from django.db import transaction
 from django.db.models import Max
 
-from sessions_app.importing import text
+from sessions_app.importing import text, transcripts
+from sessions_app.importing.entries import Entry
 from sessions_app.lifecycle.change import changing_session
-from sessions_app.mirrors import rows, servers, sources, writer
+from sessions_app.mirrors import bulk, rows, servers, sources, writer
 from sessions_app.mirrors.difference import Difference
+from sessions_app.mirrors.transcripts.reading import Format
 from sessions_app.mirrors.writer import Mirror
 from sessions_app.models import Original, Session
 from sessions_app.vocabulary import AttemptState
@@ -24,7 +29,7 @@ _EXCERPT = "This list holds only a part of the session that is already here, whi
 
 
 def mirrors_in(values: list[Any], content: bytes, name: str) -> list[Mirror]:
-    readers = sources.able_to(sources.Ability.IMPORT)
+    readers = (s for s in sources.able_to(sources.Ability.IMPORT) if not isinstance(s, Format))
     source = next((each for each in readers if each.recognizes(values)), None)
     if source is None:
         raise sources.unrecognized("JSON value 1" if values[1:] else "The top level", values[0])
@@ -49,7 +54,7 @@ def _store(mirror: Mirror, actor: str, undo: ExitStack | None = None) -> tuple[U
     if known is None:
         if undo:
             undo.callback(writer.remove, writer.new_session_id(mirror.transcript))
-        return writer.write(mirror, actor), ""
+        return bulk.write_many([mirror], actor)[0], ""
     # In one transaction the lock lasts until the write, so no other import can come between.
     with nullcontext() if undo else changing_session(known.pk):
         was = Original.objects.filter(session=known).first()
@@ -107,5 +112,15 @@ def _put_back(was: Original, failed: Mirror, actor: str) -> None:
     latest = max(was.as_of, writer.as_of(failed.transcript))
     if Original.objects.filter(pk=was.pk, as_of__gt=latest).exists():
         return  # Another import has stored a later state meanwhile.
-    values = text.storable_values(*text.json_values(was.content))
-    writer.write(mirrors_in(values, was.content, was.file_name)[0], actor)
+    if mirror := _read_again(was):
+        writer.write(replace(mirror, file_name=was.file_name), actor)
+
+
+def _read_again(was: Original) -> Mirror | None:
+    content = was.content
+    entry = Entry(was.file_name, PurePath(was.file_name), partial(BytesIO, content))
+    if read := transcripts.from_lines(BytesIO(content), entry):
+        return read.mirror
+    values = text.storable_values(*text.json_values(content))
+    read = transcripts.from_values(values, content, entry)
+    return read.mirror if read else mirrors_in(values, content, was.file_name)[0]

@@ -1,23 +1,35 @@
 """Writes one slice of a mirror's turns, attempts and parts, with the events that tell of it."""
 
 from collections.abc import Iterator
-from typing import Any, TypeVar
+from typing import TypeVar
 from uuid import UUID
 
 from sessions_app import search
 from sessions_app.lifecycle.change import Change, facts_of
 from sessions_app.mirrors import rows
 from sessions_app.mirrors.difference import AttemptWrite, Difference, Slice, TurnWrite
+from sessions_app.mirrors.inserts import Inserts
 from sessions_app.models import Attempt, Chunk, Part, Session, Turn
 from sessions_app.models.process import lease_length
-from sessions_app.vocabulary import EventType, PartType, ToolState
+from sessions_app.vocabulary import EventType, PartType, ToolState, TurnState
 
 Row = TypeVar("Row", Turn, Attempt, Part)
 
-# What people did here, which the source knows nothing of.
-_LOCAL = {"id", "dismissed_at", "stopped_by", "created_by", "answered_by"}
+# What people and the sweeper did here, which the source knows nothing of.
+_LOCAL = {"id", "dismissed_at", "stopped_by", "created_by", "answered_by", "stalled", "stalled_at"}
 _NO_PART = Part()
 _WORDED = ("prompt", "model", "error_message")
+# By the open state that a row has entered.
+_TURN_EVENTS: dict[str, EventType] = {
+    TurnState.QUEUED: EventType.TURN_QUEUED,
+    TurnState.RUNNING: EventType.TURN_RUNNING,
+    TurnState.WAITING: EventType.TURN_WAITING,
+}
+_CALL_EVENTS: dict[str, EventType] = {
+    ToolState.PENDING: EventType.TOOL_PENDING,
+    ToolState.AWAITING_APPROVAL: EventType.TOOL_AWAITING_APPROVAL,
+    ToolState.RUNNING: EventType.TOOL_RUNNING,
+}
 
 
 def clear_the_way(change: Change, session: Session, plan: Difference) -> None:
@@ -48,7 +60,7 @@ class SliceWriter:
     def _build(self, write: AttemptWrite) -> None:
         attempt = rows.attempt_row(self._session_id, write.turn_id, write.verdict, write.position)
         self._attempts.setdefault(write.turn_id, []).append(attempt)
-        parts = {part.key: part for part in write.verdict.parts}.values()
+        parts = rows.distinct_parts(write.verdict)
         self._parts[attempt.pk] = [rows.part_row(attempt, *each) for each in enumerate(parts)]
 
     def write(self, change: Change, session: Session) -> None:
@@ -61,10 +73,13 @@ class SliceWriter:
         self._keep_what_was_seen(parts)
         places = {part.pk: part.index for part in parts}
         displaced = [pk for pk, old in self._old_parts.items() if places.get(pk) != old.index]
-        Part.objects.filter(pk__in=displaced).delete()
+        if displaced:
+            Part.objects.filter(pk__in=displaced).delete()
 
         turns = {pk: self._turn(change, write) for pk, write in self._turn_writes.items()}
         _upsert(Turn, list(turns.values()))
+        if resting := [t.pk for t in turns.values() if self._stops_stalling(t)]:
+            Turn.objects.filter(pk__in=resting).update(stalled=False)
         _upsert(Attempt, attempts)
         _upsert(Part, parts)
         for turn_id, group in self._attempts.items():
@@ -78,6 +93,11 @@ class SliceWriter:
         if turn.is_open and turn.position:
             turn.lease_expires_at, turn.progress_at = change.now + lease_length(), change.now
         return turn
+
+    def _stops_stalling(self, turn: Turn) -> bool:
+        """The sweeper clears the flag only of a turn that runs."""
+        was = self._turn_writes[turn.pk].was
+        return bool(was and was["stalled"]) and turn.state != TurnState.RUNNING
 
     def _keep_what_was_seen(self, parts: list[Part]) -> None:
         """A source may store text that was cut off as empty, though the watcher saw it stream."""
@@ -102,8 +122,8 @@ class SliceWriter:
             self._tell_of_attempt(change, session, attempt)
         if turn:
             same = was and (was["state"], was["waiting_for"]) == (turn.state, turn.waiting_for)
-            name = "updated" if same else turn.state if turn.is_open else "settled"
-            change.emit(session, EventType(f"turn.{name}"), turn, **facts_of(turn))
+            moved = _TURN_EVENTS[turn.state] if turn.is_open else EventType.TURN_SETTLED
+            change.emit(session, EventType.TURN_UPDATED if same else moved, turn, **facts_of(turn))
 
     def _tell_of_attempt(self, change: Change, session: Session, attempt: Attempt) -> None:
         old_state = self._old_attempts.get(attempt.pk)
@@ -129,8 +149,8 @@ class SliceWriter:
             if part.state != (old.state if old else "") and (
                 old or part.state != ToolState.PENDING
             ):
-                name = "settled" if part.ended_at else part.state
-                change.emit(session, EventType(f"tool.{name}"), part, **facts_of(part))
+                moved = EventType.TOOL_SETTLED if part.ended_at else _CALL_EVENTS[part.state]
+                change.emit(session, moved, part, **facts_of(part))
         if attempt.ended_at and attempt.state != old_state:
             change.emit(session, EventType.ATTEMPT_SETTLED, attempt, **facts_of(attempt))
         elif old_state:
@@ -148,8 +168,5 @@ class SliceWriter:
                 yield part
 
 
-def _upsert(model: type[Row], new: list[Any]) -> None:
-    fields = [field.name for field in model._meta.concrete_fields if field.name not in _LOCAL]
-    model._default_manager.bulk_create(
-        new, update_conflicts=True, unique_fields=["id"], update_fields=fields
-    )
+def _upsert(model: type[Row], new: list[Row]) -> None:
+    Inserts(model, [vars(row) for row in new]).run(or_update_all_but=_LOCAL)

@@ -1,8 +1,10 @@
 """Works out which of a mirror's rows differ from its source, before any lock is taken."""
 
-from collections.abc import Iterator
+import operator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import count
+from datetime import datetime
+from itertools import count, islice, takewhile
 from typing import Any
 from uuid import UUID
 
@@ -35,8 +37,21 @@ class AttemptWrite:
 
     @property
     def weight(self) -> int:
-        sizes = (len(p.text) + len(p.output) + len(p.arguments) for p in self.verdict.parts)
-        return 1 + sum(1 + size // CHARACTERS_PER_ROW for size in sizes)
+        return weight_of(self.verdict)
+
+
+def weight_of(attempt: JudgedAttempt) -> int:
+    sizes = (len(part.text) + len(part.output) + len(part.arguments) for part in attempt.parts)
+    return 1 + sum(1 + size // CHARACTERS_PER_ROW for size in sizes)
+
+
+@dataclass
+class Written:
+    """What the writer last stored of one session, so that it need look only at what follows."""
+
+    turns: Sequence[JudgedTurn] = ()
+    # The original's stamp at that time. Any other write changes it.
+    stored_at: datetime | None = None
 
 
 @dataclass
@@ -51,7 +66,14 @@ class Slice:
 class Difference:
     """The rows to write, in slices, and those to delete."""
 
-    def __init__(self, session_id: UUID, turns: list[JudgedTurn]) -> None:
+    def __init__(
+        self,
+        session_id: UUID,
+        turns: list[JudgedTurn],
+        before: Sequence[JudgedTurn] = (),
+        is_new: bool = False,
+    ) -> None:
+        """What begins both `turns` and `before` is taken to be stored, and is not looked up."""
         self.session_id = session_id
         self.current_turn: UUID | None = None
         self.slices = [Slice()]
@@ -59,13 +81,12 @@ class Difference:
         self.moved_turns: list[UUID] = []
         self.moved_attempts: list[UUID] = []
 
-        stored = Turn.objects.filter(session=session_id).values()
-        self._turns = {turn["id"]: dict(turn) for turn in stored}
-        attempts = Attempt.objects.filter(session=session_id)
-        self._attempts = {
-            pk: (turn, position, carry.get("digest"))
-            for pk, turn, position, carry in attempts.values_list("pk", "turn", "position", "carry")
-        }
+        self._same_turns, self._same_attempts = _shared_start(turns, before)
+        self._first_position = 1 + sum(1 + len(t.attempts) for t in turns[: self._same_turns])
+        self._turns: dict[UUID, dict[str, Any]] = {}
+        self._attempts: dict[UUID, tuple[UUID, int, str | None]] = {}
+        if not is_new:
+            self._look_up()
         for write in self._writes(turns):
             self._add(write)
         # Whatever the source did not claim, it has taken back.
@@ -76,12 +97,29 @@ class Difference:
         return bool(self.gone_turns) or any(part.turns for part in self.slices)
 
     @property
+    def adds_turns(self) -> bool:
+        return any(write.was is None for part in self.slices for write in part.turns)
+
+    @property
     def is_empty(self) -> bool:
         return not (self.slices[0].weight or self.gone_turns or self.gone_attempts)
 
+    def _look_up(self) -> None:
+        turns = Turn.objects.filter(session=self.session_id)
+        for turn in turns.exclude(position__lt=self._first_position).values():
+            self._turns[turn["id"]] = dict(turn)
+        attempts = Attempt.objects.filter(
+            session=self.session_id, position__gt=self._first_position + self._same_attempts
+        )
+        for pk, turn_id, position, carry in attempts.values_list("pk", "turn", "position", "carry"):
+            self._attempts[pk] = turn_id, position, carry.get("digest")
+
     def _writes(self, turns: list[JudgedTurn]) -> Iterator[TurnWrite | AttemptWrite]:
-        positions, previous = count(1), None
-        for turn in turns:
+        positions, previous, skipped = count(self._first_position), None, self._same_attempts
+        if self._same_turns:
+            previous = rows.row_id(self.session_id, "turn", turns[self._same_turns - 1].key)
+        self.current_turn = previous
+        for turn in turns[self._same_turns :]:
             pk = rows.row_id(self.session_id, "turn", turn.key)
             position = None if turn.state == TurnState.QUEUED else next(positions)
             resumes = previous if turn.trigger == Trigger.RESUME else None
@@ -90,11 +128,13 @@ class Difference:
                 self.moved_turns.append(pk)
             if was is None or any(was[name] != value for name, value in fields.items()):
                 yield TurnWrite(pk, fields, was)
-            for attempt in turn.attempts:
-                write = AttemptWrite(pk, next(positions), attempt)
+            for attempt, place in islice(
+                zip(turn.attempts, positions, strict=False), skipped, None
+            ):
+                write = AttemptWrite(pk, place, attempt)
                 if self._differs(write):
                     yield write
-            previous = pk
+            previous, skipped = pk, 0
             self.current_turn = pk if position else self.current_turn
 
     def _differs(self, write: AttemptWrite) -> bool:
@@ -114,3 +154,18 @@ class Difference:
             last.turns.append(write)
         else:
             last.attempts.append(write)
+
+
+def _shared_start(turns: Sequence[JudgedTurn], before: Sequence[JudgedTurn]) -> tuple[int, int]:
+    """How many settled turns are the same, and then how many attempts of the next turn."""
+    whole = _count_same(takewhile(lambda turn: turn.ended_at is not None, turns[:-1]), before)
+    if whole >= min(len(turns), len(before)):
+        return whole, 0
+    turn, was = turns[whole], before[whole]
+    is_placed = TurnState.QUEUED not in (turn.state, was.state)
+    same = turn.key == was.key and is_placed
+    return whole, _count_same(turn.attempts[:-1], was.attempts) if same else 0
+
+
+def _count_same(these: Iterable[object], those: Iterable[object]) -> int:
+    return len(list(takewhile(bool, map(operator.eq, these, those))))

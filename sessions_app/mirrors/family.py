@@ -3,11 +3,12 @@
 from datetime import timedelta
 
 from django.db.models import F, Q, QuerySet
-from msgspec import to_builtins
+from msgspec.structs import asdict
 
 from sessions_app import told
 from sessions_app.lifecycle.change import Change
 from sessions_app.mirrors import sources
+from sessions_app.mirrors.judged import JudgedTurn
 from sessions_app.models import Part, Session
 from sessions_app.values import Usage
 from sessions_app.vocabulary import (
@@ -19,14 +20,20 @@ from sessions_app.vocabulary import (
     TurnState,
 )
 
+# Usage and cost, and how many attempts are unpriced. None stands for one attempt's own count.
+Spent = tuple[dict[str, int] | None, float | None, int | None]
+
 # A call's stored start can fall just after the creation of its child.
 _CLOCK_SLACK = timedelta(seconds=1)
 
 
-def mirror_of(external_id: str, source: str = sources.DEFAULT) -> Session | None:
+def mirrors_from(source: str) -> QuerySet[Session]:
     # The exclusion repeats the unique index's condition, which SQLite needs in order to use it.
-    mirrors = Session.objects.filter(source=source).exclude(external_id="")
-    return mirrors.filter(external_id=external_id).first() if external_id else None
+    return Session.objects.filter(source=source).exclude(external_id="")
+
+
+def mirror_of(external_id: str, source: str = sources.DEFAULT) -> Session | None:
+    return mirrors_from(source).filter(external_id=external_id).first() if external_id else None
 
 
 def orphans_of(parent: Session) -> QuerySet[Session]:
@@ -56,6 +63,8 @@ def detach(change: Change, top: Session) -> None:
 
 def link_calls(change: Change, parent: Session) -> None:
     """Point `task` calls at their children, and let a child say why it was dropped."""
+    if not parent.children.exists():
+        return
     tasks = Part.objects.filter(session=parent, effect=Effect.DELEGATES, started_at__isnull=False)
     calls = list(tasks.filter(Q(child=None) | Q(state=ToolState.DROPPED)).select_related("attempt"))
     children = {c.external_id: change.track(c) for c in parent.children.all()} if calls else {}
@@ -69,22 +78,40 @@ def link_calls(change: Change, parent: Session) -> None:
             change.emit(parent, EventType.TOOL_LINKED, call, child_id=str(child.pk))
 
 
-def add_up(change: Change, session: Session) -> None:
-    """Counts afresh, since the source may have taken attempts back."""
+def add_up(change: Change, session: Session, turns: list[JudgedTurn] | None = None) -> None:
+    """Counts afresh, since the source may have taken attempts back. `turns` spare a query."""
     below: Session | None = None
     for each in change.lineage(session):
-        own = each.attempts.billable().values_list("usage", "cost_usd")
-        spent = [(usage, cost, int(cost is None)) for usage, cost in own]
+        if turns is not None and below is None:
+            spent = spent_in(turns)
+        else:
+            own = each.attempts.billable().values_list("usage", "cost_usd")
+            spent = [(usage, cost, None) for usage, cost in own]
         others = each.children.exclude(pk=below.pk) if below else each.children.all()
         spent += others.values_list("usage", "cost_usd", "unpriced_attempts")
         if below:
             spent.append((below.usage, below.cost_usd, below.unpriced_attempts))
-        usages = [Usage(**usage) for usage, _, _ in spent if usage]
-        costs = [cost for _, cost, _ in spent if cost is not None]
-        each.usage = to_builtins(sum(usages, Usage())) if usages else None
-        each.cost_usd = sum(costs) if costs else None
-        each.unpriced_attempts = sum(unpriced for _, _, unpriced in spent)
+        set_totals(each, spent)
         below = each
+
+
+def spent_in(turns: list[JudgedTurn]) -> list[Spent]:
+    """By the attempts that `Attempt.objects.billable()` would give."""
+    return [
+        (asdict(attempt.usage) if attempt.usage else None, attempt.cost_usd, None)
+        for turn in turns
+        for attempt in turn.attempts
+        if attempt.ended_at is not None and (attempt.usage or attempt.state != AttemptState.FAILED)
+    ]
+
+
+def set_totals(session: Session, spent: list[Spent]) -> None:
+    usages = [usage for usage, _, _ in spent if usage]
+    costs = [cost for _, cost, _ in spent if cost is not None]
+    tokens = {name: sum(each.get(name, 0) for each in usages) for name in Usage.__struct_fields__}
+    session.usage = tokens if usages else None
+    session.cost_usd = sum(costs) if costs else None
+    session.unpriced_attempts = sum(cost is None if n is None else n for _, cost, n in spent)
 
 
 def _lost_child(call: Part, children: dict[str, Session]) -> Session | None:

@@ -1,6 +1,7 @@
 """Judged turns as rows. Ids follow from the source's own, so links survive every rewrite."""
 
 import hashlib
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from typing import Any
 from uuid import UUID, uuid5
@@ -61,7 +62,28 @@ def turn_fields(turn: JudgedTurn, position: int | None, resumes: UUID | None) ->
 
 
 def attempt_row(session: UUID, turn: UUID, attempt: JudgedAttempt, position: int) -> Attempt:
-    return Attempt(
+    return Attempt(**attempt_fields(session, turn, attempt, position))
+
+
+def part_row(attempt: Attempt, index: int, part: JudgedPart) -> Part:
+    row = Part(**_part_fields(vars(attempt), index, part))
+    row.attempt = attempt
+    return row
+
+
+def distinct_parts(attempt: JudgedAttempt) -> Iterable[JudgedPart]:
+    return {part.key: part for part in attempt.parts}.values()
+
+
+def fields_of_parts(fields: dict[str, Any], attempt: JudgedAttempt) -> list[dict[str, Any]]:
+    """`fields` are the attempt's."""
+    return [_part_fields(fields, *each) for each in enumerate(distinct_parts(attempt))]
+
+
+def attempt_fields(
+    session: UUID, turn: UUID, attempt: JudgedAttempt, position: int
+) -> dict[str, Any]:
+    return dict(
         id=row_id(session, "attempt", attempt.key),
         session_id=session,
         turn_id=turn,
@@ -85,31 +107,33 @@ def attempt_row(session: UUID, turn: UUID, attempt: JudgedAttempt, position: int
     )
 
 
-def part_row(attempt: Attempt, index: int, part: JudgedPart) -> Part:
+def _part_fields(attempt: dict[str, Any], index: int, part: JudgedPart) -> dict[str, Any]:
     links = {"child": part.child, "permission": part.permission}
-    return Part(
-        id=row_id(attempt.pk, "part", part.key),
-        session_id=attempt.session_id,
-        attempt=attempt,
-        index=index,
-        type=str(part.type),
-        text=part.text,
-        replay={name: value for name, value in links.items() if value},
-        name=clip(part.name, 200),
-        effect=str(part.effect or tools.effect_of(part.name)) if part.type == PartType.TOOL else "",
-        call_id=clip(part.call_id, 500),
-        arguments=part.arguments,
-        argument_bytes=len(part.arguments),
-        state=str(part.state),
-        reason=str(part.reason),
-        summary=part.summary,
-        output=part.output,
-        diff=part.diff,
-        exit_code=part.exit_code,
-        created_at=attempt.started_at,
-        started_at=_optional(part.started_at),
-        ended_at=_optional(part.ended_at),
-    )
+    return {
+        "id": row_id(attempt["id"], "part", part.key),
+        "session_id": attempt["session_id"],
+        "attempt_id": attempt["id"],
+        "index": index,
+        "type": str(part.type),
+        "text": part.text,
+        "replay": {name: value for name, value in links.items() if value},
+        "name": clip(part.name, 200),
+        "effect": str(part.effect or tools.effect_of(part.name))
+        if part.type == PartType.TOOL
+        else "",
+        "call_id": clip(part.call_id, 500),
+        "arguments": part.arguments,
+        "argument_bytes": len(part.arguments),
+        "state": str(part.state),
+        "reason": str(part.reason),
+        "summary": part.summary,
+        "output": part.output,
+        "diff": part.diff,
+        "exit_code": part.exit_code,
+        "created_at": attempt["started_at"],
+        "started_at": _optional(part.started_at),
+        "ended_at": _optional(part.ended_at),
+    }
 
 
 def _optional(milliseconds: int | None) -> datetime | None:

@@ -1,6 +1,5 @@
 """Brings a mirror's rows into line with its source. Imports and the watcher both come here."""
 
-import zlib
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, field
@@ -11,14 +10,15 @@ from uuid import UUID
 import msgspec
 from django.db import transaction
 
-from sessions_app import search
+from sessions_app import attention, search
 from sessions_app.archive.batches import batch, erase
 from sessions_app.lifecycle.change import Change, changing_session
 from sessions_app.lifecycle.validation import MAX_TITLE_CHARACTERS, title_from
 from sessions_app.mirrors import family, rows, sources
 from sessions_app.mirrors.contents import SliceWriter, clear_the_way
-from sessions_app.mirrors.difference import Difference
+from sessions_app.mirrors.difference import Difference, Written
 from sessions_app.mirrors.judged import JudgedTurn, TranscriptHead
+from sessions_app.mirrors.packing import Packed
 from sessions_app.models import Original, Session
 from sessions_app.text import clip
 from sessions_app.vocabulary import EventType
@@ -37,6 +37,12 @@ class Mirror:
     watch: str = ""
     # What a watcher saw and the source does not store, as anything that msgspec can encode.
     witnessed: Any = field(default_factory=dict)
+    # Old history: if its last turn would need a person, it arrives dismissed and alerts nobody.
+    quiet: bool = False
+    # The original, if the source has compressed it already.
+    packed: Packed | None = None
+    # A source that hands over the same one each time has only the session's end looked at.
+    written: Written = field(default_factory=Written)
 
 
 def find(transcript: TranscriptHead) -> Session | None:
@@ -66,14 +72,19 @@ def write(mirror: Mirror, actor: str = "") -> UUID:
     known = find(mirror.transcript)
     session_id = known.pk if known else new_session_id(mirror.transcript)
     was = Original.objects.defer("compressed").filter(pk=session_id).first()
-    difference = Difference(session_id, mirror.turns)
-    facts, original = _session_facts(mirror, known, was), _original_facts(mirror, was)
+    written = mirror.written
+    is_as_left = (
+        known and was and was.stored_at == written.stored_at and known.watch == mirror.watch
+    )
+    difference = Difference(session_id, mirror.turns, written.turns if is_as_left else ())
+    facts, original = session_facts(mirror, known, was), original_facts(mirror, was)
     if known and was and difference.is_empty and _holds(known, facts) and _holds(was, original):
+        written.turns, written.stored_at = mirror.turns, was.stored_at
         return session_id
+    written.stored_at = None
     is_working = bool(mirror.turns) and mirror.turns[-1].ended_at is None
-    if was is None or difference.changes_turns or not is_working:
-        content = mirror.original()
-        original |= {"compressed": zlib.compress(content, 1), "size": len(content)}
+    if was is None or difference.adds_turns or difference.gone_turns or not is_working:
+        original |= original_content(mirror)
 
     is_small = len(difference.slices) == 1
     for work in difference.slices:
@@ -90,7 +101,11 @@ def write(mirror: Mirror, actor: str = "") -> UUID:
                 if is_last:
                     session.current_turn_id = difference.current_turn
                     _finish(change, session, facts, original)
-    _reunite(session_id, original["parent_external_id"], actor)
+                    family.add_up(change, session, mirror.turns)
+                    if mirror.quiet and difference.changes_turns:
+                        dismiss_quietly(change, session, mirror)
+    written.turns, written.stored_at = mirror.turns, change.now
+    reunite(session_id, original["parent_external_id"], actor)
     return session_id
 
 
@@ -128,22 +143,24 @@ def _title(mirror: Mirror, was: Original | None) -> str:
     )
 
 
-def _session_facts(mirror: Mirror, known: Session | None, was: Original | None) -> dict[str, Any]:
+def session_facts(
+    mirror: Mirror, known: Session | None = None, was: Original | None = None
+) -> dict[str, Any]:
     transcript = mirror.transcript
-    models = [each.model for turn in mirror.turns for each in turn.attempts if each.model]
+    models = (each.model for turn in reversed(mirror.turns) for each in reversed(turn.attempts))
     # With no original to compare it with, a title may have been given here.
     renamed_here = known and known.title != (was.title if was else "")
     given = {
         "title": "" if renamed_here else _title(mirror, was),
         "external_id": transcript.external_id,
         "workspace": transcript.directory,
-        "model": clip(models[-1], 300) if models else "",
+        "model": clip(next(filter(None, models), ""), 300),
     }
     # A bare list of messages says less than an export, and must not erase what that said.
     return {"watch": mirror.watch, **{name: value for name, value in given.items() if value}}
 
 
-def _original_facts(mirror: Mirror, was: Original | None) -> dict[str, Any]:
+def original_facts(mirror: Mirror, was: Original | None = None) -> dict[str, Any]:
     transcript = mirror.transcript
     # A bare list of messages does not date the title and the rest that an export brought.
     dates = [as_of(transcript), *([was.as_of] if was and not transcript.created else [])]
@@ -156,6 +173,22 @@ def _original_facts(mirror: Mirror, was: Original | None) -> dict[str, Any]:
         "as_of": max(dates),
         "witnessed": msgspec.to_builtins(mirror.witnessed, order="sorted"),
     }
+
+
+def original_content(mirror: Mirror) -> dict[str, Any]:
+    packed = mirror.packed or Packed(mirror.original())
+    return {"compressed": packed.compressed(), "size": packed.size}
+
+
+def dismiss_quietly(change: Change, session: Session, mirror: Mirror) -> None:
+    turn = change.current_turn(session)
+    if turn is None or turn.is_open or turn.dismissed_at:
+        return
+    # Its parent may come later.
+    is_dropped = bool(mirror.transcript.parent_id) and attention.is_dropped(turn)
+    if is_dropped or attention.holding(session, turn):
+        change.update(turn, dismissed_at=turn.ended_at)
+        change.emit(session, EventType.SESSION_DISMISSED, turn)
 
 
 def _create(session_id: UUID, mirror: Mirror, actor: str, under_parent: bool) -> bool:
@@ -187,15 +220,14 @@ def _finish(
     if "title" in changed:
         search.index_title(session)
     if not Original.objects.filter(pk=session.pk).update(**original, stored_at=change.now):
-        Original.objects.create(session=session, **original)
+        Original.objects.create(session=session, stored_at=change.now, **original)
     family.adopt_orphans(change, session)
     family.link_calls(change, session)
     if session.parent_id:
         family.link_calls(change, change.session(session.parent_id))
-    family.add_up(change, session)
 
 
-def _reunite(session_id: UUID, parent_external_id: str, actor: str) -> None:
+def reunite(session_id: UUID, parent_external_id: str, actor: str) -> None:
     """A parent and a child that are written at once see each other only after they commit."""
     session = Session.objects.get(pk=session_id)
     for parent in (session, family.mirror_of(parent_external_id, session.source)):

@@ -11,26 +11,36 @@ from sessions_app import importing
 from sessions_app.doorbell import doorbell
 from sessions_app.refusals import Refused
 
+# Progress is told after each tenth of the files, and at least this often.
+MOST_FILES_UNTOLD = 100
+
 
 class Command(RecordCommand):
     help = "Read Turnwatch's or other tools' files, and print one session id a line."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument(
-            "paths", nargs="+", type=Path, metavar="PATH", help="a file, a folder or a zip"
+            "paths",
+            nargs="+",
+            type=Path,
+            metavar="PATH",
+            help="a file, a zip, or a folder such as ~/.claude or ~/.codex",
         )
 
     def handle(self, *args: Any, paths: list[Path], **options: Any) -> None:
         self._refusals: list[str] = []
-        printed: set[UUID] = set()
-        for file in self._files(paths):
-            for imported in self._import(file):
-                if imported.remark:
-                    self.stderr.write(f"{file}: {imported.remark}", style_func=str)
-                if imported.session_id not in printed:
-                    printed.add(imported.session_id)
-                    self.stdout.write(str(imported.session_id))
-        if printed:
+        self._printed: set[UUID] = set()
+        self._told = 0
+        run = importing.Import(map(importing.entry_of, self._files(paths)), self.actor)
+        for outcome in run:
+            if isinstance(outcome, Refused):
+                self._refusals.append(str(outcome))
+            else:
+                self._print(outcome)
+            if run.done - self._told >= min(run.total / 10, MOST_FILES_UNTOLD):
+                self._tell_progress(run)
+        self._tell_progress(run)
+        if self._printed:
             doorbell().flush()
         if self._refusals:
             raise CommandError("\n".join(self._refusals))
@@ -42,8 +52,14 @@ class Command(RecordCommand):
             except Refused as refusal:
                 self._refusals.append(str(refusal))
 
-    def _import(self, file: Path) -> list[importing.Imported]:
-        """A file that is refused does not hold up the others."""
-        outcomes = importing.outcomes_of_file(file, self.actor)
-        self._refusals += [str(each) for each in outcomes if isinstance(each, Refused)]
-        return [each for each in outcomes if isinstance(each, importing.Imported)]
+    def _print(self, imported: importing.Imported) -> None:
+        if imported.remark:
+            self.stderr.write(f"{imported.file}: {imported.remark}", style_func=str)
+        if imported.session_id not in self._printed:
+            self._printed.add(imported.session_id)
+            self.stdout.write(str(imported.session_id))
+
+    def _tell_progress(self, run: importing.Import) -> None:
+        if run.total > 1 and run.done > self._told:
+            self._told = run.done
+            self.stderr.write(f"Read {run.done:,} of {run.total:,} files.", style_func=str)

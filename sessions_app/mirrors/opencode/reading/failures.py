@@ -3,6 +3,7 @@
 import re
 
 from sessions_app.mirrors.opencode.reading.transcript import Claim
+from sessions_app.mirrors.wording import kind_from
 from sessions_app.values import Failure
 from sessions_app.vocabulary import ErrorKind
 
@@ -34,22 +35,6 @@ _BY_BROAD_NAME = {
     "provider.transport": ErrorKind.TRANSPORT,
     "provider.invalid-request": ErrorKind.INVALID_REQUEST,
 }
-_BY_STATUS = {
-    401: ErrorKind.AUTH,
-    402: ErrorKind.QUOTA,
-    403: ErrorKind.AUTH,
-    408: ErrorKind.TIMEOUT,
-    413: ErrorKind.CONTEXT_OVERFLOW,
-    429: ErrorKind.RATE_LIMIT,
-}
-_BY_WORDING = {
-    ErrorKind.CONTEXT_OVERFLOW: r"context.(length|window)|prompt is too long",
-    ErrorKind.QUOTA: r"insufficient.quota|credit balance|usage limit",
-    ErrorKind.RATE_LIMIT: r"rate.limit|too many requests",
-    ErrorKind.TIMEOUT: r"timed.?out|timeout",
-    ErrorKind.TRANSPORT: r"econn|socket|connection (reset|lost|closed|refused)|to connect",
-    ErrorKind.UNAVAILABLE: r"overloaded|unavailable",
-}
 _REFUSALS = {
     Claim.DENIED: r"The user (rejected permission|declined this tool call)",
     Claim.DISMISSED: r"The user dismissed this question",
@@ -57,11 +42,12 @@ _REFUSALS = {
     Claim.MALFORMED: r"The \S+ tool was called with invalid arguments|Invalid arguments for tool",
     Claim.UNKNOWN_TOOL: r"No tool named|Model tried to call unavailable tool",
 }
-_WORDING_CHARACTERS = 2000
 
 
 def failure_from(message: str, name: str = "", status: int | None = None) -> Failure:
-    kind = _BY_NAME.get(name) or _kind(message[:_WORDING_CHARACTERS], name, status or 0)
+    kind = _BY_NAME.get(name) or kind_from(
+        message, status or 0, _BY_BROAD_NAME.get(name, ErrorKind.INTERNAL)
+    )
     cause = ": ".join(filter(None, [name, message]))
     return Failure(kind, cause, sentence=_SENTENCES.get(kind, ""))
 
@@ -69,11 +55,3 @@ def failure_from(message: str, name: str = "", status: int | None = None) -> Fai
 def refusal_in(error: str) -> Claim | None:
     """Both versions store a call that they refused to start as one that ran and failed."""
     return next((claim for claim, start in _REFUSALS.items() if re.match(start, error)), None)
-
-
-def _kind(message: str, name: str, status: int) -> ErrorKind:
-    worded = next((k for k, words in _BY_WORDING.items() if re.search(words, message, re.I)), None)
-    if status >= 400 and worded not in (ErrorKind.CONTEXT_OVERFLOW, ErrorKind.QUOTA):
-        usual = ErrorKind.UNAVAILABLE if status >= 500 else ErrorKind.INVALID_REQUEST
-        return _BY_STATUS.get(status, usual)
-    return worded or _BY_BROAD_NAME.get(name, ErrorKind.INTERNAL)
