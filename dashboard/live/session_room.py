@@ -19,6 +19,7 @@ from dashboard.pages.fragments import Fragment, joined, with_prose
 from dashboard.pages.session_page import ATTEMPTS_PER_PAGE, SessionPage, growing_parts, texts_in
 from sessions_app import timeline
 from sessions_app.snapshot import one_moment
+from sessions_app.timeline.glances import Glances
 from sessions_app.vocabulary import EventType
 
 LAYOUT_SECONDS = 0.2
@@ -47,6 +48,7 @@ class SessionRoom(Room):
         self._session_id, self._root_id, self._role = session_id, root_id, role
         self._feed: Feed
         self._since: int | None = None
+        self._glances = Glances()
         self._revision = 0
         self._lapsed: frozenset[UUID] = frozenset()
         # The open parts that the tabs have an element for.
@@ -123,12 +125,9 @@ class SessionRoom(Room):
         session = timeline.sessions_for_reading().filter(pk=self._session_id).first()
         if session is None:
             return None
-        page = SessionPage(session, self._role)
         since = min(cursors, default=0) if self._since is None else self._since
-        has_failures = page.banner.failed_calls > 0
-        stretch = timeline.read(
-            session, since=since, streamed=False, may_have_failures=has_failures
-        )
+        glance = self._glances.take(session, since, for_newcomers=bool(cursors))
+        page, stretch = SessionPage(session, self._role, glance=glance), glance.stretch
         missed = {
             cursor: timeline.read(session, since=cursor, before=since)
             for cursor in cursors
@@ -138,7 +137,11 @@ class SessionRoom(Room):
         # A mirror's source may add to what it had settled.
         unsettled = positions[-ATTEMPTS_PER_PAGE // 4 if session.is_mirror else -1 :]
         return Rendering(
-            fragments=[*page.unformatted_turns(stretch), *page.surroundings(stretch)],
+            fragments=[
+                *page.unformatted_turns(stretch),
+                *page.cards(glance.altered),
+                *page.surroundings(stretch),
+            ],
             missed={at: joined(page.unformatted_turns(some)) for at, some in missed.items()},
             growing=growing_parts(stretch),
             settled_before=unsettled[0] if unsettled else 0,

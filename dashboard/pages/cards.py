@@ -56,6 +56,10 @@ class Card:
     def is_asking(self) -> bool:
         return self.call.state == ToolState.AWAITING_APPROVAL
 
+    @property
+    def is_question(self) -> bool:
+        return self.call.effect == Effect.ASKS and bool(self.call.input)
+
     @cached_property
     def subject(self) -> str:
         return markup.revealed(tools.subject(self.call.name, self.call.input))
@@ -68,6 +72,8 @@ class Card:
                 return Activity(Look.QUEUED, "Not started")
             case ToolState.AWAITING_APPROVAL:
                 return Activity(Look.APPROVAL, "Waiting for approval")
+            case ToolState.AWAITING_ANSWER:
+                return Activity(Look.APPROVAL, "Waiting for an answer")
             case ToolState.RUNNING:
                 return self._while_running()
             case ToolState.COMPLETED:
@@ -100,7 +106,7 @@ class Card:
     def output(self) -> Excerpt | None:
         text = markup.as_on_a_terminal(self.call.output or "")
         diff_says_it = self.call.diff and self.call.state == ToolState.COMPLETED
-        if self.call.child_id or diff_says_it or not text.strip():
+        if self.call.child_id or self.is_question or diff_says_it or not text.strip():
             return None
         shown = Excerpt.of(text, OUTPUT_LINES, from_end=self._prints_a_log)
         is_cut = shown.is_cut or not self.call.output_is_whole
@@ -144,7 +150,8 @@ class Card:
         is_long = (
             len(self.subject) > SUBJECT_CHARACTERS or self.subject.count("\n") >= SUBJECT_LINES
         )
-        return bool(self.call.input) and not self.is_asking and (is_long or not self.subject)
+        is_shown = self.is_asking or self.is_question
+        return bool(self.call.input) and not is_shown and (is_long or not self.subject)
 
     @property
     def explains(self) -> bool:

@@ -7,7 +7,7 @@ from django.db.models import Count
 
 from dashboard.access.roles import Role
 from dashboard.pages import markup
-from dashboard.pages.cards import parts_of
+from dashboard.pages.cards import Card, parts_of
 from dashboard.pages.forms import variant_names
 from dashboard.pages.fragments import Fragment, render, with_prose
 from sessions_app.mirrors import servers
@@ -23,7 +23,9 @@ from sessions_app.timeline import (
 )
 from sessions_app.timeline.activity import Row, rows
 from sessions_app.timeline.banner import Banner, banner_of
-from sessions_app.timeline.marks import waterfall
+from sessions_app.timeline.fullness import Fullness, fullness_of
+from sessions_app.timeline.glances import Glance
+from sessions_app.timeline.marks import outline_of, waterfall
 from sessions_app.timeline.tree import tree_of
 from sessions_app.vocabulary import AttemptState, PartType, Purpose, ToolState
 
@@ -33,12 +35,19 @@ ATTEMPTS_PER_PAGE = 40
 class SessionPage:
     """Make it before reading the timeline, so that no fragment is newer than its slot."""
 
-    def __init__(self, session: Session, role: Role | None, formats_later: bool = False) -> None:
+    def __init__(
+        self,
+        session: Session,
+        role: Role | None,
+        formats_later: bool = False,
+        glance: Glance | None = None,
+    ) -> None:
         """With `formats_later`, fragments keep a place for Markdown, and `formatted` fills it."""
         self.session, self.role = session, role
         self._unformatted: dict[str, str] | None = {} if formats_later else None
-        self.tree = tree_of(session)
-        self.banner = banner_of(session, self.tree)
+        self._outline = glance.outline if glance else None
+        self.tree = glance.tree if glance else tree_of(session)
+        self.banner = banner_of(session, self.tree, glance.failed_calls if glance else None)
         children = [row.session.id for row in self.tree.rows if row.session.parent_id == session.pk]
         self._child_of_call: dict[UUID, UUID] = {}
         if children:
@@ -55,14 +64,23 @@ class SessionPage:
         queue = [turn for turn in timeline.turns if turn.position is None]
         is_busy = any(row.is_open for row in (self.tree.here, *self.tree.below))
         can_stop = (bool(queue) or is_busy) and Ability.STOP in self.tree.here.abilities
+        outline = self._outline or outline_of(self.tree)
         contexts: dict[str, dict[str, Any]] = {
-            "waterfall": {"waterfall": waterfall(self.tree)},
+            "waterfall": {"waterfall": waterfall(self.tree, outline)},
             "pending": {"queue": queue, "notes": timeline.waiting_notes},
             "controls": {"can_stop": can_stop, "variants": variant_names()},
             "side": {"grants": self.tree.root.grants},
         }
-        banner = self._fragment("banner", "verdict", server=servers.status_of(self.session))
-        return [banner, *(self._fragment(name, name, **more) for name, more in contexts.items())]
+        header = self.header(context=fullness_of(self.session, outline))
+        return [header, *(self._fragment(name, name, **more) for name, more in contexts.items())]
+
+    def header(self, context: Fullness | None = None, on_changes: bool = False) -> Fragment:
+        more = {"server": servers.status_of(self.session), "on_changes": on_changes}
+        return self._fragment("banner", "verdict", "", context=context, **more)
+
+    def cards(self, calls: list[ToolView]) -> list[Fragment]:
+        """Of settled calls. They have no slot, so only a page that shows them takes them."""
+        return [self._fragment("tool", f"part-{c.id}", call=c, card=Card(c)) for c in calls]
 
     def frame(self) -> Fragment:
         return self._fragment("turns", "turns")
@@ -138,7 +156,7 @@ class SessionPage:
             if child in known
         ]
 
-    def _fragment(self, name: str, id: str, into: str = "", **context: Any) -> Fragment:
+    def _fragment(self, name: str, id: str, into: str = "", /, **context: Any) -> Fragment:
         here = self.tree.here
         context.update(here=here, session=here.session, tree=self.tree, banner=self.banner)
         return Fragment(id, render(f"session/{name}.html", self.role, **context), into)

@@ -3,7 +3,7 @@ from django.templatetags.static import static
 from django.urls import path
 from django.views.generic import RedirectView
 
-from dashboard.pages.views import acting, reading, recovering, session
+from dashboard.pages.views import acting, reading, recovering, session, waiting
 
 urlpatterns = [
     path("", reading.overview, name="overview"),
@@ -23,5 +23,6 @@ urlpatterns = [
     path("sessions/<uuid:pk>/withdraw-grants/", acting.withdraw_grants, name="withdraw-grants"),
     path("tool-calls/<uuid:pk>/approve/", acting.approve, name="approve"),
     path("tool-calls/<uuid:pk>/deny/", acting.deny, name="deny"),
+    *waiting.urlpatterns,
     *session.urlpatterns,
 ]

@@ -7,7 +7,7 @@ from enum import StrEnum
 from typing import assert_never
 from uuid import UUID
 
-from django.db.models import F
+from django.db.models import F, Q
 
 from sessions_app import attention
 from sessions_app.attention import Reason
@@ -26,7 +26,12 @@ from sessions_app.vocabulary import (
     WaitingFor,
 )
 
-_ACTING = (ToolState.RUNNING, ToolState.AWAITING_APPROVAL)
+_ACTING = (ToolState.RUNNING, ToolState.AWAITING_APPROVAL, ToolState.AWAITING_ANSWER)
+_OWN_WORK: dict[str, str] = {
+    Purpose.PREPARE: "Preparing the workspace",
+    Purpose.SETUP: "Running setup",
+    Purpose.CHECK: "Checking",
+}
 
 
 class Look(StrEnum):
@@ -50,6 +55,10 @@ class Look(StrEnum):
     NOT_RUN = "not_run"
     # It went wrong, and something later took its place.
     SUPERSEDED = "superseded"
+    CHECKED = "checked"
+    STALE = "stale"
+    KEPT = "kept"
+    DISCARDED = "discarded"
 
 
 @dataclass
@@ -76,6 +85,8 @@ class Row:
     # Why the session itself needs a person, and the reasons that it shows for its descendants.
     reason: Reason | None = None
     reasons_below: list[Reason] = field(default_factory=list)
+    # The call that waits for an answer.
+    question: TextView | ToolView | None = None
 
     @property
     def title(self) -> str:
@@ -104,7 +115,7 @@ class Row:
     @property
     def step(self) -> int:
         """Of the current turn, as its timeline numbers them."""
-        return (self.turn.step if self.turn else 1) - self.is_in_call
+        return max((self.turn.step if self.turn else 1) - self.is_in_call, 1)
 
     @property
     def steps_done(self) -> int:
@@ -122,34 +133,48 @@ def rows(sessions: Iterable[Session]) -> list[Row]:
     sessions = list(sessions)
     turns = [turn for s in sessions if (turn := s.current_turn) and turn.is_open]
     parts, attempts = (_foremost_parts(turns), _last_attempts(turns)) if turns else ({}, {})
-    found = []
-    for session in sessions:
-        part = parts.get(session.pk)
-        asks = part and part.state == ToolState.AWAITING_APPROVAL
-        found.append(
-            Row(
-                SessionView.of(session),
-                _activity(session, attempts.get(session.pk), part),
-                session.depth,
-                session.current_turn,
-                part_view(part, "") if part and asks else None,
-                is_in_call=part is not None and part.state in _ACTING,
-                reason=attention.of(session),
-                reasons_below=attention.from_below(session),
-            )
-        )
-    return found
+    return [_row(session, attempts.get(session.pk), parts.get(session.pk)) for session in sessions]
+
+
+def row_from(session: Session, attempts: list[Attempt], parts: list[Part]) -> Row:
+    """With no query, given the session's last attempts in order, and all their parts."""
+    turn = session.current_turn
+    if turn is None or not turn.is_open:
+        return _row(session, None, None)
+    tries = [a for a in attempts if a.turn_id == turn.pk and a.step in (turn.step, 0)]
+    foremost = max((part for part in parts if part.ended_at is None), key=_rank, default=None)
+    return _row(session, tries[-1] if tries else None, foremost)
+
+
+def _row(session: Session, attempt: Attempt | None, part: Part | None) -> Row:
+    state = part.state if part else None
+    return Row(
+        SessionView.of(session),
+        _activity(session, attempt, part),
+        session.depth,
+        session.current_turn,
+        part_view(part, "") if part and state == ToolState.AWAITING_APPROVAL else None,
+        is_in_call=state in _ACTING,
+        reason=attention.of(session),
+        reasons_below=attention.from_below(session),
+        question=part_view(part, "") if part and state == ToolState.AWAITING_ANSWER else None,
+    )
+
+
+def _rank(part: Part) -> tuple[bool, int]:
+    """The highest is the call that runs or asks, else the part that is being written."""
+    return part.state in _ACTING, part.index
 
 
 def _foremost_parts(turns: list[Turn]) -> dict[UUID, Part]:
-    """Per session: the call that runs or asks, else the part that is being written."""
     parts = Part.objects.filter(session__in=[turn.session_id for turn in turns], ended_at=None)
-    ranked = sorted(parts, key=lambda part: (part.state in _ACTING, part.index))
-    return {part.session_id: part for part in ranked}
+    return {part.session_id: part for part in sorted(parts, key=_rank)}
 
 
 def _last_attempts(turns: list[Turn]) -> dict[UUID, Attempt]:
-    attempts = Attempt.objects.filter(turn__in=[turn.pk for turn in turns], step=F("turn__step"))
+    """Per session: the last try at the step that its turn has reached, or its own open step."""
+    at_the_step = Q(step=F("turn__step")) | Q(step=0)
+    attempts = Attempt.objects.filter(at_the_step, turn__in=[turn.pk for turn in turns])
     return {attempt.session_id: attempt for attempt in attempts.order_by("position")}
 
 
@@ -179,6 +204,10 @@ def _waiting(turn: Turn, attempt: Attempt | None) -> Activity:
             return Activity(Look.APPROVAL, "Waiting for approval")
         case WaitingFor.SUBAGENT:
             return Activity(Look.SUBAGENT, "Waiting for subagents")
+        case WaitingFor.QUESTION:
+            return Activity(Look.APPROVAL, "Waiting for an answer")
+        case WaitingFor.SESSION:
+            return Activity(Look.QUEUED, "Waiting for another session")
         case WaitingFor.RETRY:
             return _retrying(turn, attempt)
         case _:
@@ -197,7 +226,8 @@ def _working(turn: Turn, attempt: Attempt | None, part: Part | None) -> Activity
     if turn.stop_requested:
         return Activity(Look.WORKING, "Stopping")
     if part and part.state == ToolState.RUNNING:
-        return Activity(Look.WORKING, f"Running {part.name}", since=part.started_at)
+        own = _OWN_WORK.get(attempt.purpose) if attempt and attempt.pk == part.attempt_id else None
+        return Activity(Look.WORKING, own or f"Running {part.name}", since=part.started_at)
     if attempt is None or attempt.ended_at:
         return Activity(Look.WORKING, "Working")
     if attempt.purpose == Purpose.COMPACTION:

@@ -7,16 +7,18 @@ from sessions_app import attention, told
 from sessions_app.lifecycle.queueing import resumable_turn
 from sessions_app.mirrors.sources import Ability
 from sessions_app.models import Session, Turn
+from sessions_app.timeline import standing
 from sessions_app.timeline.activity import Activity, Look, Row
 from sessions_app.timeline.reading import failed_calls
 from sessions_app.timeline.tree import Tree
 from sessions_app.timeline.wording import after_colon, counted
-from sessions_app.vocabulary import Finish, OnSubagentDrop, TurnState, WaitingFor
+from sessions_app.vocabulary import Finish, OnSubagentDrop, Review, TurnState, WaitingFor
 
 _REMARKS: dict[str, str] = {
     Finish.LENGTH: "the reply was cut short at the token limit",
     Finish.REFUSAL: "the model refused",
 }
+_BUTS = {Look.FAILED: "the check failed", Look.STALE: "the files changed after the check"}
 
 
 @dataclass
@@ -31,32 +33,72 @@ class Banner:
     is_dismissible: bool = False
     # In the whole session, however little of it a page has loaded.
     failed_calls: int = 0
+    # The sessions, here and below, with a question that waits for an answer.
+    questioning: list[Row] = field(default_factory=list)
+    # The tree's check and review, where `activity` does not say them.
+    standings: list[Activity] = field(default_factory=list)
+    # Whether there is work here to keep, merge or discard, and nothing still at work on it.
+    can_review: bool = False
+    is_discarded: bool = False
+
+    @property
+    def is_ready(self) -> bool:
+        """Nothing stands against keeping it."""
+        return self.activity.look in (Look.CHECKED, Look.COMPLETED, Look.REPLIED)
 
 
-def banner_of(session: Session, tree: Tree) -> Banner:
+def banner_of(session: Session, tree: Tree, failed: int | None = None) -> Banner:
+    """A caller who knows how many of its calls have failed saves a query with `failed`."""
     here, below, turn = tree.here, tree.below, session.current_turn
     if turn is None:
         return Banner(Activity(Look.IDLE, "Nothing has been asked yet."))
     dropped = [row for row in below if row.session.dropped]
     asking = [row for row in (here, *below) if row.asking]
-    flagged = bool(dropped) or attention.offers(session, attention.Action.DISMISS)
-    failed = failed_calls(session).count()
+    banner = Banner(
+        here.activity,
+        dropped=dropped,
+        asking=asking,
+        is_dismissible=bool(dropped) or attention.offers(session, attention.Action.DISMISS),
+        failed_calls=failed_calls(session).count() if failed is None else failed,
+        questioning=[row for row in (here, *below) if row.question],
+        is_discarded=tree.root.review == Review.DISCARDED,
+    )
     if turn.is_open:
-        activity = _while_open(session, tree, dropped, asking)
-        return Banner(activity, None, dropped, asking, flagged, failed)
-    cut = resumable_turn(session) if Ability.RESUME in here.abilities else None
-    activity = _once_settled(turn, tree, dropped, failed)
-    return Banner(activity, cut.pk if cut else None, dropped, asking, flagged, failed)
+        banner.activity = _while_open(session, tree, banner)
+    else:
+        cut = resumable_turn(session) if Ability.RESUME in here.abilities else None
+        banner.resumable = cut.pk if cut else None
+        banner.activity = _once_settled(turn, tree, dropped, banner.failed_calls)
+    if session.parent_id is None:
+        _add_standings(banner, session, tree)
+    return banner
 
 
-def _while_open(session: Session, tree: Tree, dropped: list[Row], asking: list[Row]) -> Activity:
-    here = tree.here
+def _add_standings(banner: Banner, root: Session, tree: Tree) -> None:
+    """Where the model merely stopped, the decision or the check is the news, and leads."""
+    banner.standings = list(filter(None, (standing.of_review(root), standing.of_check(root))))
+    only_stopped = banner.activity.look in (Look.COMPLETED, Look.REPLIED)
+    if only_stopped and banner.standings and banner.standings[0].look != Look.IDLE:
+        first = banner.standings.pop(0)
+        is_good = first.look in (Look.CHECKED, Look.KEPT, Look.DISCARDED)
+        words = first.words if is_good else f"Completed, but {_BUTS[first.look]}"
+        banner.activity = Activity(first.look, f"{words}.")
+    can_merge = root.review == Review.KEPT and not root.merged_into
+    is_still = not any(row.is_open for row in tree.rows)
+    banner.can_review = is_still and (root.review == Review.OPEN or can_merge)
+
+
+def _while_open(session: Session, tree: Tree, banner: Banner) -> Activity:
+    here, dropped, asking = tree.here, banner.dropped, banner.asking
     if here.activity.look == Look.UNRESPONSIVE:
         silent = "its server is out of contact" if session.is_mirror else "its worker went silent"
         return Activity(Look.UNRESPONSIVE, f"Unresponsive: {silent}.")
     if asking:
         calls = _count(len(asking), "call", tree.lacks_some_in_need)
         return Activity(Look.APPROVAL, f"Waiting for approval of {calls}.")
+    if banner.questioning:
+        asker = "Asks" if here.question else "A subagent asks"
+        return Activity(Look.APPROVAL, f"{asker} a question.")
     if here.session.waiting_for != WaitingFor.SUBAGENT:
         return here.activity
     working = sum(row.is_open and row.session.parent_id == session.pk for row in tree.below)
@@ -88,12 +130,12 @@ def _once_settled(turn: Turn, tree: Tree, dropped: list[Row], failed: int) -> Ac
         return Activity(Look.SUBAGENT, f"Completed, with {pending} still to report.")
     if here.session.parent_id and not turn.answered:
         return Activity(Look.INTERRUPTED, "Completed, but without a final answer.")
-    finish = turn.attempts.order_by("position").values_list("finish", flat=True).last()
+    finish = turn.attempts.requests().order_by("position").values_list("finish", flat=True).last()
     if finish in _REMARKS:
         return Activity(Look.INTERRUPTED, f"Completed, but {_REMARKS[finish]}.")
     if failed:
         return Activity(Look.REPLIED, f"Completed, with {counted(failed, 'failed call')}.")
-    return Activity(look, "Completed.")
+    return Activity(Look.COMPLETED, "Completed.")
 
 
 def _count(number: int, noun: str, may_be_more: bool) -> str:

@@ -1,11 +1,11 @@
 """Attempts and tool calls as small marks: the strip in a list, and the waterfall's bars."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import pairwise
-from typing import Any
+from typing import Any, Self
 from uuid import UUID
 
 from django.db.models import F, QuerySet
@@ -14,7 +14,7 @@ from sessions_app.models import Attempt, Part
 from sessions_app.timeline.activity import Look, Row
 from sessions_app.timeline.tree import Tree
 from sessions_app.timeline.views import END_UNKNOWN
-from sessions_app.vocabulary import AttemptState, PartType, ToolState
+from sessions_app.vocabulary import OWN_PURPOSES, AttemptState, PartType, ToolState
 
 STRIP_MARKS = 16
 STRIP_EVENTS = 100
@@ -26,9 +26,16 @@ MAX_BARS = 200
 LONGEST_STRETCH = 25
 OPEN_BAR_SHARE = 0.06
 
+_SPAN = ("id", "state", "started_at", "ended_at")
+_ATTEMPT_COLUMNS = (
+    *(*_SPAN, "session_id", "turn_id", "position", "step", "number"),
+    *("purpose", "error_kind", "model", "context_tokens"),
+)
+_CALL_COLUMNS = (*_SPAN, "attempt_id", "name", "child_id", "created_at", "reason")
 _OPEN_TOOL_LOOKS: dict[str, Look] = {
     ToolState.PENDING: Look.QUEUED,
     ToolState.AWAITING_APPROVAL: Look.APPROVAL,
+    ToolState.AWAITING_ANSWER: Look.APPROVAL,
 }
 
 
@@ -65,29 +72,73 @@ class Waterfall:
     ran_longer: bool = False
 
 
+@dataclass
+class Outline:
+    """The few columns that marks are drawn from."""
+
+    # Oldest first.
+    attempts: list[dict[str, Any]]
+    # By attempt.
+    calls: dict[UUID, list[dict[str, Any]]]
+
+    @classmethod
+    def of(cls, attempts: QuerySet[Attempt], limit: int | None = None) -> Self:
+        columns = attempts.values(*_ATTEMPT_COLUMNS, "turn__resumed_by")
+        found: list[Any] = list(columns.order_by("-started_at", "-position")[:limit])[::-1]
+        calls = Part.objects.filter(attempt__in=[a["id"] for a in found], type=PartType.TOOL)
+        return cls(found, _by_attempt(calls.values(*_CALL_COLUMNS).order_by("index")))
+
+    def with_newest(self, attempts: list[Attempt], parts: list[Part]) -> "Outline":
+        """Given the last attempts of a turn that nothing has resumed, and all their parts."""
+        fresh = [_columns(a, _ATTEMPT_COLUMNS) | {"turn__resumed_by": None} for a in attempts]
+        by_id = {attempt["id"]: attempt for attempt in (*self.attempts, *fresh)}
+        kept = list(by_id.values())[-MAX_ATTEMPTS:]
+        fresh_calls = (_columns(p, _CALL_COLUMNS) for p in parts if p.type == PartType.TOOL)
+        calls = self.calls | _by_attempt(fresh_calls)
+        return Outline(kept, {attempt["id"]: calls.get(attempt["id"], []) for attempt in kept})
+
+
+def _columns(row: Attempt | Part, names: Sequence[str]) -> dict[str, Any]:
+    return {name: getattr(row, name) for name in names}
+
+
+def _by_attempt(calls: Iterable[Any]) -> dict[UUID, list[dict[str, Any]]]:
+    found = defaultdict(list)
+    for call in calls:
+        found[call["attempt_id"]].append(call)
+    return found
+
+
 def strips(sessions: Sequence[Row]) -> dict[UUID, list[Mark]]:
     recent = Attempt.objects.filter(
         session__in=[row.session.id for row in sessions],
         position__gt=F("session__last_seq") - STRIP_EVENTS,
     )
-    found = _marks(sessions, list(_newest(recent)))
+    found = _marks(sessions, Outline.of(recent))
     return {session_id: marks[-STRIP_MARKS:] for session_id, marks in found.items()}
 
 
-def waterfall(tree: Tree) -> Waterfall | None:
+def outline_of(tree: Tree) -> Outline:
+    shown = [row.session.id for row in _lanes(tree)]
+    return Outline.of(Attempt.objects.filter(session__in=shown), MAX_ATTEMPTS)
+
+
+def _lanes(tree: Tree) -> list[Row]:
+    newest = sorted(tree.below, key=lambda row: row.session.updated_at)[-(MAX_LANES - 1) :]
+    return [tree.here, *(row for row in tree.below if any(row is kept for kept in newest))]
+
+
+def waterfall(tree: Tree, outline: Outline | None = None) -> Waterfall | None:
     """The newest work of a session and of its descendants."""
-    below = tree.below
-    newest = sorted(below, key=lambda row: row.session.updated_at)[-(MAX_LANES - 1) :]
-    shown = [tree.here, *(row for row in below if any(row is kept for kept in newest))]
-    attempts = Attempt.objects.filter(session__in=[row.session.id for row in shown])
-    found = _marks(shown, list(_newest(attempts)[:MAX_ATTEMPTS]))
+    shown, outline = _lanes(tree), outline or outline_of(tree)
+    found = _marks(shown, outline)
     marks = sorted((m for lane in found.values() for m in lane), key=lambda mark: mark.start)
     if not marks:
         return None
     is_partial = (
-        len(below) >= MAX_LANES
+        len(tree.below) >= MAX_LANES
         or len(marks) > MAX_BARS
-        or sum(mark.kind == "attempt" for mark in marks) == MAX_ATTEMPTS
+        or len(outline.attempts) == MAX_ATTEMPTS
     )
     kept = {mark.id for mark in marks[-MAX_BARS:]}
     places, is_to_scale = _time_axis(marks[-MAX_BARS:])
@@ -118,44 +169,25 @@ def _bar(mark: Mark, places: dict[datetime, float]) -> Bar:
     return Bar(mark, round(min(places[mark.start], 100 - width), 2), round(width, 2))
 
 
-def _newest(attempts: QuerySet[Attempt]) -> QuerySet[Attempt, Any]:
-    columns = ["session", "turn", "position", "step", "number", "state", "started_at", "ended_at"]
-    newest: QuerySet[Attempt, Any] = attempts.values(
-        "pk", *columns, "error_kind", "turn__resumed_by"
-    )
-    return newest.order_by("-started_at", "-position")
-
-
-def _calls_of(attempt_ids: list[UUID]) -> QuerySet[Part, Any]:
-    columns = ["attempt", "name", "state", "child", "created_at", "started_at", "ended_at"]
-    parts: QuerySet[Part, Any] = Part.objects.values("pk", *columns, "reason")
-    return parts.filter(attempt__in=attempt_ids, type=PartType.TOOL).order_by("index")
-
-
-def _marks(sessions: Sequence[Row], newest_first: list[Any]) -> dict[UUID, list[Mark]]:
+def _marks(sessions: Sequence[Row], outline: Outline) -> dict[UUID, list[Mark]]:
     by_id = {row.session.id: row for row in sessions}
-    attempts = newest_first[::-1]
-    last_in_turn = {attempt["turn"]: attempt["pk"] for attempt in attempts}
-
-    calls = defaultdict(list)
-    for call in _calls_of([attempt["pk"] for attempt in attempts]):
-        calls[call["attempt"]].append(call)
-
+    last_in_turn = {attempt["turn_id"]: attempt["id"] for attempt in outline.attempts}
     marks: dict[UUID, list[Mark]] = defaultdict(list)
-    for attempt in attempts:
-        row, position = by_id[attempt["session"]], attempt["position"]
-        followed = attempt["turn__resumed_by"] or last_in_turn[attempt["turn"]] != attempt["pk"]
+    for attempt in outline.attempts:
+        row, position = by_id[attempt["session_id"]], attempt["position"]
+        followed = attempt["turn__resumed_by"] or last_in_turn[attempt["turn_id"]] != attempt["id"]
         look = _attempt_look(attempt["state"], bool(followed), row)
         label = f"Step {attempt['step']}, attempt {attempt['number']}: {attempt['state']}"
         times = attempt["started_at"], attempt["ended_at"]
-        mark = Mark("attempt", attempt["pk"], position, look, label, *times)
+        mark = Mark("attempt", attempt["id"], position, look, label, *times)
         mark.ran_longer = attempt["error_kind"] in END_UNKNOWN
-        marks[row.session.id].append(mark)
-        for call in calls[attempt["pk"]]:
-            look = _call_look(call["state"], row, by_id.get(call["child"]))
+        if attempt["purpose"] not in OWN_PURPOSES:
+            marks[row.session.id].append(mark)
+        for call in outline.calls.get(attempt["id"], ()):
+            look = _call_look(call["state"], row, by_id.get(call["child_id"]))
             label = f"{call['name']}: {call['state'].replace('_', ' ')}"
             start = call["started_at"] or call["ended_at"] or times[1] or call["created_at"]
-            mark = Mark("part", call["pk"], position, look, label, start, call["ended_at"])
+            mark = Mark("part", call["id"], position, look, label, start, call["ended_at"])
             mark.ran_longer = call["reason"] in END_UNKNOWN
             marks[row.session.id].append(mark)
     return marks

@@ -20,7 +20,7 @@ from sessions_app.timeline.views import (
     TurnView,
     part_view,
 )
-from sessions_app.vocabulary import ToolState
+from sessions_app.vocabulary import OWN_PURPOSES, ToolState
 
 
 @dataclass
@@ -37,8 +37,9 @@ def sessions_for_reading() -> QuerySet[Session]:
 
 
 def failed_calls(session: Session) -> QuerySet[Part]:
-    """Those that ran and failed. One that was not run, or was cut off, has not failed."""
-    return Part.objects.filter(session=session.pk, state=ToolState.FAILED)
+    """The model's that ran and failed. One that was not run, or was cut off, has not failed."""
+    failed = Part.objects.filter(session=session.pk, state=ToolState.FAILED)
+    return failed.exclude(attempt__purpose__in=OWN_PURPOSES)
 
 
 def read(
@@ -79,6 +80,13 @@ def read(
         waiting_notes=notes[None] if before is None else [],
         earlier=earlier,
     )
+
+
+def rows_since(session: Session, since: int) -> tuple[list[Attempt], list[Part]]:
+    """The attempts from a position on, and their parts."""
+    attempts = list(_stretch(session.pk, since, None))
+    parts = Part.objects.filter(attempt__in=[attempt.pk for attempt in attempts])
+    return attempts, list(parts.order_by("index"))
 
 
 def _failures_by_turn(session: Session) -> dict[UUID, int]:

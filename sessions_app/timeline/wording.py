@@ -23,6 +23,7 @@ _CAUSES: dict[str, tuple[str, str]] = {
     ErrorKind.EMPTY: ("Empty reply", "The model gave no answer"),
     ErrorKind.TOOL_INPUT: ("Unusable calls", "The model's calls could not be run"),
     ErrorKind.LIMIT: ("Limit reached", "A limit was reached"),
+    ErrorKind.SETUP: ("Setup failed", "The workspace could not be set up"),
     ErrorKind.RESTART: ("Server restarted", "The server restarted"),
     ErrorKind.WORKER_LOST: ("Worker lost", "A worker was lost"),
     ErrorKind.UNFINISHED: ("Unfinished when saved", "Work was unfinished when it was saved"),

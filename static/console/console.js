@@ -4,3 +4,5 @@ import "./socket.js";
 import "./controls.js";
 import "./drafts.js";
 import "./failures.js";
+import "./files.js";
+import "./comments.js";

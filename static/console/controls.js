@@ -57,13 +57,14 @@ document.addEventListener("htmx:after:request", (event) => {
     warn(`The server answered with error ${response.status}. The timeline shows what was done.`);
   } else if (response.status >= 400) {
     Object.assign(event.detail.ctx, { swap: "patch", target: toast });
-  } else if (sourceElement.id === "composer") {
+  } else if (sourceElement.matches(".composer")) {
     const { prompt } = sourceElement.elements;
     // Whatever was typed while the request was on its way stays.
     const sent = request.body.get("prompt").replaceAll("\r\n", "\n");
     const rest = prompt.value.startsWith(sent) ? prompt.value.slice(sent.length) : prompt.value;
     sourceElement.reset();
     prompt.value = rest;
+    sourceElement.dispatchEvent(new Event("sent"));
     follow();
   }
 });

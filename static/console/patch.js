@@ -30,7 +30,7 @@ function place(element) {
 
 htmx.config.defaultSwap = "patch";
 htmx.config.history = false;
-htmx.config.morphIgnore.push("open");
+htmx.config.morphIgnore.push("open", "style", "data-is-whole");
 
 htmx.registerExtension("patch", {
   init(internalAPI) {

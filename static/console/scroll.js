@@ -83,7 +83,7 @@ function arrive() {
   if (place && returnTo(place)) return;
 
   const linked = !place && document.getElementById(location.hash.slice(1));
-  const isNarrow = getComputedStyle(document.querySelector(".summary")).position !== "sticky";
+  const isNarrow = getComputedStyle(document.querySelector(".pinned")).position !== "sticky";
   const { status } = document.getElementById("verdict").dataset;
   const isOpen = ["queued", "running", "waiting"].includes(status);
   if (linked) show(linked);
@@ -101,7 +101,7 @@ if (thread) {
   });
   toLatest.addEventListener("click", follow);
 
-  thread.addEventListener("click", (event) => {
+  document.querySelector("main").addEventListener("click", (event) => {
     // Whoever opens a fold means to read it.
     if (event.target.closest("#turns summary")) {
       following = false;

@@ -7,7 +7,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 from queue import LifoQueue
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 # One session can keep two busy: one with its stream, and one with its page.
 HELPERS = 3
@@ -63,9 +63,23 @@ for _ in range(HELPERS):
 
 def render(text: str, colours: bool, seconds: float, most_characters: int) -> Rendered:
     """Blocks without holding the GIL. Raises `OSError` if no helper can be had."""
+    return Rendered(*_ask("markdown", seconds, text, colours, most_characters))
+
+
+def colour(path: str, lines: list[str], seconds: float) -> list[list[tuple[int, str]]] | None:
+    """For each line of a file, where each colour begins and its class. It blocks like `render`.
+
+    None if the file's language is not known, or it took too long.
+    """
+    found, _ = _ask("code", seconds, path, lines)
+    return found and [[(start, name) for start, name in line] for line in found]
+
+
+def _ask(job: str, seconds: float, *arguments: object) -> tuple[Any, float]:
     helper = _idle.get()
     try:
-        answer = helper.ask(json.dumps([text, colours, seconds, most_characters]).encode())
+        answer = helper.ask(json.dumps([job, seconds, *arguments]).encode())
     finally:
         _idle.put(helper)
-    return Rendered(*json.loads(answer)) if answer else Rendered(None, seconds)
+    result, spent = json.loads(answer) if answer else (None, seconds)
+    return result, spent

@@ -1,4 +1,4 @@
-"""A helper process: one line of JSON in with Markdown, one line out with its HTML.
+"""A helper process: one line of JSON in with Markdown or code, and one line out with its looks.
 
 It is run as a script and imports nothing of Turnwatch, so that it starts quickly and stays small.
 The kernel ends it when a text takes too long.
@@ -10,9 +10,9 @@ import resource
 import signal
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from html import escape
 from typing import Any
 
@@ -23,7 +23,8 @@ from markdown_it.token import Token
 from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexer import Lexer
-from pygments.lexers import get_lexer_by_name
+from pygments.lexers import find_lexer_class_for_filename, get_lexer_by_name
+from pygments.token import STANDARD_TYPES
 from pygments.util import ClassNotFound
 
 MAX_MEMORY_BYTES = 256 * 1024 * 1024
@@ -43,6 +44,8 @@ _PART_OF_A_NAME = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE | re.ASCII,
 )
+# Spaces, plain names, punctuation and operators.
+_UNCOLOURED = {"w", "n", "p", "o"}
 _formatter = HtmlFormatter(nowrap=True, classprefix="hl-")
 
 
@@ -104,24 +107,48 @@ def _keep_name(state: StateInline, silent: bool) -> bool:
     return True
 
 
+def _markdown(parser: _Parser, text: str, colours: bool, most_characters: int) -> str | None:
+    html: str = parser.render(text, {"colours": colours})
+    return html if len(html) <= most_characters else None
+
+
+def _code(path: str, lines: list[str]) -> list[list[tuple[int, str]]] | None:
+    """Only places and classes go back, so no lexer can alter what a reviewer reads."""
+    kind = find_lexer_class_for_filename(path)
+    if kind is None:
+        return None
+    found: list[list[tuple[int, str]]] = [[]]
+    column = 0
+    for _, token, text in kind().get_tokens_unprocessed("\n".join(lines) + "\n"):
+        name = next(STANDARD_TYPES[t] for t in reversed(token.split()) if t in STANDARD_TYPES)
+        name = "" if name in _UNCOLOURED else name
+        for index, piece in enumerate(text.split("\n")):
+            if index:
+                found.append([])
+                column = 0
+            if piece and (not found[-1] or found[-1][-1][1] != name):
+                found[-1].append((column, name))
+            column += len(piece)
+    return found[:-1] if len(found) == len(lines) + 1 else None
+
+
 def serve() -> None:
     parser = _Parser("js-default", {"breaks": True, "tasklists": True}, renderer_cls=_Renderer)
     parser.inline.ruler.before("emphasis", "name", _keep_name)
+    jobs: dict[str, Callable[..., object]] = {"markdown": partial(_markdown, parser), "code": _code}
     with suppress(ValueError):  # macOS has no such limit.
         resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
 
     for line in sys.stdin:
-        text, colours, seconds, most_characters = json.loads(line)
-        began, html = time.process_time(), None
+        job, seconds, *arguments = json.loads(line)
+        began, result = time.process_time(), None
         # It counts processor time, so a busy machine does not turn a reply into plain text.
         signal.setitimer(signal.ITIMER_PROF, seconds)
         with suppress(MemoryError, RecursionError):
-            html = parser.render(text, {"colours": colours})
+            result = jobs[job](*arguments)
         signal.setitimer(signal.ITIMER_PROF, 0)
-        if html and len(html) > most_characters:
-            html = None
-        print(json.dumps([html, time.process_time() - began]), flush=True)
+        print(json.dumps([result, time.process_time() - began]), flush=True)
 
 
 if __name__ == "__main__":

@@ -26,6 +26,9 @@ register = template.Library()
 TONES: dict[str, str] = {
     Look.WORKING: "blue",
     Look.COMPLETED: "green",
+    Look.CHECKED: "green",
+    Look.KEPT: "green",
+    Look.STALE: "amber",
     Look.REPLIED: "slate",
     Look.FAILED: "red",
     Look.ABORTED: "violet",
@@ -82,7 +85,9 @@ def about(attempt: AttemptView) -> str:
     facts = [f"Step {attempt.step}, attempt {attempt.number}", attempt.model, took(attempt)]
     if attempt.usage:
         facts.append(f"{figures.compact(Usage(**attempt.usage).total)} tokens")
-    if attempt.cost_usd is not None:
+    if attempt.inherited:
+        facts.append("inherited")
+    elif attempt.cost_usd is not None:
         facts.append(figures.cost(attempt.cost_usd, unpriced=attempt.estimated_usd is not None))
     return " · ".join(filter(None, facts))
 
@@ -132,6 +137,15 @@ def state(activity: Activity) -> SafeString:
     ticking = when(moment, "since" if activity.since else "until") if moment else ""
     html = '<span class="state" data-tone="{}">{}<span>{} {}</span></span>'
     return format_html(html, tone(activity.look), icon(activity.look), activity.words, ticking)
+
+
+@register.simple_tag
+def line_counts(added: int | None, removed: int | None) -> SafeString:
+    """Nothing where they are unknown, as for a binary file."""
+    if added is None or removed is None:
+        return SafeString()
+    html = '<span class="counts"><ins>+{}</ins> <del>\N{MINUS SIGN}{}</del></span>'
+    return format_html(html, f"{added:,}", f"{removed:,}")
 
 
 @register.simple_tag

@@ -8,7 +8,7 @@ from uuid import UUID
 from sessions_app.models import Attempt, Note, Turn
 from sessions_app.timeline.views.errors import END_UNKNOWN, ErrorView
 from sessions_app.timeline.views.parts import TextView, ToolView
-from sessions_app.vocabulary import AttemptState, TurnState, WaitingFor
+from sessions_app.vocabulary import OWN_PURPOSES, AttemptState, TurnState, WaitingFor
 
 
 @dataclass
@@ -51,6 +51,14 @@ class AttemptView:
     ended_at: datetime | None
     # If it is not null, `cost_usd` is only a lower bound, and this is our estimate of the rest.
     estimated_usd: float | None = None
+    # The model that was asked for, where `model` is one of its fallbacks.
+    fallback_for: str | None = None
+    # A fork's copy of a step of the session that it came from.
+    inherited: bool = False
+
+    @property
+    def is_own(self) -> bool:
+        return self.purpose in OWN_PURPOSES
 
     @property
     def ran_longer(self) -> bool:
@@ -66,8 +74,8 @@ class AttemptView:
         parts: list[TextView | ToolView],
     ) -> Self:
         unfinished = attempt.state not in (AttemptState.STREAMING, AttemptState.COMPLETED)
-        if unfinished:
-            # The model is never sent this attempt, and so is told nothing of its calls.
+        if unfinished or attempt.is_own:
+            # The model is never sent this attempt, and so gets no result for its calls.
             parts = [replace(p, told=None) if isinstance(p, ToolView) else p for p in parts]
         # Other tools may run a call before its reply has ended.
         any_ran = any(isinstance(part, ToolView) and part.started_at for part in parts)
@@ -94,6 +102,8 @@ class AttemptView:
             started_at=attempt.started_at,
             ended_at=attempt.ended_at,
             estimated_usd=attempt.estimated_usd,
+            fallback_for=attempt.fallback_for or None,
+            inherited=attempt.inherited,
         )
 
 
@@ -128,6 +138,7 @@ class TurnView:
     attempts: list[AttemptView]
     # In the whole turn, also where only some of its attempts were asked for.
     failed_calls: int = 0
+    inherited: bool = False
 
     @classmethod
     def of(
@@ -163,4 +174,5 @@ class TurnView:
             ended_at=turn.ended_at,
             attempts=attempts,
             failed_calls=failed_calls,
+            inherited=turn.inherited,
         )

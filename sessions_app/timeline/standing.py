@@ -1,0 +1,39 @@
+"""How a tree's work stands: whether it was checked, and whether it was kept."""
+
+from typing import assert_never
+
+from sessions_app.models import Session
+from sessions_app.text import clip
+from sessions_app.timeline.activity import Activity, Look
+from sessions_app.vocabulary import CheckState, Review
+
+COMMAND_CHARACTERS = 60
+
+
+def of_check(root: Session) -> Activity | None:
+    """None where there is no check, and no work to review that would miss one."""
+    if not root.check_state:
+        is_missed = root.check_command or root.review
+        return Activity(Look.IDLE, "Not checked") if is_missed else None
+    command = clip(" ".join(root.check_command.split()), COMMAND_CHARACTERS)
+    match state := CheckState(root.check_state):
+        case CheckState.PASSED:
+            return Activity(Look.CHECKED, f"Checked: {command} passed")
+        case CheckState.FAILED:
+            return Activity(Look.FAILED, f"Check failed: {command}")
+        case CheckState.STALE:
+            return Activity(Look.STALE, "The files changed after the check")
+        case _:
+            assert_never(state)
+
+
+def of_review(root: Session) -> Activity | None:
+    """None until a person has decided."""
+    if root.review not in (Review.KEPT, Review.DISCARDED):
+        return None
+    by = f" by {root.reviewed_by}" if root.reviewed_by else ""
+    if root.review == Review.DISCARDED:
+        return Activity(Look.DISCARDED, f"Discarded{by}")
+    if root.merged_into:
+        return Activity(Look.KEPT, f"Kept and merged into {root.merged_into}{by}")
+    return Activity(Look.KEPT, f"Kept as {root.kept_branch}{by}")
