@@ -1,20 +1,14 @@
 """Where a session works, and the system prompt that it gets from there."""
 
+import os
 from pathlib import Path
 from uuid import UUID
 
 from django.conf import settings
 
-from sessions_app import decoding
+from sessions_app.instructions import prompt
 from sessions_app.refusals import Invalid
 from sessions_app.text import clip, storable
-
-MAX_INSTRUCTION_BYTES = 64 * 1024
-
-_SYSTEM_PROMPT = """\
-You are a coding agent working unattended in {workspace}.
-Use the tools to look before you change anything, and check your work.
-End with a short answer that says what you did and what is left."""
 
 
 def roots() -> list[Path]:
@@ -45,26 +39,14 @@ def require_workspace(given: str) -> Path:
     return path
 
 
+def top_of(workspace: Path) -> Path:
+    """The root of its repository, or the workspace itself. Never above the allowed folders."""
+    allowed, own = roots(), Path(settings.WORKSPACES_DIR).resolve()
+    if workspace.is_relative_to(own):
+        allowed = [own.joinpath(*workspace.relative_to(own).parts[:1])]
+    folders = [f for f in (workspace, *workspace.parents) if any(map(f.is_relative_to, allowed))]
+    return next((folder for folder in folders if os.path.lexists(folder / ".git")), workspace)
+
+
 def system_prompt(workspace: Path) -> str:
-    prompt = _SYSTEM_PROMPT.format(workspace=workspace)
-    instructions = _read_instructions(workspace)
-    return storable(f"{prompt}\n\n# AGENTS.md\n\n{instructions}" if instructions else prompt)
-
-
-def _read_instructions(workspace: Path) -> str:
-    try:
-        path = workspace / "AGENTS.md"
-        if not (path.is_file() and path.resolve(strict=True).is_relative_to(workspace)):
-            return ""
-        with path.open("rb") as file:
-            data = file.read(MAX_INSTRUCTION_BYTES + 1)
-        text = decoding.decode(data[:MAX_INSTRUCTION_BYTES], errors="replace").strip()
-    except (OSError, RuntimeError) as error:
-        raise Invalid("The workspace's AGENTS.md cannot be read.") from error
-    except decoding.NotText as error:
-        raise Invalid("The workspace's AGENTS.md is a binary file, not text.") from error
-    return (
-        f"{text}\n[Cut here: read the file for the rest.]"
-        if len(data) > MAX_INSTRUCTION_BYTES
-        else text
-    )
+    return prompt.compose(workspace, top_of(workspace)).text

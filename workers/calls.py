@@ -11,25 +11,21 @@ from typing import TypeVar
 from django.conf import settings
 from django.db.models import QuerySet
 
-from sessions_app import outputs, toolsets
+from sessions_app import outputs, tool_names, toolsets
 from sessions_app.lifecycle import Lease, LeaseLost, RunTool, steps
 from sessions_app.models import Part, Session
 from sessions_app.tools.context import Kept, Memory
 from sessions_app.values import ToolResult
 from sessions_app.vocabulary import PartType
-from workers import tools
+from workers import confinement, equipping, mcp, tools
 from workers.database import Access
+from workers.equipping import equip as equip
 from workers.providers.reply import Reply
 from workers.recorder import Recorder
 from workers.tools.slips import meant_by
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
-
-
-async def equip(session: Session, lease: Lease, database: Access) -> tools.Toolset:
-    """What the session's next request offers, and all that its reply may call."""
-    return toolsets.built_in(session)
 
 
 def check(reply: Reply, toolset: tools.Toolset | None = None) -> None:
@@ -51,20 +47,29 @@ async def preview(step: steps.Preview, lease: Lease, database: Access) -> bool:
         step.call.input or {},
         workspace=Path(step.workspace),
         memory=Recorded(step.call, lease, database),
+        bounds=await confinement.bounds_for(step.session),
     )
     return await database.write(steps.ask_with_preview, lease, step.call.pk, found)
 
 
 async def run(step: RunTool, recorder: Recorder, memory: Memory | None = None) -> ToolResult:
     recorder.follow(0, step.call.pk)
+    name, input = step.call.name, step.call.input or {}
+    on_output = partial(recorder.text_added, 0)
+    if tool_names.server_of(name):
+        return await mcp.call(name, input, on_output, memory or Memory())
+    if isinstance(memory, Recorded):
+        await memory.give_nested_instructions(step.session)
     return await tools.run(
-        step.call.name,
-        step.call.input or {},
+        name,
+        input,
         workspace=Path(step.workspace),
         hidden_env=_secret_variables(),
-        on_output=partial(recorder.text_added, 0),
+        on_output=on_output,
         memory=memory,
         approved_diff=step.call.diff,
+        bounds=await confinement.bounds_for(step.session),
+        toolset=toolsets.built_in(step.session),
     )
 
 
@@ -87,6 +92,9 @@ class Recorded(Memory):
         write = partial(steps.keep_output, self._lease, self._call.pk, kept)
         self._database.submit(write).add_done_callback(_report)
 
+    async def give_nested_instructions(self, session: Session) -> None:
+        await equipping.give_nested_instructions(session, self._call, self._lease, self._database)
+
     def _calls_on(self, name: str) -> QuerySet[Part]:
         calls = Part.objects.filter(session=self._call.session_id, path=Part.path_for(name))
         return calls.order_by("-ended_at")
@@ -106,4 +114,5 @@ def _secret_variables() -> frozenset[str]:
     keys = [provider.api_key_env for provider in config.providers.values()]
     secrets = [hook.secret_env for hook in config.webhooks]
     passwords = [watch.password_env for watch in config.watch]
-    return frozenset(filter(None, [*keys, *secrets, *passwords]))
+    servers = [name for server in config.mcp.values() for name in server.secret_variables()]
+    return frozenset(filter(None, [*keys, *secrets, *passwords, *servers]))

@@ -22,6 +22,7 @@ from sessions_app.lifecycle.leases import claim_in_tree, root_if_due
 from sessions_app.models import Worker
 from sessions_app.values import Failure
 from sessions_app.vocabulary import ErrorKind
+from workers import mcp
 from workers.database import COMMON_LANE, Database
 from workers.heartbeat import Heartbeat
 from workers.pacing import PacedLoop
@@ -94,11 +95,16 @@ class Engine:
 
     async def _start(self) -> None:
         self.providers = ProviderClient()
+        mcp.start(self._store_servers)
         self._checkpoints = asyncio.create_task(self._checkpoint_forever())
 
     async def _close(self) -> None:
         self._checkpoints.cancel()
-        await self.providers.close()
+        await asyncio.gather(self.providers.close(), mcp.close())
+
+    def _store_servers(self, states: object) -> None:
+        row = Worker.objects.filter(pk=self.worker.pk)
+        self.database.submit(partial(row.update, mcp_servers=states))
 
     async def _share_and_carry(self, turn_id: UUID) -> None:
         """A turn whose tree has its share stays due, and is asked for again when there is room."""

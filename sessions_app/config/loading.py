@@ -55,9 +55,18 @@ def warnings_about(config: Config, environ: Mapping[str, str]) -> list[str]:
         *(provider.api_key_env for provider in config.providers.values()),
         *(webhook.secret_env for webhook in config.webhooks),
         *(watch.password_env for watch in config.watch),
+        *(name for server in config.mcp.values() for name in (server.api_key_env, *server.env)),
     ]
     unset = [name for name in dict.fromkeys(variables) if name and not environ.get(name)]
-    return [f"The settings name the variable {name}, which is not set." for name in unset]
+    return [
+        *(f"The settings name the variable {name}, which is not set." for name in unset),
+        *(
+            f"The profile {name} names the model {model}, whose provider is not set up."
+            for name, profile in config.profiles.items()
+            for model in [profile.model, *(profile.fallback_models or ())]
+            if model and model.partition("/")[0] not in (*config.providers, "demo")
+        ),
+    ]
 
 
 def _read(path: Path) -> bytes:

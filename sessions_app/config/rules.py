@@ -6,9 +6,18 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from sessions_app.config.errors import WrongValue, suggest
-from sessions_app.config.schema import Config, Provider, Variant, Watch
+from sessions_app.config.schema import (
+    Config,
+    McpServer,
+    Profile,
+    Provider,
+    SandboxSettings,
+    Variant,
+    Watch,
+)
 from sessions_app.config.shape import join
 from sessions_app.config.watching import WATCHED_IN_FOLDERS
+from sessions_app.refusals import Invalid
 from sessions_app.vocabulary import Source
 
 _NAME = re.compile(r"\w[\w.-]{0,63}")
@@ -46,6 +55,11 @@ def check_rules(config: Config) -> None:
             raise WrongValue(f"watch[{index}].name", "must not be blank.")
         if any(watch.name == earlier.name for earlier in config.watch[:index]):
             raise WrongValue(f"watch[{index}].name", f"{json.dumps(watch.name)} is used twice.")
+    _check_sandbox(config.sandbox)
+    for name, server in config.mcp.items():
+        _check_server(name, server)
+    for name, profile in config.profiles.items():
+        _check_profile(name, profile, config)
 
 
 def check_url(key: str, url: str) -> None:
@@ -75,6 +89,64 @@ def _check_place(key: str, watch: Watch) -> None:
 def _check_command(key: str, command: list[str]) -> None:
     if command and (not command[0].strip() or "\0" in "".join(command)):
         raise WrongValue(key, 'takes a program and its arguments, as in ["program", "--flag"].')
+
+
+def _check_sandbox(sandbox: SandboxSettings) -> None:
+    for name in ("readable", "writable"):
+        for index, path in enumerate(getattr(sandbox, name)):
+            _check_root(f"sandbox.{name}[{index}]", path)
+    for index, host in enumerate(sandbox.hosts):
+        # The tools are imported only for settings that need them, since start-up time counts.
+        from sessions_app.tools.sandbox import hosts
+
+        try:
+            hosts.parse(host)
+        except ValueError:
+            form = '"HOST" or "HOST:PORT", with no scheme or path, and "*." only at the start'
+            raise WrongValue(f"sandbox.hosts[{index}]", f"must be {form}.") from None
+
+
+def _check_server(name: str, server: McpServer) -> None:
+    from sessions_app.tool_names import SEPARATOR, SERVER_NAME
+
+    key = join("mcp", name)
+    if not SERVER_NAME.fullmatch(name):
+        form = 'up to 32 ASCII letters and digits, from a letter on, with single "_" or "-" between'
+        raise WrongValue(key, f"a server's name is {form}.")
+    if bool(server.command) == bool(server.url):
+        raise WrongValue(key, "needs either a command or a url.")
+    if server.url:
+        check_url(f"{key}.url", server.url)
+        if server.env:
+            raise WrongValue(f"{key}.env", "is for a command. A url takes api_key_env.")
+    elif server.api_key_env:
+        raise WrongValue(f"{key}.api_key_env", "is for a url. List a command's variables in env.")
+    _check_command(f"{key}.command", server.command)
+    _check_variable(f"{key}.api_key_env", server.api_key_env)
+    for index, variable in enumerate(server.env):
+        _check_variable(f"{key}.env[{index}]", variable or " ")
+    for index, tool in enumerate(server.read_only):
+        if tool.startswith(name + SEPARATOR):
+            raise WrongValue(f"{key}.read_only[{index}]", f'leave off "{name}{SEPARATOR}".')
+
+
+def _check_profile(name: str, profile: Profile, config: Config) -> None:
+    from sessions_app.options import checks, resolve
+    from sessions_app.options.together import require_consistent
+
+    key = join("profiles", name)
+    _check_name(key, name)
+    for model in filter(None, [profile.model, *(profile.fallback_models or ())]):
+        provider, _, bare = model.partition("/")
+        if not (provider and bare.strip()):
+            raise WrongValue(key, f'a model is written "provider/name", not {json.dumps(model)}.')
+    if profile.workspace:
+        _check_root(f"{key}.workspace", profile.workspace)
+    try:
+        checks.text("description", profile.description)
+        require_consistent(resolve(profile.options()), config.mcp)
+    except Invalid as refusal:
+        raise WrongValue(key, str(refusal)) from None
 
 
 def _check_protocol(key: str, provider: Provider) -> None:

@@ -1,5 +1,6 @@
 """The shape of turnwatch.toml. The running one is `django.conf.settings.TURNWATCH`."""
 
+import re
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field, structs
@@ -18,6 +19,11 @@ Seconds = Annotated[float, Meta(gt=0, le=31_536_000)]
 Count = Annotated[int, Meta(ge=0)]
 Positive = Annotated[int, Meta(gt=0)]
 Dollars = Annotated[float, Meta(ge=0, le=1_000_000)]
+# A server may need these, but they are not its own, and commands would break without them.
+_ORDINARY = re.compile(
+    r"|HOME|LANG|LC_\w+|LOGNAME|NODE_EXTRA_CA_CERTS|PATH|SHELL|SSL_CERT_\w+|TERM|TMPDIR|TZ|USER"
+    r"|XDG_\w+|(?i:(https?|all|no)_proxy)"
+)
 
 
 class Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -105,6 +111,12 @@ class McpServer(Table, frozen=True):
     env: list[str] = []
     # The tools that need no approval.
     read_only: list[str] = []
+    # For one call, and for the server to start and list its tools.
+    timeout_seconds: Seconds = 300
+    start_seconds: Seconds = 30
+
+    def secret_variables(self) -> list[str]:
+        return [name for name in (self.api_key_env, *self.env) if not _ORDINARY.fullmatch(name)]
 
 
 class Profile(Table, frozen=True):

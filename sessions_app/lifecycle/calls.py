@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 from uuid import UUID
 
-from sessions_app import tools
+from sessions_app import toolsets
 from sessions_app.lifecycle.change import Change
 from sessions_app.models import Attempt, Part
 from sessions_app.text import clip, clip_middle, storable, storable_json
@@ -57,7 +57,7 @@ def close_calls(
 
 def _fill(call: Part, draft: PartDraft) -> None:
     call.name = clip(storable(draft.name), 200)
-    call.effect = tools.effect_of(draft.name)
+    call.effect = toolsets.effect_of(draft.name)
     call.call_id = storable(draft.call_id)[:500]
     call.arguments = "" if draft.input is None else json.dumps(draft.input)
     call.raw_arguments = storable(clip_middle(draft.raw_input, MAX_RAW_ARGUMENT_CHARACTERS))
@@ -76,7 +76,7 @@ def create_parts(
             index=draft.index,
             type=draft.type,
             name=clip(storable(draft.name), 200),
-            effect=tools.effect_of(draft.name) if draft.type == PartType.TOOL else "",
+            effect=toolsets.effect_of(draft.name) if draft.type == PartType.TOOL else "",
             state=ToolState.PENDING if draft.type == PartType.TOOL else "",
             created_at=change.now,
         )

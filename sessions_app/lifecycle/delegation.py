@@ -4,15 +4,16 @@ from uuid import UUID
 
 from django.conf import settings
 
-from sessions_app import profiles, search
+from sessions_app import profiles, sandbox, search
+from sessions_app.instructions.prompt import for_subagent
 from sessions_app.lifecycle import queueing
 from sessions_app.lifecycle.change import Change
 from sessions_app.models import Delivery, Part, Session, Turn
+from sessions_app.refusals import Invalid
 from sessions_app.text import clip, storable
 from sessions_app.vocabulary import EventType, NotRun, ToolState, Trigger
 
 MAX_CHILDREN_PER_STEP = 16
-_SUBAGENT_PROMPT = "\n\nYou are a subagent. Your final message is all that your parent will see."
 
 
 class _Blocked(Exception):
@@ -66,20 +67,38 @@ def _start(
     if not may_grow:
         most = settings.TURNWATCH.runner.max_tree_sessions
         raise _Blocked(f"a tree holds at most {most:,} sessions", "Do this work yourself.")
-    child = Session.objects.create(
-        parent=parent,
-        root=change.root,
-        depth=parent.depth + 1,
-        title=clip(" ".join(storable(given["description"]).split()), 200),
-        system_prompt=change.root.system_prompt + _SUBAGENT_PROMPT,
-        repository=parent.repository,
-        **profiles.for_subagent(parent, turn).columns(),
+    child = _new_child(parent, turn, given.get("profile") or "")
+    child.root, child.title = (
+        change.root,
+        clip(" ".join(storable(given["description"]).split()), 200),
     )
+    child.save(force_insert=True)
     change.emit(change.track(child), EventType.SESSION_CREATED)
     search.index_title(child)
-    queueing.add_turn(change, child, Trigger.PROMPT, prompt=prompt, call=call)
-    queueing.promote_next(change, child)
+    first = queueing.add_turn(change, child, Trigger.PROMPT, prompt=prompt, call=call)
+    queueing.promote(change, child, first)
     return child, ""
+
+
+def _new_child(parent: Session, turn: Turn, profile: str) -> Session:
+    try:
+        chosen = profiles.for_subagent(parent, turn, profile)
+    except Invalid as refusal:
+        raise _Blocked("its profile cannot be used", storable(str(refusal))) from None
+    child = Session(
+        parent=parent,
+        depth=parent.depth + 1,
+        repository=parent.repository,
+        briefing={k: v for k, v in (parent.briefing or {}).items() if k != "servers"} or None,
+        **chosen.columns(),
+    )
+    child.system_prompt = for_subagent(
+        parent.system_prompt,
+        parent_is_root=parent.parent_id is None,
+        instructions=profiles.options_of(profile).get("instructions", ""),
+        bounds=sandbox.briefing(child) if child.sandbox != parent.sandbox else "",
+    )
+    return child
 
 
 def _own_child(change: Change, parent: Session, given_id: str, awaited: set[UUID]) -> Session:

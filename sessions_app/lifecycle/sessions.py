@@ -5,16 +5,19 @@ from typing import Any
 from uuid import UUID
 
 import msgspec
+from django.conf import settings
 from django.db import IntegrityError, transaction
 
 from sessions_app import catalog, options, profiles, search, workspaces
 from sessions_app.ids import new_id
-from sessions_app.lifecycle import delivery, queueing, validation
+from sessions_app.lifecycle import briefing, delivery, queueing, validation
 from sessions_app.lifecycle.approvals import release_permitted
 from sessions_app.lifecycle.change import Change, changing_session
 from sessions_app.models import Session
+from sessions_app.options.together import require_consistent
 from sessions_app.refusals import Conflict, Invalid
-from sessions_app.vocabulary import EventType, Isolation, Trigger, TurnState
+from sessions_app.review import cloning
+from sessions_app.vocabulary import EventType, Isolation, Review, Trigger, TurnState
 
 # Stored digests hold these even at their defaults.
 _DIGESTED = ("approvals", "on_interrupt", "on_subagent_drop")
@@ -53,6 +56,9 @@ def create_session(
         created_by=actor,
         **chosen.columns(**_place(session_id, chosen)),
     )
+    if chosen.isolation == Isolation.NONE:
+        # For a clone, the worker does this once the clone is there.
+        session.system_prompt, session.briefing = briefing.compose(session)
     try:
         _store(session, prompt, make_folder=not chosen.workspace)
     except IntegrityError:
@@ -86,6 +92,8 @@ def set_policies(change: Change, top: Session, policies: dict[str, Any]) -> None
     for session in change.subtree(top):
         for name, value in policies.items():
             setattr(session, name, value)
+        if session.allow and session.parent_id:
+            session.allow = profiles.within_reach(session.allow, change.session(session.parent_id))
         change.emit(session, EventType.SESSION_UPDATED, **policies)
         if session.state == TurnState.WAITING:
             release_permitted(change, session)
@@ -112,6 +120,7 @@ def _require_known_names(chosen: options.Options) -> None:
     catalog.require_provider(chosen.model, chosen.variant)
     for model in chosen.fallback_models:
         catalog.require_provider(model)
+    require_consistent(chosen, settings.TURNWATCH.mcp)
     if chosen.after and not Session.objects.filter(pk=chosen.after).exists():
         raise Invalid(f"after names {chosen.after}, and there is no such session.")
 
@@ -121,14 +130,12 @@ def _place(session_id: UUID, chosen: options.Options) -> dict[str, str]:
     given = workspaces.require_workspace(chosen.workspace) if chosen.workspace else None
     if chosen.isolation == Isolation.NONE:
         folder = given or workspaces.scratch_folder(session_id)
-        return {
-            "repository": str(given or ""),
-            "workspace": str(folder),
-            "system_prompt": workspaces.system_prompt(folder),
-        }
+        return {"repository": str(given or ""), "workspace": str(folder)}
     if given is None:
         raise Invalid('isolation = "branch" needs a workspace that is in a git repository.')
-    raise Invalid("Isolation is not available.")
+    cloning.require_cloneable(given)
+    clone = cloning.workspace_for(session_id, given)
+    return {"repository": str(given), "workspace": str(clone), "review": Review.OPEN.value}
 
 
 def _request_digest(given: dict[str, Any], prompt: str | None, title: str) -> str:

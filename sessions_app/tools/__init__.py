@@ -6,7 +6,7 @@ Workers run them. The record and the pages only ask them about a call.
 from typing import Any
 
 from sessions_app.text import storable
-from sessions_app.tools import edit, glob, grep, read, shell, task, write
+from sessions_app.tools import ask, edit, glob, grep, read, shell, skill, task, write
 from sessions_app.tools.context import Context, ToolError
 from sessions_app.tools.tool import Arguments, Tool
 from sessions_app.vocabulary import Effect
@@ -26,7 +26,8 @@ __all__ = [
 
 # By name, in the order in which they are offered.
 REGISTRY: dict[str, Tool[Any]] = {
-    module.TOOL.name: module.TOOL for module in (shell, read, write, edit, glob, grep, task)
+    module.TOOL.name: module.TOOL
+    for module in (shell, read, write, edit, glob, grep, task, ask, skill)
 }
 
 # For a call of a tool that is not ours, as in a mirror.

@@ -39,7 +39,7 @@ class Tool(Generic[A]):
     always: GrantKind = "tool"
     # False for one that only Turnwatch itself calls. The model cannot run it by naming it.
     is_offered: bool = True
-    # The session option that offers it, whatever the session's `tools` lists.
+    # The column without which a session does not have it.
     only_with: str = ""
 
     @property

@@ -1,6 +1,6 @@
 """Offers, checks and runs the tools of `sessions_app.tools`. Nothing here imports Django."""
 
 from workers.tools.dispatch import preview, run
-from workers.tools.specs import SPECS, Toolset, check, offered
+from workers.tools.specs import SPECS, Offered, Toolset, check, offered
 
-__all__ = ["SPECS", "Toolset", "check", "offered", "preview", "run"]
+__all__ = ["SPECS", "Offered", "Toolset", "check", "offered", "preview", "run"]

@@ -2,17 +2,19 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
 from sessions_app.text import clip, storable
-from sessions_app.tools import REGISTRY
+from sessions_app.tools import REGISTRY, Tool
 from sessions_app.tools.context import Context, Memory, ToolError
+from sessions_app.tools.sandbox.bounds import Bounds
 from sessions_app.values import ToolResult
 from workers.tools import specs
 
@@ -32,6 +34,8 @@ async def run(
     on_output: Callable[[str], None] = lambda text: None,
     memory: Memory | None = None,
     approved_diff: str = "",
+    bounds: Bounds | None = None,
+    toolset: Mapping[str, Tool[Any]] = REGISTRY,
 ) -> ToolResult:
     """Raises only CancelledError, and that once the call's processes are gone.
 
@@ -43,16 +47,28 @@ async def run(
         loop.call_soon_threadsafe(on_output, text)
 
     context = Context(
-        workspace, hidden_env, forward, memory=memory or Memory(), approved_diff=approved_diff
+        workspace,
+        hidden_env,
+        forward,
+        memory=memory or Memory(),
+        approved_diff=approved_diff,
+        bounds=bounds,
     )
-    return await _in_a_thread(_run, name, input, context)
+    return await _in_a_thread(partial(_run, toolset), name, input, context)
 
 
 async def preview(
-    name: str, input: dict[str, Any], *, workspace: Path, memory: Memory | None = None
+    name: str,
+    input: dict[str, Any],
+    *,
+    workspace: Path,
+    memory: Memory | None = None,
+    bounds: Bounds | None = None,
 ) -> ToolResult:
     """The diff that the call would make, or the failure that it would meet. Nothing is changed."""
-    context = Context(workspace, frozenset(), lambda text: None, memory=memory or Memory())
+    context = Context(
+        workspace, frozenset(), lambda text: None, memory=memory or Memory(), bounds=bounds
+    )
     return await _in_a_thread(_preview, name, input, context)
 
 
@@ -102,8 +118,11 @@ def _require_runnable(name: str, input: dict[str, Any], context: Context) -> Non
         raise ToolError("no workspace", f"The workspace, {context.workspace}, does not exist.")
 
 
-def _run(name: str, input: dict[str, Any], context: Context) -> ToolResult:
-    tool = REGISTRY[name]
+def _run(
+    toolset: Mapping[str, Tool[Any]], name: str, input: dict[str, Any], context: Context
+) -> ToolResult:
+    if (tool := toolset.get(name)) is None:
+        raise ToolError("bad call", f"This session does not have the tool {name}.")
     if tool.run is None:
         raise ToolError("bad call", f"Only a session's runner can run {name}.")
     return tool.run(tool.parse(input), context)

@@ -6,6 +6,7 @@ from typing import Self
 from uuid import UUID
 
 from sessions_app import attention, catalog
+from sessions_app.instructions import briefing
 from sessions_app.models import Session
 from sessions_app.options import Options
 from sessions_app.timeline.views.errors import ErrorView
@@ -91,7 +92,7 @@ class SessionView:
             usage=session.usage or {},
             cost_usd=session.cost_usd,
             unpriced_attempts=session.unpriced_attempts,
-            warnings=_warnings(session),
+            warnings=_warnings(session) + briefing.warnings(session.briefing),
             last_event_id=session.last_seq,
             created_by=session.created_by,
             created_at=session.created_at,
