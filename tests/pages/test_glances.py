@@ -60,7 +60,7 @@ def test_a_plain_step_costs_a_live_page_four_queries(record):
         lambda record, session: actions.submit_prompt(session.pk, "And then?", "admin"),
         lambda record, session: (
             record.run_tool(session),
-            record.reply(session, task("Look", background=True)),
+            record.reply(session, task("Look")),
         ),
         lambda record, session: (record.lose_worker(session), actions.resume(session.pk, "admin")),
     ],
@@ -74,6 +74,9 @@ def test_whatever_else_happens_it_shows_what_a_fresh_load_shows(record, surprise
 
     surprise(record, session)
     page.look()
+    for child in record.children(session):
+        record.reply(child, text("Seen."))
+        page.look()
     if session.parts.filter(state="running").exists():
         record.run_tool(session)
     for name in "ab":

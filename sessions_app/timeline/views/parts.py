@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Any, Self
 from uuid import UUID
 
 from sessions_app import outputs, told, tools
+from sessions_app.files.values import FileChange
 from sessions_app.models import Part
 from sessions_app.timeline.views.errors import END_UNKNOWN
 from sessions_app.tools.output import KEPT_END, KEPT_START
@@ -21,6 +22,19 @@ class TextView:
     text: str
     name: str | None
     open: bool
+
+
+@dataclass
+class ChangeView:
+    path: str
+    status: str
+    # Lines. Null for a binary file, and for one whose content is not kept.
+    added: int | None
+    removed: int | None
+
+    @classmethod
+    def of(cls, change: FileChange) -> Self:
+        return cls(change.path, change.status, change.added, change.removed)
 
 
 @dataclass
