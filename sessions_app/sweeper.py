@@ -14,9 +14,11 @@ from django.db.models import F, Q, QuerySet, Sum, Window
 from django.db.models.functions import Now, RowNumber
 
 from sessions_app import lifecycle, outage, tasks
+from sessions_app.lifecycle import following
 from sessions_app.lifecycle.recovery import running_turns
 from sessions_app.models import Sweeper, Turn, Worker
 from sessions_app.models.process import lease_length
+from sessions_app.vocabulary import Source, TurnState
 
 logger = logging.getLogger(__name__)
 
@@ -45,6 +47,7 @@ class Rounds:
         if self._has_watched_a_whole_lease():
             _each(running_turns().filter(lease_expires_at__lt=now), lifecycle.expire, now)
             _flag_stalls(now)
+        _each(following.ready_turns(), following.start)
         self._ring_due_turns(now)
 
     def _check_in(self) -> datetime:
@@ -96,13 +99,12 @@ def run(stopping: threading.Event) -> None:
 def _flag_stalls(now: datetime) -> None:
     threshold = now - timedelta(seconds=settings.TURNWATCH.runner.stalled_seconds)
     not_yet_flagged = Q(stalled_at=None) | Q(stalled_at__lt=F("progress_at"))
-    quiet = running_turns().filter(not_yet_flagged, stalled=False, progress_at__lt=threshold)
+    # A watched turn whose lease has lapsed is out of contact, and its progress is unknown.
+    in_sight = Q(session__source=Source.NATIVE) | Q(lease_expires_at__gte=now)
+    running = Turn.objects.filter(in_sight, state=TurnState.RUNNING)
+    quiet = running.filter(not_yet_flagged, stalled=False, progress_at__lt=threshold)
     _each(quiet, lifecycle.flag_stall, True)
-    _each(
-        running_turns().filter(stalled=True, progress_at__gte=threshold),
-        lifecycle.flag_stall,
-        False,
-    )
+    _each(running.filter(stalled=True, progress_at__gte=threshold), lifecycle.flag_stall, False)
 
 
 def _each(turns: QuerySet[Turn], settle: Callable[..., None], *arguments: object) -> None:

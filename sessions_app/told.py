@@ -3,8 +3,11 @@
 from itertools import takewhile
 
 from sessions_app import sentences
+from sessions_app.files import reading
+from sessions_app.files.values import listed
 from sessions_app.models import Attempt, Part, Session, Turn
 from sessions_app.text import clip_middle
+from sessions_app.tools.context import count
 from sessions_app.tools.output import how_to_read
 from sessions_app.vocabulary import Ending, Finish, NotRun, PartType, Purpose, ToolState
 
@@ -17,14 +20,33 @@ def call_result(call: Part) -> str:
     if call.state == ToolState.NOT_RUN:
         return f"Not run: {why_not_run(call)}. It had no effect. {call.explanation}".strip()
     if call.state == ToolState.INTERRUPTED:
-        warning = (
-            "This call started and was interrupted, so its outcome is unknown. It may have taken "
-            "effect in whole or in part. It was not run again: check before you repeat it."
-        )
+        warning = f"{_what_is_known(call)} It was not run again: check before you repeat it."
+        if call.summary:
+            warning += f" The cause: {call.summary}."
         if call.output_bytes:
             warning += "\n" + how_to_read(call.path, call.output_lines)
         return f"{warning}\nOutput so far:\n{call.output}" if call.output else warning
     return call.output or "(no output)"
+
+
+def _what_is_known(call: Part) -> str:
+    files = call.call_files
+    if files.changes is None:
+        return (
+            "This call started and was interrupted, so its outcome is unknown. It may have taken "
+            "effect in whole or in part."
+        )
+    names = listed([f"{each.path} ({each.status})" for each in files.changes], files.count, 50)
+    what = f"{count(files.count, 'file')}: {names}" if files.count else "no files"
+    if files.alongside:
+        others = ", ".join(map(str, files.alongside))
+        known = f"This call was cut off. It, or else {others}, changed {what}."
+    else:
+        known = f"This call was cut off, and changed {what}."
+    return (
+        f"{known} It was interrupted before its end, so the rest of its outcome is unknown, as is "
+        "any effect on ignored files or outside the workspace."
+    )
 
 
 def why_not_run(call: Part) -> str:
@@ -47,13 +69,19 @@ def _begins_an_answer(reply: Attempt) -> bool:
     return is_paused or reply.finish == Finish.STOP
 
 
-def subagent_drop(child: Session, cause: str) -> str:
+def subagent_drop(
+    child: Session, cause: str, has_begun: bool = True, with_files: bool = True
+) -> str:
+    """What the caller rules out is not asked of the database: a Stop may drop thousands."""
     spoken = Part.objects.filter(session=child, type__in=_SPOKEN, attempt__purpose=Purpose.REPLY)
-    last = spoken.exclude(text="").select_related("attempt").order_by("attempt__position").last()
+    spoken = spoken.exclude(text="").select_related("attempt").order_by("attempt__position")
+    last = spoken.last() if has_begun else None
+    paths = reading.changed_by(child) if has_begun and with_files else []
     return "\n".join(
         [
             f'Subagent {child.pk} ("{child.title}") did not finish. {cause}',
             f"Its last text: {_text_of(last.attempt)}" if last else "It had written no text.",
+            *([f"Its finished calls had changed: {listed(paths, most=50)}."] if paths else []),
             f'Its work so far is kept. To continue it, call task with resume: "{child.pk}".',
         ]
     )

@@ -3,29 +3,33 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Hashable
-from contextlib import suppress
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING, assert_never
+from uuid import UUID
 
 from django.conf import settings
 
-from sessions_app import lifecycle
+from sessions_app import lifecycle, tools
+from sessions_app.files.measuring import Before
+from sessions_app.files.surveying import Survey
 from sessions_app.lifecycle import Ask, Lease, LeaseLost, Outcome, RunTool, StopRequested
 from sessions_app.lifecycle.attempts import start_parts
 from sessions_app.lifecycle.change import changing
-from sessions_app.lifecycle.steps import Preview
-from sessions_app.models import Attempt
+from sessions_app.lifecycle.steps import Preview, Step, TakeSnapshot
+from sessions_app.models import Attempt, Part, Session
 from sessions_app.refusals import Refused
-from sessions_app.values import Failure
-from sessions_app.vocabulary import ErrorKind
-from workers import calls, gate, planning, pricing
+from sessions_app.values import Failure, PartDraft
+from sessions_app.vocabulary import Approvals, Effect, ErrorKind, PartType, Purpose
+from workers import calls, confinement, gate, planning, preparing, pricing
 from workers.batches import Batches
 from workers.database import COMMON_LANE
 from workers.providers.capture import Wiretap
 from workers.providers.reply import Reply
 from workers.providers.request import Request
 from workers.recorder import Recorder
+from workers.snapshots import Follower
 
 if TYPE_CHECKING:
     from workers.engine import Engine
@@ -45,6 +49,9 @@ class TurnRun:
         self._engine = engine
         self._database = engine.database.in_lane(lane)
         self._cut_by = Failure(ErrorKind.CANCELLED)
+        self._files = Follower(lease, self._database)
+        # The files as they are before the call that starts next, or is running.
+        self._before: Before | None = None
         self._work = asyncio.create_task(self._loop())
 
     def interrupt(self, failure: Failure) -> None:
@@ -54,7 +61,17 @@ class TurnRun:
 
     async def finished(self) -> None:
         try:
+            is_cut = await self._come_to_rest()
+        finally:
+            await self._files.leave()
+        if is_cut and self._files.has_begun:
+            await self._files.finish_cut_calls()
+
+    async def _come_to_rest(self) -> bool:
+        """Returns whether the turn was cut."""
+        try:
             await self._work
+            return False
         except LeaseLost:
             logger.warning("Turn %s is no longer this worker's.", self.lease.turn_id)
         except (asyncio.CancelledError, StopRequested):
@@ -64,6 +81,7 @@ class TurnRun:
         except Exception as error:
             logger.exception("Turn %s hit an error of ours.", self.lease.turn_id)
             await self._give_up(Failure(ErrorKind.INTERNAL, type(error).__qualname__))
+        return True
 
     async def _give_up(self, failure: Failure) -> None:
         streamed = self.recorder.everything() if self.recorder else {}
@@ -75,13 +93,21 @@ class TurnRun:
         result: Callable[[], bool | None] | None = None
         while True:
             asked_at = time.time()
-            step = await self._database.write(_go_on, self.lease, result, self._engine.draining)
+            step = await self._database.write(
+                _go_on, self.lease, result, self._engine.draining, self._before
+            )
             self.recorder = None
             match step:
                 case Ask():
+                    self._before = None
                     result = await self._ask(step)
-                case Preview():
+                case TakeSnapshot(call, workspace):
                     result = None
+                    self._before = await self._files.before(
+                        call.pk, call.name, call.input, workspace
+                    )
+                case Preview():
+                    result = self._before = None
                     if not await calls.preview(step, self.lease, self._database):
                         return
                 case RunTool():
@@ -102,16 +128,51 @@ class TurnRun:
 
     async def _run_tool(self, step: RunTool) -> Callable[[], None]:
         """Returns the write that stores the result."""
+        call, before, self._before = step.call, self._before, None
+        finish = partial(lifecycle.finish_tool, self.lease, call.pk)
+        if call.attempt.purpose == Purpose.PREPARE:
+            return partial(finish, await preparing.run(step.session))
         self.recorder = recorder = Recorder(self.lease, self._engine.publish)
-        result = await calls.run(
-            step, recorder, calls.Recorded(step.call, self.lease, self._database)
-        )
+        result = await calls.run(step, recorder, calls.Recorded(call, self.lease, self._database))
         recorder.close()
-        return partial(lifecycle.finish_tool, self.lease, step.call.pk, result)
+        store: Callable[[], None] = partial(finish, result)
+        just_taken = None
+        if before and before.part_id == call.pk:
+            with self._storing_if_cut(store):
+                after = await self._files.after(call, before, result.ok)
+            store = partial(finish, result, after)
+            just_taken = None if before.file else after.survey.once_recorded()
+        if (following := step.following) and following.may_change:
+            with self._storing_if_cut(store):
+                await self._look_ahead(step.session, following.pk, following, just_taken)
+        return store
+
+    async def _look_ahead(
+        self, session: Session, part_id: UUID, call: Part | PartDraft, taken: Survey | None = None
+    ) -> None:
+        """Takes the next call's snapshot now, so that one write ends this step and starts that."""
+        if taken or session.approvals == Approvals.AUTO:
+            self._before = await self._files.before(
+                part_id, call.name, call.input, session.workspace, taken, may_be_first=False
+            )
+
+    @contextmanager
+    def _storing_if_cut(self, store: Callable[[], bool | None]) -> Iterator[None]:
+        """A result that is known is kept, whatever ends the turn while a snapshot is taken."""
+        try:
+            yield
+        except BaseException:
+            self.recorder = None
+            self._database.submit(store)
+            raise
 
     async def _ask(self, step: Ask) -> Callable[[], bool]:
         """One request. Returns the write that ends its attempt."""
-        plan = await self._database.read(planning.plan, step.session, step.turn)
+        await confinement.require(step.session)
+        if step.may_follow_a_cut:
+            await self._files.finish_cut_calls(before_going_on=True)
+        toolset = await calls.equip(step.session, self.lease, self._database)
+        plan = await self._database.read(planning.plan, step.session, step.turn, toolset)
         attempt = await self._database.write(lifecycle.start_attempt, self.lease, plan.asking)
         starts = Batches(partial(start_parts, self.lease, attempt), self._store)
         self.recorder = recorder = Recorder(
@@ -119,7 +180,7 @@ class TurnRun:
         )
         reply = await self._send(plan.request, attempt, recorder)
 
-        calls.check(reply)
+        calls.check(reply, toolset)
         verdict = gate.judge(reply, plan.situation_now(), settings.TURNWATCH.runner)
         cost = await asyncio.to_thread(pricing.cost_of_reply, attempt.model, reply)
         outcome = Outcome(
@@ -137,7 +198,13 @@ class TurnRun:
             exchange=reply.exchange,
         )
         recorder.close()
-        return partial(lifecycle.end_attempt, self.lease, attempt.pk, outcome, verdict)
+        store = partial(lifecycle.end_attempt, self.lease, attempt.pk, outcome, verdict)
+        runnable = (p for p in outcome.parts if p[1].type == PartType.TOOL and not p[1].not_run)
+        first = None if reply.failure else next(runnable, None)
+        if first and tools.effect_of(first[1].name) == Effect.CHANGES:
+            with self._storing_if_cut(store):
+                await self._look_ahead(step.session, *first)
+        return store
 
     async def _send(self, request: Request, attempt: Attempt, recorder: Recorder) -> Reply:
         capture = Wiretap()
@@ -165,8 +232,11 @@ class TurnRun:
 
 
 def _go_on(
-    lease: Lease, store_result: Callable[[], bool | None] | None, hand_back: bool
-) -> Ask | Preview | RunTool | StopRequested | None:
+    lease: Lease,
+    store_result: Callable[[], bool | None] | None,
+    hand_back: bool,
+    before: Before | None,
+) -> Step | StopRequested | None:
     """Stores the last step's result and finds the next step, in one change.
 
     A Stop is returned and not raised, since raising would take the result back.
@@ -176,4 +246,6 @@ def _go_on(
             return None
         if change.turn(lease.turn_id).stop_requested:
             return StopRequested()
-        return lifecycle.advance(lease, hand_back, can_preview=True)
+        return lifecycle.advance(
+            lease, hand_back, can_preview=True, follows_files=True, before=before
+        )

@@ -15,6 +15,7 @@ from msgspec import Meta, Struct
 from sessions_app import models
 from sessions_app.archive.columns import Amount, BigCount, Count, Time, rows_of
 from sessions_app.grants import Grant
+from sessions_app.instructions.briefing import Briefing
 from sessions_app.vocabulary import (
     Approvals,
     AttemptState,
@@ -253,6 +254,7 @@ class Session(Struct, kw_only=True):
     deny: list[str] = []
     tools: list[str] | None = None
     mcp: list[str] | None = None
+    briefing: Briefing | None = None
     output_pieces: list[OutputPiece] = []
     original: Original | None = None
 

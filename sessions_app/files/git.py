@@ -45,7 +45,8 @@ class Options(TypedDict, total=False):
     work_tree: Path | None
     cwd: Path | None
     input: bytes
-    env: Mapping[str, str]
+    # None takes a variable away.
+    env: Mapping[str, str | None]
     config: Mapping[str, str]
     seconds: float
     # The exit codes that are no failure.
@@ -67,14 +68,15 @@ def call(*arguments: str | bytes, **options: Unpack[Options]) -> subprocess.Comp
     places = {"GIT_DIR": options.get("git_dir"), "GIT_WORK_TREE": options.get("work_tree")}
     folder = options.get("cwd") or options.get("work_tree") or options.get("git_dir") or Path("/")
     seconds = options.get("seconds", SECONDS)
+    env = {**environment(), **{k: str(v) for k, v in places.items() if v}, **options.get("env", {})}
     try:
         ended = subprocess.run(
             ["git", *(word for item in config.items() for word in ("-c", "=".join(item)))]
             + [os.fsdecode(argument) for argument in arguments],
             cwd=folder,
-            env=environment()
-            | {name: str(path) for name, path in places.items() if path}
-            | dict(options.get("env", {})),
+            env={name: value for name, value in env.items() if value is not None},
+            # A signal to our process group must not leave git's own lock files behind.
+            start_new_session=True,
             input=options.get("input", b""),
             capture_output=True,
             timeout=seconds,

@@ -29,6 +29,11 @@ def _take_checkpointed_text(parts: list[Part]) -> dict[UUID, str]:
     return {part.pk: "".join(texts[part.pk]) for part in parts}
 
 
+def owed_snapshot(call: Part) -> dict[str, bool]:
+    """For a call that ends without one: `files.finishing` takes it once its processes are gone."""
+    return {} if call.files is None else {"files_due": True}
+
+
 def cut_parts(
     change: Change, parts: list[Part], not_run: NotRun, reason: str, latest: Mapping[UUID, str]
 ) -> None:
@@ -40,7 +45,9 @@ def cut_parts(
             change.update(part, text=streamed[part.pk], ended_at=change.end_of(part))
         elif part.state == ToolState.RUNNING:
             output = clip_middle(overwritten(streamed[part.pk]), RESULT_LIMIT)
-            change.move(part, ToolState.INTERRUPTED, reason=reason, output=output)
+            change.move(
+                part, ToolState.INTERRUPTED, reason=reason, output=output, **owed_snapshot(part)
+            )
         else:
             unstarted.append(part)
     change.move_calls(unstarted, ToolState.NOT_RUN, reason=not_run)

@@ -1,11 +1,13 @@
 import json
-from typing import Any
+from typing import Any, Self
 
+import msgspec
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
 from sessions_app import tools
+from sessions_app.files.values import CallFiles, FileChange
 from sessions_app.models.base import Record
 from sessions_app.text import clip, storable
 from sessions_app.transitions import OPEN_TOOL
@@ -14,9 +16,18 @@ from sessions_app.vocabulary import Effect, NotRun, PartType, ToolState, choices
 MAX_PATH_CHARACTERS = 500
 # What the explanation of a denied call begins with, before the person's own words.
 DENIAL_LEAD = "Their reason: "
+NOT_RECORDED = "No snapshots were taken when it ran."
+NOT_YET = "A call was cut off, and no worker has yet looked at what it changed."
 
+_CHANGING = ("", Effect.CHANGES)
 _STARTED = ["running", "completed", "failed", "interrupted", "dropped"]
 _UNSTARTED = [*(state for state in OPEN_TOOL if state != "running"), "not_run"]
+
+
+class PartQuerySet(models.QuerySet["Part"]):
+    def changing(self) -> Self:
+        """The calls that began, and could change files."""
+        return self.filter(type=PartType.TOOL, effect__in=_CHANGING, started_at__isnull=False)
 
 
 class Part(Record):
@@ -63,6 +74,12 @@ class Part(Record):
     blocked_hosts = models.JSONField(
         default=list, blank=True, help_text="What the sandbox's proxy refused."
     )
+    files = models.JSONField(
+        null=True, blank=True, help_text="Its snapshots, and the files that it changed."
+    )
+    files_due = models.BooleanField(
+        null=True, blank=True, help_text="Its last snapshot, or its Revert, is yet to be finished."
+    )
     answered_by = models.CharField(
         max_length=200, blank=True, help_text="Who approved or denied it."
     )
@@ -76,8 +93,11 @@ class Part(Record):
     )
     ended_at = models.DateTimeField(null=True, blank=True)
 
+    objects = PartQuerySet.as_manager()
+
     class Meta:
         indexes = [
+            models.Index(fields=["session"], condition=Q(files_due=True), name="part_files_due"),
             models.Index(fields=["session", "index"], condition=Q(ended_at=None), name="part_open"),
             models.Index(fields=["session", "path", "ended_at"], name="part_by_path"),
             models.Index(fields=["session"], condition=Q(state="failed"), name="part_failed"),
@@ -122,7 +142,31 @@ class Part(Record):
     @property
     def may_change(self) -> bool:
         """Such a call waits for approval, and is never passed over while its outcome is unknown."""
-        return self.effect in ("", Effect.CHANGES)
+        return self.effect in _CHANGING
+
+    @property
+    def call_files(self) -> CallFiles:
+        return msgspec.convert(self.files or {}, CallFiles)
+
+    @property
+    def changes(self) -> list[FileChange] | None:
+        """None while it has not ended, and where they are unknown. A subagent has its own."""
+        if self.state == ToolState.NOT_RUN or not (self.may_change or self.is_task):
+            return []
+        return self.call_files.changes
+
+    @property
+    def changes_unknown(self) -> str:
+        """Why, for a call that has ended."""
+        if self.state in OPEN_TOOL or self.changes is not None:
+            return ""
+        if self.is_task:
+            return "Its subagent's calls each show their own."
+        return NOT_YET if self.files_due else self.call_files.unknown or NOT_RECORDED
+
+    @property
+    def can_revert(self) -> bool:
+        return bool(self.changes) and not self.call_files.reverted_by
 
     @property
     def subject(self) -> str:

@@ -1,0 +1,216 @@
+"""One tree's snapshots: a bare git repository of our own, outside every workspace."""
+
+import fcntl
+import os
+import secrets
+import shutil
+import time
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Unpack
+from uuid import UUID
+
+import msgspec
+from django.conf import settings
+from msgspec import Struct
+
+from sessions_app.files import git
+from sessions_app.files.values import FileChange, change_of
+
+EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+LOCK_SECONDS = 120
+_BLOBS_AT_ONCE = 16
+# The stores that this thread has locked, and the locks' descriptors.
+_held: ContextVar[dict[Path, int]] = ContextVar("locked stores")
+_LAYOUT = {
+    "config": "[core]\nrepositoryformatversion = 0\nbare = true\ncompression = 1\n"
+    "protectNTFS = false\nquotePath = false\n",
+    # This file outranks any .gitattributes, so no byte is converted and no diff is hidden.
+    "info/attributes": "* -text -crlf -eol -filter -ident -working-tree-encoding !diff\n",
+    # Written last, since it is what makes the folder a repository.
+    "HEAD": "ref: refs/heads/unborn\n",
+}
+
+
+class State(Struct):
+    """What a store remembers between snapshots."""
+
+    # Tells this store from one that was made after it was lost.
+    id: str = msgspec.field(default_factory=lambda: secrets.token_hex(8))
+    start: str = ""
+    # The last snapshot. Later ones that differ have higher numbers.
+    tree: str = ""
+    number: int = 0
+    # The index may be ahead of `tree`.
+    unfinished: bool = False
+    # Files whose content is not kept, and how they stood on disk.
+    not_kept: dict[bytes, str] = {}
+    # Permissions that git's two modes would widen.
+    private: dict[bytes, int] = {}
+    left_out: list[bytes] = []
+    # Files that were followed until a rule came to ignore them.
+    let_go: set[bytes] = set()
+    # How the workspace's own index stood when it was last read.
+    their_index: str = ""
+    refusal: str = ""
+    refused_until: float = 0
+
+
+class Store:
+    def __init__(self, root_id: UUID) -> None:
+        self.path = Path(settings.WORKSPACES_DIR).resolve() / ".snapshots" / str(root_id)
+
+    def git(self, *arguments: str | bytes, **options: Unpack[git.Options]) -> bytes:
+        options |= {"git_dir": self.path, "pass_fds": list(_held.get({}).values())}
+        return git.run(*arguments, **options)
+
+    def create(self) -> None:
+        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """For whatever uses the index or the state. It makes the store if there is none."""
+        if self.path in _held.get({}):
+            yield
+            return
+        self.create()
+        with (self.path / "lock").open("ab") as file:
+            _wait_for_lock(file.fileno())
+            token = _held.set({**_held.get({}), self.path: file.fileno()})
+            try:
+                self._lay_out()
+                yield
+            finally:
+                _held.reset(token)
+
+    def _lay_out(self) -> None:
+        # No git of ours is running, so this was left by one that was killed.
+        (self.path / "index.lock").unlink(missing_ok=True)
+        if not (self.path / "HEAD").exists():
+            for name in ("info", "objects", "refs"):
+                (self.path / name).mkdir(exist_ok=True)
+            for name, text in _LAYOUT.items():
+                self.write(name, text.encode())
+
+    def write(self, name: str, data: bytes) -> None:
+        draft = self.path / "draft"
+        draft.write_bytes(data)
+        draft.replace(self.path / name)
+
+    def state(self) -> State:
+        try:
+            return msgspec.msgpack.decode((self.path / "state").read_bytes(), type=State)
+        except (FileNotFoundError, msgspec.DecodeError):
+            return State()
+
+    def save(self, state: State) -> None:
+        self.write("state", msgspec.msgpack.encode(state))
+
+    def remove(self) -> None:
+        shutil.rmtree(self.path, ignore_errors=True)
+
+    def diff(self, old: str, new: str, names: Collection[bytes] = ()) -> list[FileChange]:
+        if old == new:
+            return []
+        listing = ("diff-tree", "-rz", "--raw", "--numstat", "--no-renames")
+        fields = self.git("--literal-pathspecs", *listing, old, new, "--", *names).split(b"\0")
+        # Two fields for each file, and then one more for each with its counts.
+        count = len(fields) // 3
+        heads, paths = fields[: 2 * count : 2], fields[1 : 2 * count : 2]
+        return list(map(_parsed, heads, paths, fields[2 * count : -1]))
+
+    def lines_between(self, old: str, new: str) -> tuple[int | None, int | None]:
+        """For two versions of a file that no snapshot holds."""
+        (change,) = self.diff(*self._trees_of([change_of(b"file", old, new)]))
+        return change.added, change.removed
+
+    def text_of(self, changes: Sequence[FileChange], *options: str) -> bytes:
+        """A patch. It needs only the files' contents, which is all that an import brings."""
+        return self.git("diff-tree", "-rp", "--no-renames", *options, *self._trees_of(changes))
+
+    def _trees_of(self, changes: Sequence[FileChange]) -> list[str]:
+        sides = {
+            b"a": [(change.old, change.name) for change in changes if change.old],
+            b"b": [(change.new, change.name) for change in changes if change.new],
+        }
+        entries = b"".join(
+            b"%s\t%s/%s\0" % (version.encode(), side, name)
+            for side, files in sides.items()
+            for version, name in files
+        )
+        with TemporaryDirectory() as scratch:
+            env = {"GIT_INDEX_FILE": f"{scratch}/index"}
+            self.git("update-index", "-z", "--index-info", input=entries, env=env)
+            both = self.git("write-tree", env=env).decode().strip()
+        return [f"{both}:{side.decode()}" if sides[side] else EMPTY_TREE for side in sides]
+
+    def has_tree(self, object_id: str) -> bool:
+        if not (self.path / "HEAD").exists():
+            return False
+        return bool(
+            self.git("rev-parse", "--quiet", "--verify", f"{object_id}^{{tree}}", ok=(0, 1))
+        )
+
+    def blob(self, blob_id: str) -> bytes:
+        return self.git("cat-file", "blob", blob_id)
+
+    def blobs(self, blob_ids: Collection[str]) -> Iterator[tuple[str, bytes]]:
+        """A few in memory at a time. Those that the store lacks are passed over."""
+        ids = iter(blob_ids)
+        while some := list(islice(ids, _BLOBS_AT_ONCE)):
+            output, at = self.git("cat-file", "--batch", input="\n".join(some).encode()), 0
+            for blob_id in some:
+                start = output.index(b"\n", at) + 1
+                size, at = output[at:start].split()[-1], start
+                if size.isdigit():
+                    yield blob_id, output[start : start + int(size)]
+                    at += int(size) + 1
+
+    def add_blobs(self, contents: Sequence[bytes]) -> None:
+        if len(contents) == 1:
+            self.git("hash-object", "-w", "--no-filters", "--stdin", input=contents[0])
+        elif contents:
+            stream = b"".join(b"blob\ndata %d\n%s\n" % (len(data), data) for data in contents)
+            self.git("fast-import", "--quiet", input=stream)
+
+    def take_objects_of(self, other: "Store") -> None:
+        """An object's file never changes, so a hard link is as good as a copy."""
+        source = other.path / "objects"
+        for path in source.glob("*/*"):
+            target = self.path / "objects" / path.relative_to(source)
+            if not (path.name.startswith("tmp_") or target.exists()):
+                target.parent.mkdir(exist_ok=True)
+                try:
+                    target.hardlink_to(path)
+                except OSError:
+                    Path(shutil.copy(path, self.path / "draft")).replace(target)
+
+
+def is_free(descriptor: int) -> bool:
+    """Takes the file's lock if nobody has it."""
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _wait_for_lock(descriptor: int) -> None:
+    # Asked again and again, since a frozen worker would hold a waiting call for ever.
+    deadline = time.monotonic() + LOCK_SECONDS
+    while not is_free(descriptor):
+        if time.monotonic() > deadline:
+            raise git.GitFailed(f"Another process held the snapshots for {LOCK_SECONDS} s.")
+        time.sleep(0.005)
+
+
+def _parsed(head: bytes, name: bytes, counts: bytes) -> FileChange:
+    old_mode, new_mode, old_id, new_id, _ = os.fsdecode(head[1:]).split()
+    old = f"{old_mode} {old_id}" if int(old_mode) else ""
+    new = f"{new_mode} {new_id}" if int(new_mode) else ""
+    added, removed = (int(n) if n.isdigit() else None for n in counts.split(b"\t")[:2])
+    return change_of(name, old, new, added, removed)

@@ -1,0 +1,134 @@
+"""Looks at a tree's files, and compares them with what the record last said.
+
+`known_of` only reads the database and `survey` only the disk, so neither waits on the other's lock.
+"""
+
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from pathlib import Path
+from uuid import UUID
+
+import msgspec
+from django.db.models import Exists
+from django.utils import timezone
+
+from sessions_app import workspaces
+from sessions_app.files import git, scanning
+from sessions_app.files.store import State, Store
+from sessions_app.files.values import FileChange, cause_of
+from sessions_app.models import Part, Session
+from sessions_app.models.snapshots import Snapshots
+from sessions_app.vocabulary import Isolation
+
+# With more files than this to count again, it is quicker to compare the whole trees.
+_MOST_NAMES = 200
+
+
+@dataclass(frozen=True)
+class Known:
+    root_id: UUID
+    folder: Path
+    store: str = ""
+    now: str = ""
+    number: int = 0
+    reverts: int = 0
+    failure: str = ""
+    # Whether calls have run that a first snapshot would come too late for.
+    had_calls: bool = True
+    # Whether a cut-off call or a Revert waits to be finished.
+    has_due: bool = False
+
+
+@dataclass(frozen=True)
+class Survey:
+    known: Known
+    began_at: datetime
+    state: State = field(default_factory=State)
+    # Why there is no snapshot, if there is none.
+    failure: str = ""
+    # Since `known`, and since the start. The second is None if it is as the record has it.
+    moved: list[FileChange] = field(default_factory=list)
+    total: list[FileChange] | None = None
+
+    @property
+    def tree(self) -> str:
+        return self.state.tree
+
+    def once_recorded(self) -> "Survey":
+        state = self.state
+        known = replace(self.known, store=state.id, now=state.tree, number=state.number, failure="")
+        return self if self.failure else Survey(known, self.began_at, state)
+
+
+def folder_of(root: Session) -> Path:
+    """All of a clone is followed, even where the workspace is one folder of it."""
+    if root.isolation == Isolation.BRANCH:
+        return workspaces.scratch_folder(root.pk)
+    return Path(root.workspace)
+
+
+def known_of(root_id: UUID) -> Known:
+    calls = Part.objects.filter(session__root=root_id)
+    row = Snapshots.objects.filter(pk=root_id).exclude(store="")
+    facts = ("folder", "store", "now", "number", "reverts", "failure")
+    if found := row.values(*facts, has_due=Exists(calls.filter(files_due=True))).first():
+        return Known(root_id, **{**found, "folder": Path(found["folder"])})
+    had_calls = calls.changing().filter(attempt__inherited=False).exists()
+    return Known(root_id, folder_of(Session.objects.get(pk=root_id)), had_calls=had_calls)
+
+
+def survey(
+    known: Known,
+    only: bytes = b"",
+    left_out: Iterable[str] = (),
+    even_if_ignored: Collection[bytes] = (),
+) -> Survey:
+    """With `only`, the other files are not looked at. A failure is part of the result."""
+    store, began_at = Store(known.root_id), timezone.now()
+    try:
+        only = b"" if known.failure else only
+        state = scanning.snapshot(store, known.folder, only, left_out, even_if_ignored)
+        if state.id != known.store:
+            return Survey(known, began_at, state, total=store.diff(state.start, state.tree))
+        if state.tree == known.now and state.number == known.number:
+            return Survey(known, began_at, state)
+        moved = store.diff(known.now, state.tree)
+        total = _total(store, state, known.now, moved)
+        return Survey(known, began_at, state, moved=on_disk(moved, state), total=total)
+    except (scanning.CannotFollow, git.GitFailed, OSError) as error:
+        return Survey(known, began_at, failure=cause_of(error))
+
+
+def on_disk(changes: list[FileChange], state: State) -> list[FileChange]:
+    """A file that came to be ignored leaves the snapshots, but it was not deleted."""
+    return [change for change in changes if change.new or change.name not in state.let_go]
+
+
+def _total(store: Store, state: State, last: str, moved: list[FileChange]) -> list[FileChange]:
+    """Only the files that moved are counted again, so a step costs no more as the work grows."""
+    earlier = [] if last == state.start else _remembered_total(store, last)
+    total = {change.name: change for change in earlier or []}
+    again = [change.name for change in moved if change.name in total]
+    if earlier is None or len(again) > _MOST_NAMES:
+        changes = store.diff(state.start, state.tree)
+    else:
+        total |= {change.name: change for change in moved}
+        for name in again:
+            del total[name]
+        if again:
+            total |= {change.name: change for change in store.diff(state.start, state.tree, again)}
+        changes = [total[name] for name in sorted(total)]
+    with store.locked():
+        store.write("total", msgspec.msgpack.encode((state.tree, changes)))
+    return changes
+
+
+def _remembered_total(store: Store, tree: str) -> list[FileChange] | None:
+    with suppress(FileNotFoundError, msgspec.DecodeError):
+        data = (store.path / "total").read_bytes()
+        of_tree, changes = msgspec.msgpack.decode(data, type=tuple[str, list[FileChange]])
+        if of_tree == tree:
+            return changes
+    return None
