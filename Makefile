@@ -7,6 +7,8 @@ INSTALL := $(INSTALLER) --quiet --constraint $(CONSTRAINTS)
 # A file's tests stay in one process, where they share a browser. Many tests wait for a lease or
 # a process, so three pay off even on two cores.
 PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
+# An MCP server that we did not write, for tests/mcp/.
+EVERYTHING := .venv/everything/2026.8.31
 FIREFOX ?= $(shell command -v firefox || command -v firefox-esr || echo firefox)
 FIREFOX_TESTS := tests/pages/test_browser.py tests/controls/test_in_a_browser.py \
 	-k "prompt_streams or mid_stream or triages or markup_from or double_click or would_lose"
@@ -17,10 +19,10 @@ FIREFOX_TESTS := tests/pages/test_browser.py tests/controls/test_in_a_browser.py
 up: .venv/installed
 	@exec $(BIN)/turnwatch up $(ARGS)
 
-test: lint compiled
+test: lint compiled $(EVERYTHING)
 	$(PYTEST) -m "not live and not slow" $(ARGS)
 
-test-slow: compiled
+test-slow: compiled $(EVERYTHING)
 	$(PYTEST) -m "slow and not live" $(ARGS)
 
 # The tests start hundreds of processes, which must not each compile the source again.
@@ -58,6 +60,13 @@ constraints:
 	.venv/newest/bin/pip install --quiet --editable ".[dev]"
 	.venv/newest/bin/pip freeze --exclude-editable > $(CONSTRAINTS)
 	rm -r .venv/newest
+
+# Without npm its tests are skipped, and say so.
+$(EVERYTHING): | $(BIN)/pip
+	@if command -v npm > /dev/null; then \
+		npm install --prefix $(@D) --no-save --no-package-lock --ignore-scripts --no-audit --no-fund \
+			@modelcontextprotocol/server-everything@$(@F) && touch $@; \
+	fi
 
 $(BIN)/pip:
 	$(if $(PYTHON),,$(error Turnwatch needs Python 3.11 or newer. Name one with PYTHON=/path/to/python))

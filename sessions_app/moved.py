@@ -23,6 +23,9 @@ MOVED: dict[str, str] = {
     "dashboard.pages.views.reading.whole_text": "dashboard.pages.views.session.whole_text",
     "dashboard.supervisor.up.Plan": "dashboard.supervisor.up.UpOptions",
     "sessions_app.archive.format.Capture": "sessions_app.archive.format.ExportedCapture",
+    "sessions_app.config.loading.OPENCODE_PASSWORD_VARIABLES": (
+        "sessions_app.config.watching.OPENCODE_PASSWORD_VARIABLES"
+    ),
     "sessions_app.importing.formats": "sessions_app.mirrors.opencode.formats",
     "sessions_app.lifecycle.attempts.MAX_RAW_ARGUMENT_CHARACTERS": (
         "sessions_app.lifecycle.calls.MAX_RAW_ARGUMENT_CHARACTERS"
@@ -71,6 +74,9 @@ MOVED: dict[str, str] = {
     "sessions_app.timeline.verdict": "sessions_app.timeline.banner",
     "sessions_app.timeline.verdict.Verdict": "sessions_app.timeline.banner.Banner",
     "sessions_app.timeline.verdict.verdict_on": "sessions_app.timeline.banner.banner_of",
+    "sessions_app.workspaces.MAX_INSTRUCTION_BYTES": (
+        "sessions_app.instructions.files.MAX_INSTRUCTION_BYTES"
+    ),
     "workers.lab.Reply": "workers.lab.script.ScriptedReply",
     "workers.lab.script.Reply": "workers.lab.script.ScriptedReply",
     "workers.providers.capture.Capture": "workers.providers.capture.Wiretap",
