@@ -10,10 +10,11 @@ class RecordConfig(AppConfig):
 
     def ready(self) -> None:
         from sessions_app import planner, precedence, triggers
-        from sessions_app.lifecycle.summaries import need_changed
-        from sessions_app.webhooks.messages import on_need_changed
+        from sessions_app.lifecycle.summaries import finished, need_changed
+        from sessions_app.webhooks.messages import on_finished, on_need_changed
 
         post_migrate.connect(triggers.install, sender=self)
         post_migrate.connect(planner.install, sender=self)
         connection_created.connect(precedence.install)
         need_changed.connect(on_need_changed)
+        finished.connect(on_finished)

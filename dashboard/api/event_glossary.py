@@ -29,8 +29,11 @@ _EVENTS: dict[EventType, tuple[str, str]] = {
     EventType.SESSION_DISCARDED: ("A person discarded its work.", ""),
     EventType.SESSION_FORKED: ("A new session began from one of its steps.", "session_id"),
     EventType.SESSION_CHECKED: ("Its check passed, failed or went stale.", "check_state"),
-    EventType.FILES_CHANGED: ("The record of what changed on disk grew.", ""),
-    EventType.TOOL_REVERTED: ("A person took back what a call changed.", ""),
+    EventType.FILES_CHANGED: (
+        "The tree's files changed, or with a part_id, a cut-off call's changes are now on record.",
+        "files_changed; without a part_id also tree, lines_added, lines_removed",
+    ),
+    EventType.TOOL_REVERTED: ("A person took back what a call changed.", "files_changed, left"),
     EventType.TURN_CREATED: ("A turn joined the session's queue.", "trigger, state"),
     EventType.TURN_CURRENT: ("It left the queue, and is now the current turn.", ""),
     EventType.TURN_QUEUED: ("Its wait is over, and it is ready for a worker.", _TURN),

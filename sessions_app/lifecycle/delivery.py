@@ -96,7 +96,9 @@ def _settle(change: Change, call: Part, delivered: list[Turn]) -> None:
     # The child is still open only while a Stop is on its way down the tree.
     kind = ErrorKind.CANCELLED if last.is_open else last.error_kind or ErrorKind.EMPTY
     cause = sentences.ERRORS[ErrorKind.CANCELLED] if last.is_open else told.drop_cause(last)
-    output = _joined([*said, told.subagent_drop(child, cause)])
+    has_begun = bool(last.started_at or child.usage or last.resumes_id)
+    with_files = change.root.files_changed != 0 and bool(child.usage or child.unpriced_attempts)
+    output = _joined([*said, told.subagent_drop(child, cause, has_begun, with_files)])
     change.move(call, ToolState.DROPPED, reason=kind, summary=cause, output=output)
 
 

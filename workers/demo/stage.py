@@ -13,7 +13,7 @@ _starting = threading.Lock()
 
 
 def provider_for(turn: Turn) -> Provider:
-    attempts = Attempt.objects.filter(session_id=turn.session_id)
+    attempts = Attempt.objects.requests().filter(session_id=turn.session_id)
     setbacks = attempts.exclude(state=AttemptState.COMPLETED).count()
     with _starting:
         return _lab().provider(headers={fleet.SETBACKS_HEADER: str(setbacks)})
