@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from tree_sitter import Language, Node
 
-# A line is read under the database's write lock, so a longer one is not parsed.
+# A line is read under the database's write lock, and nesting costs the parser quadratic time.
 MAX_PARSED_CHARACTERS = 10_000
+MAX_PARSED_OPERATORS = 500
 
 # A command's words. None stands for one that only running the line would give.
 Words = list[str | None]
@@ -29,7 +30,8 @@ _KEYWORD = re.compile(
     r"|while|\w+(?:\[.*|\+?=.*)",
     re.DOTALL,
 )
-_SHELLS = {"sh", "bash", "dash", "ksh", "zsh"}
+_SHELLS = {"sh", "bash", "dash", "ksh", "zsh", "eval"}
+_TEXTS = {"string", "raw_string", "ansi_c_string", "heredoc_body"}
 
 
 class _Uncertain(Exception):
@@ -41,7 +43,7 @@ def certain(line: str) -> list[list[str]]:
 
     So there is no substitution, variable or loop in it, and no redirect to or from a file.
     """
-    if len(line) > MAX_PARSED_CHARACTERS or _UNUSUAL.search(line):
+    if _is_too_large(line) or _UNUSUAL.search(line):
         return []
     source = line.encode()
     root = _parse(source)
@@ -55,27 +57,33 @@ def certain(line: str) -> list[list[str]]:
 
 def possible(line: str) -> list[Words]:
     """Every command that a line shows, wherever in it that stands. It errs towards more."""
-    line = line.replace("\\\n", "")
-    if len(line) > MAX_PARSED_CHARACTERS:
-        return rough(line)
+    # The parser splits a word at a joined line, and joins a line that begins with a backslash.
+    line = line.replace("\\\n", "").replace("\n\\", "\n \\")
+    if _is_too_large(line):
+        return _rough(line)
     root = _parse(line.encode(errors="replace"))
-    found = rough(line) if root.has_error else []
+    found = _rough(line) if root.has_error else []
     nodes = list(_all_nodes(root))
     commands = [_words_of(node) for node in nodes if node.type == "command"]
-    if any(is_shell(words[0]) for words in commands if words):
-        # A shell may be fed its commands.
-        fed = (node for node in nodes if node.type in ("heredoc_body", "herestring_redirect"))
-        found += (words for node in fed for words in rough(_text(node)))
+    if any(_runs_text(word) for words in commands for word in words):
+        fed = (node for node in nodes if node.type in _TEXTS)
+        found += (words for node in fed for words in _rough(_text(node).lstrip("$")))
     return found + commands
 
 
-def rough(text: str) -> list[Words]:
+def _is_too_large(line: str) -> bool:
+    operators = sum(map(line.count, ";&|({`"))
+    return len(line) > MAX_PARSED_CHARACTERS or operators > MAX_PARSED_OPERATORS
+
+
+def _rough(text: str) -> list[Words]:
     """For text that cannot be parsed: it is cut wherever a command could begin."""
     pieces = re.split(r"[\n;&|(){}`<>]+", re.sub(r"""['"\\]""", "", text))
     return [[None if "$" in word else word for word in piece.split()] for piece in pieces]
 
 
-def is_shell(word: str | None) -> bool:
+def _runs_text(word: str | None) -> bool:
+    """Whether this is a program that takes text for commands."""
     return word is not None and word.rpartition("/")[2] in _SHELLS
 
 

@@ -4,21 +4,24 @@ They are a convenience: a script or an alias gets past any rule. The sandbox is 
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
 from sessions_app import commands
 from sessions_app.commands import Words
 
+# Linux runs no longer command.
+MAX_JUDGED_CHARACTERS = 131_072
 # These run a command that is given in their arguments.
 _WRAPPER = re.compile(
-    r"!|\w+=.*|builtin|command|coproc|do|doas|elif|else|env|eval|exec|find|flock|if|ionice|nice"
+    r"!|\w+=.*|(ba|da|k|z|)sh|builtin|command|coproc|do|doas|elif|else|env|eval|exec|find|flock|if|ionice|nice"
     r"|nohup|npx|setsid|stdbuf|sudo|then|time|timeout|until|uv|uvx|watch|while|xargs"
 )
 _SHORT_OPTIONS = re.compile("-[A-Za-z]+")
-# How far after a wrapper its command is looked for, and how many shells deep.
+# How far after a wrapper its command is looked for, and how much of a command is judged.
 _WRAPPED_WITHIN = 32
-_DEEPEST = 3
+_JUDGED_WORDS = 200
 
 
 @lru_cache(maxsize=4096)
@@ -39,37 +42,31 @@ def allows(rules: Iterable[str], line: str) -> bool:
 
 def denying(rules: Sequence[str], line: str) -> str | None:
     """A rule that some command of the line matches, or may match once it is expanded."""
-    # Where a stored rule cannot be read, it still denies what it looks like.
-    prefixes = [(rule, words_of(rule) or tuple(rule.split())) for rule in rules if rule.strip()]
-    for words in _started_by(line, _DEEPEST) if prefixes else ():
-        for rule, prefix in prefixes:
-            if _may_match(prefix, words):
+    by_program: dict[str | None, list[tuple[str, tuple[str, ...]]]] = defaultdict(list)
+    for rule in filter(str.strip, rules):
+        # Where a stored rule cannot be read, it still denies what it looks like.
+        program, *rest = words_of(rule) or rule.split()
+        by_program[_program(program)].append((rule, tuple(rest)))
+        by_program[None] += [(rule, tuple(rest))] if rest else []
+    for name, *arguments in _started_by(line):
+        # An unknown program is suspected only for what plainly follows it.
+        known = arguments if name is not None else [word for word in arguments if word is not None]
+        for rule, wanted in by_program.get(name and _program(name), []):
+            if _may_match(wanted, known):
                 return rule
     return None
 
 
-def _started_by(line: str, depth: int) -> Iterator[Words]:
-    for words in filter(None, commands.possible(line) if depth else commands.rough(line)):
-        is_wrapped = _WRAPPER.fullmatch(_program(words[0] or "")) or commands.is_shell(words[0])
-        starts = range(min(len(words), _WRAPPED_WITHIN) if is_wrapped else 1)
-        yield from (words[start:] for start in starts)
-        runs_text = words[0] == "eval" or any(commands.is_shell(words[start]) for start in starts)
-        for word in words[1:] if depth and runs_text else ():
-            if word and not word.isalnum():
-                yield from _started_by(word, depth - 1)
+def _started_by(line: str) -> Iterator[Words]:
+    for words in filter(None, commands.possible(line)):
+        is_wrapped = _WRAPPER.fullmatch(_program(words[0] or ""))
+        for start in range(min(len(words), _WRAPPED_WITHIN) if is_wrapped else 1):
+            yield words[start : start + _JUDGED_WORDS]
 
 
-def _may_match(prefix: tuple[str, ...], words: Words) -> bool:
-    program, *arguments = words
-    if program is not None and _program(program) != _program(prefix[0]):
-        return False
-    if program is None:
-        # An unknown program is suspected only for what plainly follows it.
-        arguments = [word for word in arguments if word is not None]
-        if len(prefix) == 1:
-            return False
-    options = [word for word in prefix[1:] if word.startswith("-")]
-    operands = [word for word in prefix[1:] if not word.startswith("-")]
+def _may_match(wanted: tuple[str, ...], arguments: Words) -> bool:
+    options = [word for word in wanted if word.startswith("-")]
+    operands = [word for word in wanted if not word.startswith("-")]
     return _begins_with(operands, arguments) and all(_has(each, arguments) for each in options)
 
 

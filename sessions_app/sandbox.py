@@ -1,19 +1,20 @@
 """A session's sandbox: its bounds, whether this machine can hold it, and how it is described."""
 
 import os
-import shutil
-from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
 from uuid import UUID
 
 from django.conf import settings
 
+from sessions_app import workspaces
 from sessions_app.config.loading import FILE_NAME
 from sessions_app.models import Session
 from sessions_app.refusals import Conflict
+from sessions_app.review import cloning
 from sessions_app.tools.sandbox.bounds import Bounds
-from sessions_app.vocabulary import Isolation, Sandbox
+from sessions_app.vocabulary import Sandbox
 
 _PRIVATE_FOLDERS = ".sandboxes"
 # Each names a file of keys.
@@ -26,24 +27,14 @@ _KEY_FILE_VARIABLES = (
 
 
 def bounds_for(session: Session) -> Bounds | None:
-    """None where the sandbox is off. It asks neither the disk nor the database."""
+    """None where the sandbox is off."""
     if session.sandbox == Sandbox.OFF:
         return None
-    workspace = Path(session.workspace)
-    own = Path(settings.WORKSPACES_DIR, str(session.root_id))
-    is_own = workspace.is_relative_to(own)
-    is_clone = session.isolation == Isolation.BRANCH and bool(session.repository)
-    chosen = settings.TURNWATCH.sandbox
-    return Bounds(
-        project=own if is_own else workspace,
-        private=_private_folder(session.root_id),
-        is_a_persons=not is_own,
-        cloned_from=Path(session.repository) if is_clone else None,
-        hosts=tuple(chosen.hosts),
-        readable=_paths(chosen.readable),
-        writable=_paths(chosen.writable),
-        secrets=_secrets(),
-        roots=_paths(settings.TURNWATCH.tools.workspace_roots),
+    project = cloning.top_of(session)
+    return replace(
+        _bounds_of_the_settings(project, _private_folder(session.root_id)),
+        is_a_persons=not project.is_relative_to(workspaces.scratch_folder(session.root_id)),
+        borrowed=tuple(cloning.borrowed(session)),
     )
 
 
@@ -54,7 +45,7 @@ def unavailable() -> str:
     """
     from sessions_app.tools.sandbox import launching
 
-    return launching.unavailable(_paths(settings.TURNWATCH.tools.workspace_roots))
+    return launching.unavailable(_bounds_of_the_settings(Path(), Path()).open_to_models)
 
 
 def require(session: Session) -> None:
@@ -65,14 +56,7 @@ def require(session: Session) -> None:
 
 def forget(root_id: UUID) -> None:
     """Removes the home and the temporary folder of a tree's commands."""
-    private = _private_folder(root_id)
-    # Go, for one, makes the folders of its cache read-only.
-    for parent, folders, _ in os.walk(private):
-        for folder in (Path(parent, name) for name in folders):
-            with suppress(OSError):
-                if not folder.is_symlink():
-                    folder.chmod(0o700)
-    shutil.rmtree(private, ignore_errors=True)
+    cloning.erase(_private_folder(root_id))
 
 
 def briefing(session: Session) -> str:
@@ -85,6 +69,19 @@ def briefing(session: Session) -> str:
         "Commands run in a sandbox. It can write to the workspace and to a /tmp and a home of its "
         f"own, and sees little else but the system. {network} Do not try to get round a block: "
         "say what you needed."
+    )
+
+
+def _bounds_of_the_settings(project: Path, private: Path) -> Bounds:
+    chosen = settings.TURNWATCH.sandbox
+    return Bounds(
+        project,
+        private,
+        hosts=tuple(chosen.hosts),
+        readable=_paths(chosen.readable),
+        writable=_paths(chosen.writable),
+        secrets=_secrets(),
+        roots=_paths(settings.TURNWATCH.tools.workspace_roots),
     )
 
 

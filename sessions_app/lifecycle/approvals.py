@@ -32,16 +32,15 @@ def withhold_if_denied(change: Change, session: Session, call: Part) -> bool:
     denied = [*session.deny, *change.root.deny]
     if not denied or not tools.is_command(call.name):
         return False
-    rule = rules.denying(denied, call.subject)
-    if rule is not None:
-        change.move(
-            call,
-            ToolState.NOT_RUN,
-            reason=NotRun.BLOCKED,
-            summary=f'the rule "{rule}" denies it',
-            explanation="No part of the line ran. Do not do the same by other means.",
-        )
-    return rule is not None
+    if len(line := call.subject) > rules.MAX_JUDGED_CHARACTERS:
+        summary, advice = "it is too long for the deny rules to judge", "Use a shorter command."
+    elif rule := rules.denying(denied, line):
+        summary = f'the rule "{rule}" denies it'
+        advice = "No part of the line ran. Do not do the same by other means."
+    else:
+        return False
+    change.move(call, ToolState.NOT_RUN, reason=NotRun.BLOCKED, summary=summary, explanation=advice)
+    return True
 
 
 def approve(part_id: UUID, actor: str, always: bool = False, prefix: str = "") -> Part:

@@ -4,11 +4,13 @@ import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from threading import Event
 
 from sessions_app.text import clip
 from sessions_app.tools.sandbox.bounds import Bounds
+from sessions_app.tools.sandbox.layout import Access, Layout
 
 RESULT_LIMIT = 30_000
 _PATH_LIMIT = 4096
@@ -62,8 +64,8 @@ class Context:
     # None where the sandbox is off.
     bounds: Bounds | None = None
 
-    def locate(self, path: str) -> Path:
-        """The real place that `path` names, which must lie inside the workspace."""
+    def locate(self, path: str, only_to_read: bool = False) -> Path:
+        """The real place that `path` names: in the workspace, or within the sandbox's bounds."""
         if len(path) > _PATH_LIMIT:
             raise ToolError("path too long", f"A path can have {_PATH_LIMIT:,} characters at most.")
         root = self.workspace.resolve()
@@ -78,14 +80,36 @@ class Context:
         # Resolving gives up at a loop, and leaves that link and all after it unresolved.
         if any(step.is_symlink() for step in (found, *found.parents)):
             raise ToolError("link loop", f"{clip(path, 200)} leads through a loop of links.")
-        if not found.is_relative_to(root):
+        if self.bounds:
+            self._require_within_bounds(found, clip(path, 200), only_to_read)
+        elif not found.is_relative_to(root):
             raise ToolError(
                 "outside the workspace", f"{clip(path, 200)} is outside the workspace, {root}."
             )
         return found
 
     def name(self, located: Path) -> str:
-        return str(located.relative_to(self.workspace.resolve()))
+        """From the workspace, or absolute for a place outside it."""
+        root = self.workspace.resolve()
+        return str(located.relative_to(root) if located.is_relative_to(root) else located)
+
+    @cached_property
+    def layout(self) -> Layout:
+        from sessions_app.tools.sandbox import launching
+
+        assert self.bounds
+        return launching.layout_for(self.bounds)
+
+    def _require_within_bounds(self, found: Path, shown: str, only_to_read: bool) -> None:
+        access = self.layout.access_to(found)
+        if access is Access.NONE:
+            raise ToolError(
+                "outside the sandbox",
+                f"{shown} is outside what the sandbox lets a file tool reach. "
+                f"The workspace is {self.workspace}. For the sandbox's own /tmp, use the shell.",
+            )
+        if access is Access.READ and not only_to_read:
+            raise ToolError("read-only in the sandbox", f"{shown} is read-only in the sandbox.")
 
 
 def encodable(text: str) -> str:

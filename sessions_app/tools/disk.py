@@ -8,7 +8,8 @@ import os
 import secrets
 import stat
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -19,6 +20,8 @@ from sessions_app.tools.context import ToolError
 
 # The largest file that is changed as text. Of a larger one, this much decides the encoding.
 EDIT_LIMIT = 8 << 20
+# With O_PATH, a folder that may be passed through but not listed can be opened too.
+_ON_THE_WAY = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
 # A codec that takes a mark off would put this machine's own back on. These leave it to us.
 _CODEC_AFTER = {
     codecs.BOM_UTF8: "utf-8",
@@ -100,12 +103,42 @@ def open_text(path: Path) -> Iterator[tuple[io.TextIOBase, Contents]]:
             yield text, found
 
 
+def open_folder(path: Path, create: bool = False) -> int:
+    """A descriptor, for the caller to close. `path` must have no link in it.
+
+    A command that runs meanwhile could put one in place of a folder that was found to be within
+    bounds. So each folder is opened from the one before, and no link is followed.
+    """
+    folder = os.open(path.anchor or ".", _ON_THE_WAY)
+    try:
+        for name in path.relative_to(path.anchor).parts:
+            if create:
+                with suppress(FileExistsError):
+                    os.mkdir(name, dir_fd=folder)
+            outer, folder = folder, os.open(name, _ON_THE_WAY, dir_fd=folder)
+            os.close(outer)
+    except OSError:
+        os.close(folder)
+        raise
+    return folder
+
+
+@contextmanager
+def inside(path: Path, create: bool = False, flags: int = os.O_RDONLY) -> Iterator[int]:
+    with ExitStack() as stack:
+        stack.callback(os.close, found := open_folder(path, create))
+        stack.callback(os.close, folder := os.open(".", flags, dir_fd=found))
+        yield folder
+
+
 def open_regular(path: Path) -> BinaryIO:
     # Opening a device can act on it, so look first. O_NONBLOCK covers a FIFO swapped in since.
     if not stat.S_ISREG(path.lstat().st_mode):
         kind = "a folder" if path.is_dir() else "a pipe, socket or device"
         raise ToolError("not a file", f"{path.name} is {kind}, not a regular file.")
-    return os.fdopen(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW), "rb")
+    with inside(path.parent, flags=_ON_THE_WAY) as folder:
+        flags = os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW
+        return os.fdopen(os.open(path.name, flags, dir_fd=folder), "rb")
 
 
 def save(path: Path, data: bytes, last_check: Callable[[], None] = lambda: None) -> None:
@@ -116,18 +149,19 @@ def save(path: Path, data: bytes, last_check: Callable[[], None] = lambda: None)
     before = path.stat() if path.exists() else None
     if before and not os.access(path, os.W_OK):
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".turnwatch-{secrets.token_hex(6)}")
-    try:
-        with draft.open("xb") as file:
-            if before:
-                with suppress(PermissionError):
-                    os.fchown(file.fileno(), before.st_uid, before.st_gid)
-                os.fchmod(file.fileno(), stat.S_IMODE(before.st_mode))
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        last_check()
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    draft = f".turnwatch-{secrets.token_hex(6)}"
+    with inside(path.parent, create=True, flags=_ON_THE_WAY) as folder:
+        try:
+            with open(draft, "xb", opener=partial(os.open, mode=0o666, dir_fd=folder)) as file:
+                if before:
+                    with suppress(PermissionError):
+                        os.fchown(file.fileno(), before.st_uid, before.st_gid)
+                    os.fchmod(file.fileno(), stat.S_IMODE(before.st_mode))
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            last_check()
+            os.replace(draft, path.name, src_dir_fd=folder, dst_dir_fd=folder)
+        finally:
+            with suppress(FileNotFoundError):
+                os.unlink(draft, dir_fd=folder)

@@ -41,14 +41,16 @@ def glob(pattern: str, start: Path, walk: Walk | None = None) -> Iterator[str]:
 
 
 def grep(pattern: str, start: Path, walk: Walk | None = None) -> Iterator[str]:
-    expression = re.compile(pattern)
-    for path in (walk or Walk()).files(start) if start.is_dir() else [start]:
-        with suppress(OSError, ToolError):
-            yield from _search(expression, path)
+    expression, walk = re.compile(pattern), walk or Walk()
+    for path in walk.files(start) if start.is_dir() else [start]:
+        # Asked again, since a link may have been put in the file's place meanwhile.
+        if real := walk.behind(path):
+            with suppress(OSError, ToolError):
+                yield from _search(expression, path, real)
 
 
-def _search(expression: re.Pattern[str], path: Path) -> Iterator[str]:
-    with disk.open_text(path.resolve() if path.is_symlink() else path) as (text, _):
+def _search(expression: re.Pattern[str], path: Path, real: Path) -> Iterator[str]:
+    with disk.open_text(real) as (text, _):
         number = 1
         for piece in iter(partial(text.readline, _PIECE), ""):
             line = piece.rstrip("\r\n")
@@ -64,8 +66,8 @@ def _excerpt(line: str, position: int) -> str:
 
 def main() -> int:
     warnings.simplefilter("ignore")
-    kind, pattern, start, room = json.loads(sys.argv[1])
-    walk, printed = Walk(), 0
+    kind, pattern, start, room, hidden = json.loads(sys.argv[1])
+    walk, printed = Walk(hidden), 0
     try:
         for row in {"glob": glob, "grep": grep}[kind](pattern, Path(start), walk):
             printed += len(row) + 1

@@ -23,7 +23,8 @@ class Glob(Arguments, frozen=True):
 
 def glob(call: Glob, context: Context) -> ToolResult:
     path, pattern = _split(system_text(call.pattern, "pattern"), context)
-    return search.find("glob", pattern or "*", context.locate(path), context, "file", "files")
+    start = context.locate(path, only_to_read=True)
+    return search.find("glob", pattern or "*", start, context, "file", "files")
 
 
 def _split(pattern: str, context: Context) -> tuple[str, str]:

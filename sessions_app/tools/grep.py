@@ -20,7 +20,7 @@ class Grep(Arguments, frozen=True):
 
 
 def grep(call: Grep, context: Context) -> ToolResult:
-    start = context.locate(call.path)
+    start = context.locate(call.path, only_to_read=True)
     start.stat()
     return search.find("grep", call.pattern, start, context, "match", "matches")
 

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from threading import Event, Lock
 
@@ -28,6 +28,9 @@ class Ended(Struct, frozen=True):
     # None if it was stopped, and negative if a signal ended it.
     status: int | None
     left_processes: bool
+    # What else the model should know, a sentence each.
+    notes: list[str] = []
+    blocked_hosts: list[str] = []
 
 
 class _Lifeline:
@@ -73,8 +76,13 @@ def supervise(
     seconds: float,
     cancelled: Event,
     on_bytes: Callable[[bytes], None],
+    descriptors: Sequence[int] = (),
+    meanwhile: AbstractContextManager[None] | None = None,
 ) -> Ended:
-    """`on_bytes` is also called with none while the program is quiet, so that it can flush."""
+    """`on_bytes` is also called with none while the program is quiet, so that it can flush.
+
+    `meanwhile` is entered once the program has started, and left before anything is signalled.
+    """
     with (
         os.fdopen(_lifeline.open(), "wb", buffering=0) as lifeline,
         subprocess.Popen(
@@ -84,20 +92,15 @@ def supervise(
             stderr=subprocess.STDOUT,
             cwd=folder,
             env=env,
+            pass_fds=descriptors,
             start_new_session=True,
         ) as child,
     ):
         assert child.stdout
         pipe = child.stdout.fileno()
         try:
-            deadline = time.monotonic() + seconds
-            _copy(pipe, on_bytes, deadline, lambda: cancelled.is_set() or child.poll() is not None)
-            # A program can close its output and go on.
-            while child.poll() is None and not cancelled.is_set() and time.monotonic() < deadline:
-                on_bytes(b"")
-                with suppress(subprocess.TimeoutExpired):
-                    child.wait(_POLL_SECONDS)
-            status = child.poll()
+            with meanwhile or nullcontext():
+                status = _follow(child, pipe, on_bytes, time.monotonic() + seconds, cancelled)
             if status is not None:
                 _copy(pipe, on_bytes, time.monotonic() + _DRAIN_SECONDS, cancelled.is_set)
         finally:
@@ -109,6 +112,22 @@ def supervise(
         with suppress(BlockingIOError):
             on_bytes(os.read(pipe, 1 << 20))
     return Ended(status, left and status is not None)
+
+
+def _follow(
+    child: subprocess.Popen[bytes],
+    pipe: int,
+    on_bytes: Callable[[bytes], None],
+    deadline: float,
+    cancelled: Event,
+) -> int | None:
+    _copy(pipe, on_bytes, deadline, lambda: cancelled.is_set() or child.poll() is not None)
+    # A program can close its output and go on.
+    while child.poll() is None and not cancelled.is_set() and time.monotonic() < deadline:
+        on_bytes(b"")
+        with suppress(subprocess.TimeoutExpired):
+            child.wait(_POLL_SECONDS)
+    return child.poll()
 
 
 def _copy(

@@ -33,7 +33,7 @@ class Read(Arguments, frozen=True):
 def read(call: Read, context: Context) -> ToolResult:
     if output.NAME.fullmatch(call.path):
         return _page(_output_lines(call.path, context), call, _NUMBERED)
-    path = context.locate(call.path)
+    path = context.locate(call.path, only_to_read=True)
     if path.is_dir():
         return _page(_entries(path), call, "{1}")
     with disk.open_text(path) as (text, found):
@@ -52,7 +52,7 @@ def _output_lines(name: str, context: Context) -> Iterator[str]:
 
 
 def _entries(folder: Path) -> list[str]:
-    with os.scandir(folder) as entries:
+    with disk.inside(folder) as descriptor, os.scandir(descriptor) as entries:
         names = (entry.name + "/" * entry.is_dir(follow_symlinks=False) for entry in entries)
         return heapq.nsmallest(_FOLDER_LIMIT, names)
 

@@ -31,7 +31,8 @@ def find(kind: str, pattern: str, start: Path, context: Context, one: str, many:
     """`one` and `many` are the words for what is found."""
     if len(pattern) > _PATTERN_LIMIT:
         raise ToolError("bad pattern", f"A pattern can have {_PATTERN_LIMIT:,} characters at most.")
-    request = json.dumps([kind, pattern, context.name(start), RESULT_LIMIT])
+    hidden = [context.name(path) for path in context.layout.hidden] if context.bounds else []
+    request = json.dumps([kind, pattern, context.name(start), RESULT_LIMIT, hidden])
     # Made absolute here, so that the finder imports what this process does, not the workspace's.
     modules = [str(Path(folder).absolute()) for folder in sys.path]
     printed = bytearray()

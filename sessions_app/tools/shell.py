@@ -1,8 +1,10 @@
-"""The shell tool. It is not a sandbox: a command can do all that the worker's user can."""
+"""The shell tool. Without the sandbox, a command can do all that the worker's user can."""
 
 import errno
 import os
 import shutil
+from collections.abc import Callable
+from functools import partial, reduce
 from typing import Annotated
 
 from msgspec import Meta
@@ -10,7 +12,7 @@ from msgspec import Meta
 from sessions_app.config.vendors import SECRET_VARIABLES
 from sessions_app.tools.context import Context, ToolError, system_text
 from sessions_app.tools.output import Output
-from sessions_app.tools.process import supervise
+from sessions_app.tools.process import Ended, supervise
 from sessions_app.tools.tool import Arguments, Tool
 from sessions_app.values import ToolResult
 
@@ -51,11 +53,9 @@ class Shell(Arguments, frozen=True):
 
 
 def shell(call: Shell, context: Context) -> ToolResult:
-    if context.bounds:
-        raise ToolError("no sandbox", "The sandbox is not available, so nothing was run.")
     output = Output(context.on_output, context.memory.keep_output)
     try:
-        ended = supervise(
+        ended = _runner(context)(
             [shutil.which("bash") or "/bin/sh", "-c", "--", system_text(call.command, "command")],
             folder=context.workspace,
             env=_environment(context.hidden_env),
@@ -74,15 +74,26 @@ def shell(call: Shell, context: Context) -> ToolResult:
     text = output.text()
     if ended.left_processes:
         text = _noted(text, "Processes left in the background were stopped.")
-    if ended.status == 0:
-        return ToolResult(True, text, "exit 0", 0, path=output.name)
+    text = reduce(_noted, ended.notes, text)
     if ended.status is None:
         summary, code = f"timed out after {call.timeout_seconds:g} s", None
     elif ended.status < 0:
         summary, code = f"killed by signal {-ended.status}", 128 - ended.status
     else:
         summary, code = f"exit {ended.status}", ended.status
-    return ToolResult(False, _noted(text, summary), summary, code, path=output.name)
+    text = text if code == 0 else _noted(text, summary)
+    return ToolResult(
+        code == 0, text, summary, code, path=output.name, blocked_hosts=ended.blocked_hosts
+    )
+
+
+def _runner(context: Context) -> Callable[..., Ended]:
+    if context.bounds is None:
+        return supervise
+    # Imported here, since every search starts a process that imports the tools.
+    from sessions_app.tools.sandbox import launching
+
+    return partial(launching.run, context.bounds)
 
 
 def _environment(hidden: frozenset[str]) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Set
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -33,10 +33,11 @@ _Rules = list[_IgnoreFile] | None
 
 
 class Walk:
-    """Paths are relative to the current folder, which is the workspace."""
+    """Paths are relative to the current folder, which is the workspace, if they lie in it."""
 
-    def __init__(self) -> None:
+    def __init__(self, hidden: Iterable[str] = ()) -> None:
         self.ignored_any = False
+        self._hidden = {Path(path).absolute() for path in hidden}
 
     def files(
         self, start: Path, named: Set[str] = frozenset(), depth: int | None = None
@@ -49,13 +50,27 @@ class Walk:
             goes_deeper = depth is None or len(here.parts) - len(start.parts) + 1 < depth
             entered = []
             for name in sorted(folders) if goes_deeper else ():
+                if self._hidden and (here / name).absolute() in self._hidden:
+                    continue
                 if name in named or not (name in SKIPPED or self._skips(rules, here / name, "/")):
                     entered.append(name)
                     rules_in[here / name] = _entering(rules, here / name)
             folders[:] = entered
             for name in sorted(names):
-                if (name in named or not self._skips(rules, here / name)) and _stays(here / name):
-                    yield here / name
+                path = here / name
+                if (name in named or not self._skips(rules, path)) and self.behind(path):
+                    yield path
+
+    def behind(self, path: Path) -> Path | None:
+        """The file itself, or the one that it links to. None if that may not be shown."""
+        with suppress(OSError, RuntimeError, ValueError):
+            if not path.is_symlink():
+                return None if self._hidden and path.absolute() in self._hidden else path
+            # From the workspace down only, since that may itself lie in a hidden folder.
+            real = path.resolve(strict=True).relative_to(Path.cwd())
+            if self._hidden.isdisjoint(step.absolute() for step in (real, *real.parents)):
+                return real
+        return None
 
     def _skips(self, rules: _Rules, path: Path, suffix: str = "") -> bool:
         is_ignored = _is_ignored(rules, path, suffix)
@@ -63,13 +78,9 @@ class Walk:
         return is_ignored
 
 
-def _stays(path: Path) -> bool:
-    with suppress(OSError, RuntimeError):
-        return not path.is_symlink() or path.resolve(strict=True).is_relative_to(Path.cwd())
-    return False
-
-
 def _rules_down_to(start: Path) -> _Rules:
+    if start.is_absolute():
+        return _read(start, ".gitignore")
     rules: _Rules = _read(_ROOT, ".git/info/exclude") + _read(_ROOT, ".gitignore")
     for length in range(len(start.parts)):
         rules = _entering(rules, Path(*start.parts[: length + 1]))

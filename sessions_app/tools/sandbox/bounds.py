@@ -1,6 +1,8 @@
 """What a sandboxed session may reach."""
 
+import os
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 
@@ -12,8 +14,8 @@ class Bounds:
     private: Path
     # False for a clone or a scratch folder, whose `.git` no person's git will obey.
     is_a_persons: bool = True
-    # The folder that a clone was made from. The clone borrows its objects.
-    cloned_from: Path | None = None
+    # The folders of git objects that a clone borrows from its source.
+    borrowed: tuple[Path, ...] = ()
     hosts: tuple[str, ...] = ()
     readable: tuple[Path, ...] = ()
     writable: tuple[Path, ...] = ()
@@ -22,10 +24,10 @@ class Bounds:
     # Where other sessions work. Only `readable` and `writable` show what is in there.
     roots: tuple[Path, ...] = ()
 
-    def may_be_planted(self, path: Path) -> bool:
-        """Whether some session's model could have put a link or a program at `path`."""
-        return any(map(path.is_relative_to, (self.project, *self.writable, *self.secrets))) or any(
-            # A root as wide as the home folder holds every toolchain too.
-            path.is_relative_to(root) and not Path.home().is_relative_to(root)
-            for root in self.roots
-        )
+    @cached_property
+    def open_to_models(self) -> tuple[Path, ...]:
+        """Where the model of some session could have put a link or a program."""
+        # A root as wide as the home folder holds every toolchain too.
+        roots = (root for root in self.roots if not Path.home().is_relative_to(root))
+        places = (*self.writable, *self.secrets, *roots)
+        return (*places, *(Path(os.path.realpath(place)) for place in places))

@@ -1,0 +1,68 @@
+"""The parts of a person's repository that a command needs, and those that it must not change.
+
+Git runs what its hooks and its config name, and the person's git is in no sandbox.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+# `commondir` would send git to other hooks and another config.
+_OBEYED = ("hooks", "config", "config.worktree", "commondir")
+_SHARED_BY_WORKTREES = ("objects", "refs", "logs")
+
+
+class Repository(NamedTuple):
+    writable: list[Path]
+    # Some of these may not exist.
+    read_only: list[Path]
+
+
+def of(project: Path) -> Repository:
+    git = project / ".git"
+    if git.is_symlink() or not git.exists():
+        return Repository([], [])
+    if git.is_dir():
+        return Repository([], [path for each in _with_submodules(git) for path in _obeyed(each)])
+    if own := _worktree_folder(git):
+        common = own.parent.parent
+        shared = [common / name for name in _SHARED_BY_WORKTREES]
+        return Repository([own, *shared], [git, common, own / "gitdir", *_obeyed(own)])
+    return Repository([], [git])
+
+
+def _obeyed(git: Path) -> list[Path]:
+    with suppress(OSError):
+        (git / "hooks").mkdir()
+    paths = [git / name for name in _OBEYED]
+    # A link cannot be mounted over, so only a read-only folder keeps it in place.
+    return [git] if any(path.is_symlink() for path in paths) else paths
+
+
+def _with_submodules(git: Path) -> Iterator[Path]:
+    yield git
+    if (git / "modules").is_symlink():
+        return
+    for parent, folders, files in os.walk(git / "modules"):
+        if "HEAD" in files:
+            folders.clear()
+            yield from _with_submodules(Path(parent))
+
+
+def _worktree_folder(pointer: Path) -> Path | None:
+    """A model could have written the pointer, so it counts only if that folder points back."""
+    with suppress(OSError, ValueError, RuntimeError):
+        folder = _pointed_at(pointer).resolve(strict=True)
+        is_elsewhere = folder.parent.name == "worktrees" and pointer.parent not in folder.parents
+        if is_elsewhere and _pointed_at(folder / "gitdir").resolve() == pointer:
+            return folder
+    return None
+
+
+def _pointed_at(file: Path) -> Path:
+    if not file.is_file():
+        raise ValueError(file)
+    with file.open("rb") as opened:
+        return file.parent / os.fsdecode(opened.readline(4096).removeprefix(b"gitdir:").strip())
