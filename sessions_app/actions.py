@@ -20,26 +20,39 @@ from sessions_app.lifecycle import (
     withdraw_grants,
 )
 from sessions_app.lifecycle.dismissing import Dismissed, DismissPreview, dismiss_preview
+from sessions_app.lifecycle.following import release
+from sessions_app.lifecycle.questions import answer
 from sessions_app.lifecycle.stopping import NOTHING_OPEN
 from sessions_app.mirrors import remote
 from sessions_app.mirrors.sources import Ability, abilities_of
 from sessions_app.models import Part, Session, Turn
 from sessions_app.refusals import NothingToDo, Refused
+from sessions_app.review.deciding import discard, keep, look_at_files, preview_keep, revert
+from sessions_app.review.forks import fork, preview_fork
 from sessions_app.snapshot import one_moment
 from sessions_app.timeline.preview import ResumePreview, resume_previews
 from sessions_app.transitions import OPEN_TURN
 
 __all__ = [
     "add_note",
+    "answer",
     "approve",
     "create_session",
     "deny",
+    "discard",
     "dismiss",
     "dismiss_all",
+    "fork",
+    "keep",
+    "look_at_files",
     "preview_dismissals",
+    "preview_fork",
+    "preview_keep",
     "preview_resumes",
+    "release",
     "resume",
     "resume_all",
+    "revert",
     "stop",
     "stop_all",
     "submit_prompt",

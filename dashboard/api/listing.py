@@ -12,6 +12,7 @@ from sessions_app.models import Session
 from sessions_app.models.session import STATUSES, SessionQuerySet
 from sessions_app.refusals import Invalid
 from sessions_app.timeline import SessionView
+from sessions_app.vocabulary import Review
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
@@ -21,6 +22,10 @@ class Filters(BaseModel):
     status: str | None = Field(None, description=f"One of: {', '.join(STATUSES)}.")
     attention: bool | None = Field(None, description="Whether it needs a person.")
     parent_id: str | None = Field(None, description="Its subagents; or `none` for root sessions.")
+    workspace: str | None = Field(
+        None, description="The folder where it works, or the repository that it was given."
+    )
+    review: Review | None = Field(None, description=f"One of: {', '.join(Review)}.")
     q: str = Field("", description="Words that the session holds, each as the start of a word.")
     limit: int = Field(50, ge=1, le=1000, description="1 to 1000.")
     cursor: str | None = Field(None, description="The `next` of the page before.")
@@ -36,6 +41,10 @@ def page(filters: Filters) -> SessionPage:
         sessions = sessions.filter(depth=0)  # The index on parents would lead to sorting them all.
     elif filters.parent_id:
         sessions = sessions.filter(parent=_parent(filters.parent_id))
+    if filters.workspace:
+        sessions = sessions.in_folder(filters.workspace)
+    if filters.review:
+        sessions = sessions.with_review(filters.review)
     if filters.cursor:
         created_at, pk = _read_cursor(filters.cursor)
         sessions = sessions.filter(created_at__lte=created_at)

@@ -10,7 +10,9 @@ from ninja.params import functions as param
 
 from dashboard.access.once import once
 from dashboard.access.roles import Role, actor_of, require
-from dashboard.api import auth, listing, output, schemas, sets, stream
+from dashboard.api import auth, listing, output, review, schemas, sets, stream, waiting
+from dashboard.api.details import detail
+from dashboard.api.details import find_session as find_session
 from dashboard.api.responses import json_response
 from dashboard.api.schemas import answers as answers
 from sessions_app import actions, archive, timeline
@@ -18,15 +20,15 @@ from sessions_app.lifecycle.dismissing import DismissPreview, dismiss_preview
 from sessions_app.lifecycle.sets import only
 from sessions_app.lifecycle.validation import require_native
 from sessions_app.mirrors.sources import Ability, abilities_of
-from sessions_app.models import Session
-from sessions_app.refusals import Conflict, Invalid, NotFound
-from sessions_app.snapshot import one_moment
-from sessions_app.timeline import NoteView, ResumePreview, SessionView, ToolView, TurnView
+from sessions_app.refusals import Conflict, Invalid
+from sessions_app.timeline import NoteView, ResumePreview, ToolView, TurnView
 from sessions_app.timeline.views import part_view
 
 router = Router()
 router.add_router("", output.router)
+router.add_router("", review.router)
 router.add_router("", sets.router)
+router.add_router("", waiting.router)
 
 SESSION = "/sessions/{uuid:session_id}"
 CALL = "/tool-calls/{uuid:part_id}"
@@ -51,7 +53,7 @@ def create_session(
     """Start a session. With a prompt, its first turn is queued at once."""
     fields = body.given()
     session = actions.create_session(actor=actor_of(request), idempotency_key=key, **fields)
-    response = _detail(session.pk, status=201)
+    response = detail(session.pk, status=201)
     response["Location"] = f"{request.path}/{session.pk}"
     return response
 
@@ -77,7 +79,7 @@ def get_session(
     ),
 ) -> HttpResponse:
     """Read a session with its turns, attempts and parts."""
-    return _detail(session_id, limit=limit, before=before)
+    return detail(session_id, limit=limit, before=before)
 
 
 @router.patch(SESSION, response=answers(200, schemas.SessionDetail, 403, 404, 409, 422))
@@ -88,7 +90,7 @@ def change_session(
 ) -> HttpResponse:
     """Change only the fields that are sent. Policies reach the session's descendants too."""
     actions.update_session(session_id, actor_of(request), **body.model_dump(exclude_unset=True))
-    return _detail(session_id)
+    return detail(session_id)
 
 
 @router.post(f"{SESSION}/turns", response=answers(201, TurnView, 403, 404, 409, 413, 422))
@@ -132,7 +134,7 @@ def resume(
 def cancel(request: HttpRequest, session_id: UUID) -> HttpResponse:
     """Stop the session and its descendants. All of them have settled when this answers."""
     actions.stop(session_id, actor_of(request))
-    return _detail(session_id)
+    return detail(session_id)
 
 
 @router.get(f"{SESSION}/dismiss", response=answers(200, DismissPreview, 404))
@@ -147,14 +149,14 @@ def dismiss(
 ) -> HttpResponse:
     """Take the session off the attention list, and release the prompts held behind it."""
     actions.dismiss(session_id, actor_of(request), body.shown or "", body.run_held, body.subagents)
-    return _detail(session_id)
+    return detail(session_id)
 
 
 @router.post(f"{SESSION}/undismiss", response=answers(200, schemas.SessionDetail, 403, 404, 409))
 def undismiss(request: HttpRequest, session_id: UUID) -> HttpResponse:
     """Undo the last dismissal in or below the session. Work that it started is not taken back."""
     only(actions.undismiss_all({session_id: None}, actor_of(request)))
-    return _detail(session_id)
+    return detail(session_id)
 
 
 @router.get(f"{SESSION}/grants", response=answers(200, list[schemas.Grant], 404))
@@ -212,20 +214,3 @@ def export(request: HttpRequest, session_id: UUID) -> HttpResponseBase:
     """The session and its descendants, as `turnwatch import` reads them. For admins only."""
     require(request.user, Role.ADMIN)  # It holds captures and low-level causes.
     return archive.download(request, [session_id])
-
-
-def find_session(session_id: UUID) -> Session:
-    session = timeline.sessions_for_reading().filter(pk=session_id).first()
-    if session is None:
-        raise NotFound("There is no such session.")
-    return session
-
-
-@one_moment()
-def _detail(
-    session_id: UUID, status: int = 200, limit: int | None = None, before: int | None = None
-) -> HttpResponse:
-    session = find_session(session_id)
-    stretch = timeline.read(session, limit=limit, before=before)
-    detail = schemas.SessionDetail(**vars(SessionView.of(session)), **vars(stretch))
-    return json_response(detail, status)

@@ -9,7 +9,7 @@ from django.utils.datastructures import MultiValueDict
 from ninja.errors import HttpError, ValidationError
 from ninja.parser import Parser
 
-from dashboard.api import reference
+from dashboard.api import reference, review
 from dashboard.api.auth import View, guarded
 from dashboard.api.metrics import metrics
 from dashboard.api.responses import explain
@@ -33,8 +33,10 @@ def _refuse_constant(name: str) -> NoReturn:
     raise ValueError(f"JSON has no {name}")
 
 
-def _reading_one_moment(view: View) -> View:
+def _reading_one_moment(view: View, name: str | None = None) -> View:
     """Every route gets this, so that no answer to a GET can contradict itself."""
+    if name in review.LOOK_BEFORE_READING:
+        return view
 
     @wraps(view)
     def answer(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
@@ -60,7 +62,11 @@ for kind in (Exception, HttpError, ValidationError):
     api.add_exception_handler(kind, explain)  # type: ignore[arg-type]
 
 _routes = [
-    path(str(route.pattern), guarded(_reading_one_moment(route.callback)), name=route.name)
+    path(
+        str(route.pattern),
+        guarded(_reading_one_moment(route.callback, route.name)),
+        name=route.name,
+    )
     for route in api.urls[0]
     if isinstance(route, URLPattern) and route.name != "api-root"
 ]

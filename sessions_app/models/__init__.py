@@ -5,6 +5,7 @@ from sessions_app.models.mirror import Handover, Original, WatchedServer
 from sessions_app.models.part import Chunk, OutputPiece, Part
 from sessions_app.models.process import Sweeper, Worker
 from sessions_app.models.session import Note, SearchEntry, Session
+from sessions_app.models.snapshots import Snapshots
 from sessions_app.models.turn import Delivery, Turn
 from sessions_app.models.webhook import WebhookMessage
 
@@ -22,6 +23,7 @@ __all__ = [
     "RequestBlock",
     "SearchEntry",
     "Session",
+    "Snapshots",
     "Sweeper",
     "Turn",
     "WatchedServer",

@@ -1,5 +1,6 @@
 from collections import Counter
 from datetime import datetime
+from pathlib import PurePath
 from typing import Self
 
 from django.db import models
@@ -8,6 +9,7 @@ from django.utils import timezone
 
 from sessions_app.models.base import Record
 from sessions_app.models.turn import lapsed
+from sessions_app.text import storable
 from sessions_app.transitions import OPEN_TURN
 from sessions_app.vocabulary import (
     IDLE,
@@ -51,6 +53,15 @@ class SessionQuerySet(models.QuerySet["Session"]):
         """Asked of the turns, whose index is in the order in which they ended."""
         done = self.filter(current_turn__state=TurnState.COMPLETED)
         return done.filter(current_turn__ended_at__gte=since) if since else done
+
+    def with_review(self, review: Review) -> Self:
+        # The first test repeats the index's condition, which SQLite needs in order to use it.
+        return self.filter(review__gt="", review=review)
+
+    def in_folder(self, folder: str) -> Self:
+        """Those that work there, or in a clone of it."""
+        folder = storable(str(PurePath(folder)))
+        return self.filter(Q(workspace=folder) | Q(repository=folder))
 
     def needing_a_person(self) -> Self:
         """Only where the need is the session's own, so that each need counts once."""

@@ -15,6 +15,10 @@ from sessions_app.review.source import NoRepository, Source
 Value = TypeVar("Value")
 
 
+class SourceGone(Conflict):
+    pass
+
+
 class Checkout(msgspec.Struct, frozen=True):
     """The clone itself, or one of its submodules."""
 
@@ -32,7 +36,7 @@ class Checkout(msgspec.Struct, frozen=True):
             source = None
         if source and source.top == top and source.git.commit_at(self.commit):
             return source
-        raise Conflict(
+        raise SourceGone(
             f"The repository {top} was moved, deleted or replaced. Put it back, or take the "
             "session's patch."
         )
@@ -54,12 +58,27 @@ def home() -> Path:
     return Path(settings.WORKSPACES_DIR).resolve() / ".review"
 
 
+def unfinished() -> Path:
+    """Each Keep and Discard has a file here while it is under way."""
+    return home() / "unfinished"
+
+
 def folder_of(root_id: UUID) -> Path:
     return home() / str(root_id)
 
 
 def lock_of(root_id: UUID) -> Path:
     return folder_of(root_id) / "lock"
+
+
+def report_of(root_id: UUID) -> Path:
+    """It is written once the workspace is ready."""
+    return folder_of(root_id) / "ready.json"
+
+
+def pin_of(root_id: UUID) -> str:
+    """This ref keeps the source from collecting the commit that the clone borrows."""
+    return f"refs/turnwatch/{root_id}"
 
 
 def index_of(root_id: UUID, number: int) -> Path:
@@ -80,6 +99,7 @@ def load(path: Path, shape: type[Value]) -> Value | None:
 
 def save(path: Path, value: object) -> None:
     """Whole or not at all. Unlike msgspec, `json` can write a name that is not UTF-8."""
+    path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_suffix(".partial")
     with draft.open("w") as file:
         json.dump(msgspec.to_builtins(value), file)

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from sessions_app.files import git
 from sessions_app.refusals import Conflict
@@ -20,6 +20,7 @@ SUBMODULE = "160000"
 
 # Nothing reaches the network, and nothing is written that was not asked for.
 _CONFIG = {
+    "core.splitIndex": "false",
     "submodule.recurse": "false",
     "lfs.url": f"file://{os.devnull}",
     "lfs.skipDownloadErrors": "true",
@@ -27,6 +28,16 @@ _CONFIG = {
 _ENVIRONMENT = {"GIT_ALLOW_PROTOCOL": "file", "GIT_NO_LAZY_FETCH": "1", "GIT_OPTIONAL_LOCKS": "0"}
 _FINDS_A_PERSONS_CONFIG = ("HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_NOSYSTEM")
 _ANY_STATUS = range(256)
+
+
+# A mode and an object's name.
+Entry = tuple[str, str]
+
+
+class Difference(NamedTuple):
+    path: str
+    old: Entry
+    new: Entry
 
 
 @dataclass(frozen=True)
@@ -49,7 +60,7 @@ class Repository:
             cwd=self.folder,
             input=input,
             env={
-                **{name: os.environ[name] for name in names if name in os.environ},
+                **{name: os.environ.get(name) for name in names},
                 **_ENVIRONMENT,
                 **self.env,
             },
@@ -80,15 +91,24 @@ class Repository:
     def contains(self, descendant: str, commit: str) -> bool:
         return not self.call("merge-base", "--is-ancestor", commit, descendant).returncode
 
-    def entries(self, tree: str) -> dict[str, tuple[str, str]]:
-        """Each path's mode and object."""
+    def entries(self, tree: str) -> dict[str, Entry]:
         rows = (row.split("\t", 1) for row in self.fields("ls-tree", "-rz", "--full-tree", tree))
         return {path: (facts.split()[0], facts.split()[2]) for facts, path in rows}
 
-    def set_entries(self, entries: Mapping[str, tuple[str, str]]) -> None:
-        """In the index. The mode 0 removes a path."""
+    def differences(self, *words: str, input: bytes = b"") -> list[Difference]:
+        fields = self.fields("diff-tree", "-r", "-z", "--no-renames", *words, input=input)
+        rows = zip((facts.lstrip(":").split() for facts in fields[::2]), fields[1::2], strict=True)
+        return [Difference(path, (row[0], row[2]), (row[1], row[3])) for row, path in rows]
+
+    def set_entries(self, entries: Mapping[str, Entry]) -> None:
+        """In the index."""
         rows = (f"{mode} {name}\t{path}" for path, (mode, name) in entries.items())
         self.run("update-index", "-z", "--index-info", input=listed(rows))
+
+
+def absent(like: str) -> Entry:
+    """The entry that removes a path. `like` is any object's name, since their lengths differ."""
+    return "0", "0" * len(like)
 
 
 def listed(items: Iterable[str]) -> bytes:

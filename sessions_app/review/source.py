@@ -55,6 +55,11 @@ class Source:
         """Empty for a detached HEAD."""
         return self.git.answer("symbolic-ref", "--quiet", "HEAD").removeprefix("refs/heads/")
 
+    def checkout_of(self, branch: str) -> str:
+        """The worktree that has it checked out, if any does."""
+        folder = self.git.answer("for-each-ref", "--format=%(worktreepath)", f"refs/heads/{branch}")
+        return folder if folder and Path(folder).is_dir() else ""
+
     def identity(self) -> tuple[str, str]:
         name, email = (self.git.answer("config", key) for key in ("user.name", "user.email"))
         return (name, email) if name and email else _FALLBACK_IDENTITY
