@@ -25,9 +25,12 @@ _EVENTS: dict[EventType, tuple[str, str]] = {
     EventType.SESSION_DISMISSED: ("A person took it off the list of what needs attention.", ""),
     EventType.SESSION_UNDISMISSED: ("A person put it back on that list.", ""),
     EventType.SESSION_IMPORTED: ("It was restored from an export.", "exported_at"),
-    EventType.SESSION_KEPT: ("Its work became a branch of its repository.", "branch, commit"),
+    EventType.SESSION_KEPT: (
+        "Its work became a branch of its repository.",
+        "branch, commit, merged_into, remarks",
+    ),
     EventType.SESSION_DISCARDED: ("A person discarded its work.", ""),
-    EventType.SESSION_FORKED: ("A new session began from one of its steps.", "session_id"),
+    EventType.SESSION_FORKED: ("A new session began from one of its steps.", "fork_id"),
     EventType.SESSION_CHECKED: ("Its check passed, failed or went stale.", "check_state"),
     EventType.FILES_CHANGED: (
         "The tree's files changed, or with a part_id, a cut-off call's changes are now on record.",
