@@ -14,6 +14,7 @@ from django.conf import settings
 
 from sessions_app import background, tasks
 from sessions_app.doorbell import doorbell
+from sessions_app.files import finishing
 from workers.engine import Engine
 
 logger = logging.getLogger(__name__)
@@ -26,6 +27,7 @@ def run(concurrency: int | None = None, owner: str = "") -> None:
     slots = concurrency or DEFAULT_CONCURRENCY
     engine = Engine(slots, owner)
     background.start()
+    finishing.start()
     leaving = threading.Thread(target=_leave, args=[engine], name="leave")
 
     def on_signal(number: int, _: FrameType | None) -> None:

@@ -6,14 +6,16 @@ from typing import Any
 
 from django import forms
 from django.conf import settings
+from django.urls import reverse
 
 from dashboard.access.once import new_key
-from sessions_app import catalog, options, workspaces
+from dashboard.pages import starting
+from sessions_app import catalog, options, profiles, workspaces
 from sessions_app.lifecycle import validation
 from sessions_app.lifecycle.dismissing import DismissPreview
 from sessions_app.models import Session
 from sessions_app.refusals import Refused
-from sessions_app.text import storable
+from sessions_app.text import clip, storable
 
 POLICIES = tuple(options.POLICIES)
 
@@ -22,6 +24,19 @@ class Text(forms.CharField):
     def to_python(self, value: Any) -> str:
         """Browsers send every newline as CRLF, which is not what was typed."""
         return storable(super().to_python(value) or "").replace("\r\n", "\n")
+
+
+class Commas(Text):
+    """A list, typed on one line."""
+
+    def prepare_value(self, value: Any) -> Any:
+        return ", ".join(value) if isinstance(value, list) else value
+
+    def clean(self, value: Any) -> list[str]:
+        return [item.strip() for item in super().clean(value).split(",") if item.strip()]
+
+    def has_changed(self, initial: Any, data: Any) -> bool:
+        return self.clean(data) != (initial or [])
 
 
 class Form(forms.Form):
@@ -43,8 +58,9 @@ class Form(forms.Form):
         self.check("prompt", validation.require_text)
         self.check("title", validation.require_title)
         self.check("workspace", workspaces.require_workspace)
-        for name, option in options.POLICIES.items():
-            self.check(name, option.checked)
+        for name, option in options.OPTIONS.items():
+            if not isinstance(self.fields.get(name), forms.ChoiceField):
+                self.check(name, option.checked)
 
 
 def _model(**arguments: Any) -> Text:
@@ -62,7 +78,14 @@ def _field_for(option: options.Option) -> forms.Field:
         # A number input sends nothing for what it cannot read, which would lift the limit.
         widget = forms.TextInput({"inputmode": "decimal", "placeholder": "No limit"})
         return forms.FloatField(required=False, widget=widget, **shown)
-    raise TypeError(f"No kind of form field is known for the option {option.name}.")
+    if option.type is bool:
+        return forms.BooleanField(required=False, **shown)
+    if option.type is int:
+        return forms.IntegerField(
+            required=False, widget=forms.TextInput({"inputmode": "numeric"}), **shown
+        )
+    kind = Commas if option.is_list else Text
+    return kind(required=False, widget=forms.TextInput({"spellcheck": "false"}), **shown)
 
 
 class TitleForm(Form):
@@ -88,9 +111,12 @@ class NewSessionForm(SettingsForm):
             {"rows": 6, "autofocus": True, "placeholder": "What should the agent do?"}
         ),
     )
-    model = _model(error_messages={"required": 'Name a model, as "provider/name".'})
+    # The profile whose values the other fields were showing.
+    filled_from = Text(required=False, widget=forms.HiddenInput)
+    model = _model(required=False)
     variant = Text(required=False, widget=forms.Select)
     workspace = Text(
+        label=options.OPTIONS["workspace"].about.label,
         required=False,
         widget=forms.TextInput(
             {"list": "workspaces", "placeholder": "A new, empty folder", "spellcheck": "false"}
@@ -105,12 +131,93 @@ class NewSessionForm(SettingsForm):
         self.fields["workspace"].help_text = f"A folder under {roots}." if roots else ""
         self.variants = variant_names()
         self.fields["variant"].widget.choices = [("", "None"), *((v, v) for v in self.variants)]
+        for name, option in options.OPTIONS.items():
+            if option.about.label and name not in self.fields:
+                self.fields[name] = _field_for(option)
+            if "\n" in str(self.initial.get(name)) and name in self.fields:
+                self.fields[name].widget = forms.Textarea({"rows": 3})
+        self._offer_choices()
+
+    def _offer_choices(self) -> None:
+        isolation = self.fields["isolation"]
+        assert isinstance(isolation, forms.ChoiceField)
+        wherever = (starting.WHERE_POSSIBLE, "On a branch of its own, if it is a repository")
+        isolation.choices = [wherever, *isolation.widget.choices]
+        isolation.required = self.fields["sandbox"].required = False
+
+        names = list(settings.TURNWATCH.profiles)
+        self.has_profiles = bool(names)
+        refill = {
+            "hx-get": f"{reverse('new-session')}?part=choices",
+            "hx-include": "#id_workspace, #id_model",
+            "hx-target": "#choices",
+            "hx-swap": "outerHTML",
+        }
+        self.fields["profile"].widget = forms.Select(
+            refill, [("", "None"), *((n, n) for n in names)]
+        )
+
+        ahead = starting.open_sessions()[: starting.MAX_RECENT]
+        titles = {"": "Start at once"} | {str(one.pk): clip(str(one), 80) for one in ahead}
+        if chosen := self["after"].value():
+            titles.setdefault(str(chosen), clip(str(chosen), 80))
+        self.fields["after"].widget = forms.Select(choices=list(titles.items()))
+
+    @property
+    def folded(self) -> list[forms.BoundField]:
+        in_view = ("profile", "model", "workspace", "variant")
+        names = [name for name in options.OPTIONS if name in self.fields and name not in in_view]
+        has_variant = bool(self.variants or self["variant"].errors)
+        return [self[name] for name in (*names, "title", *["variant"] * has_variant)]
+
+    @property
+    def has_folded_errors(self) -> bool:
+        return any(field.errors for field in self.folded)
+
+    @property
+    def set_in_the_fold(self) -> list[str]:
+        """So that a remembered command or limit does not act unseen."""
+        usual = starting.defaults("")
+        return [
+            str(field.label)
+            for field in self.folded
+            if field.name in usual and field.field.has_changed(usual[field.name], field.value())
+        ]
 
     def clean(self) -> None:
         super().clean()
+        self.check("profile", profiles.require)
+        if not (self.has_error("model") or self.chosen().get("model")):
+            self.add_error("model", 'Name a model, as "provider/name".')
         self.check("model", catalog.require_provider)
+        self.check("fallback_models", lambda models: list(map(catalog.require_provider, models)))
         if model := self.cleaned_data.get("model"):
             self.check("variant", lambda variant: catalog.require_provider(model, variant))
+
+    def chosen(self) -> dict[str, Any]:
+        """The options as the form shows them. What a request leaves out stays at its default."""
+        typed = self.cleaned_data
+        # A box that is not ticked is not sent.
+        sent = {*self.data, *["questions"] * ("filled_from" in self.data)}
+        chosen = {name: typed[name] for name in options.OPTIONS if name in typed and name in sent}
+        profile = typed.get("profile", "")
+        if profile != typed.get("filled_from"):
+            # The fields still show another profile's values, as they do without scripts.
+            edited = {name: chosen[name] for name in self.changed_data if name in chosen}
+            refilled = {
+                name: value
+                for name, value in starting.defaults(profile).items()
+                if name in self.fields
+            }
+            kept = {
+                name: chosen[name]
+                for name in ("model", "workspace")
+                if name in chosen and not refilled[name]
+            }
+            chosen = refilled | kept | edited
+        chosen["after"] = chosen.get("after") or None
+        is_blank = {"isolation": "", "sandbox": "", "check_retries": None}.items()
+        return {name: value for name, value in chosen.items() if (name, value) not in is_blank}
 
 
 class PromptForm(Form):

@@ -26,6 +26,7 @@ class Worker(Record):
     draining = models.BooleanField(default=False)
     # Tells the worker whether a commit landed when the connection broke before the answer.
     last_commit = models.PositiveBigIntegerField(default=0)
+    mcp_servers = models.JSONField(null=True, blank=True, help_text="How it finds each one.")
     started_at = models.DateTimeField(default=timezone.now)
     heartbeat_at = models.DateTimeField(default=timezone.now)
     stopped_at = models.DateTimeField(null=True, blank=True)

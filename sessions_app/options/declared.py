@@ -23,7 +23,10 @@ class Options(msgspec.Struct, kw_only=True):
     variant: Annotated[str, About("Variant", description="One of the provider's variants.")] = ""
     workspace: Annotated[
         str,
-        About("Workspace", description="A folder under workspace_roots. By default, a new one."),
+        About(
+            "Project workspace",
+            description="A folder under workspace_roots. By default, a new one.",
+        ),
     ] = ""
     isolation: Annotated[
         Isolation,
@@ -105,7 +108,7 @@ class Options(msgspec.Struct, kw_only=True):
         list[str],
         About(
             "Ignored files to copy",
-            hint="One to a line, such as .env. They are copied into a branch of its own.",
+            hint="Such as .env, with commas between. They go into its own branch.",
             description="Ignored files, such as .env, that are copied into the private clone.",
             short_label="Copies",
             only_for_root=True,
@@ -157,8 +160,8 @@ class Options(msgspec.Struct, kw_only=True):
     fallback_models: Annotated[
         list[str],
         About(
-            "Fallback models",
-            hint="One to a line. The next is asked when one fails before any output.",
+            "Fall back to",
+            hint="Models, with commas between. The next is asked when one fails before output.",
             description="Each as provider/name. The next is asked when one fails before output.",
             short_label="Falls back to",
             check=checks.lines,

@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 
 # OpenAI refuses a request with more.
 MAX_TOOLS_OFFERED = 128
-# Given, by server, the number of its tools and its fault, whenever either changes.
-Report = Callable[[dict[str, dict[str, object]]], object]
+# Given each server's name, number of tools and fault, whenever any of them changes.
+Report = Callable[[list[dict[str, object]]], object]
 
 
 @dataclass
@@ -39,8 +39,8 @@ class _Servers:
         return [self.connections[name] for name in names]
 
     def _changed(self) -> None:
-        tried = {name: each for name, each in self.connections.items() if each.tried.is_set()}
-        self.report({name: {"tools": len(c.tools), "fault": c.fault} for name, c in tried.items()})
+        tried = (each for each in self.connections.values() if each.tried.is_set())
+        self.report([{"name": c.name, "tools": len(c.tools), "fault": c.fault} for c in tried])
 
 
 _by_loop: WeakKeyDictionary[asyncio.AbstractEventLoop, _Servers] = WeakKeyDictionary()

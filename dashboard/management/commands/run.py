@@ -9,24 +9,29 @@ from typing import Any
 from django.core.management.base import CommandError, CommandParser
 
 from dashboard.management.base import RecordCommand
+from dashboard.terminal import ending
 from dashboard.terminal.following import Follower
-from dashboard.terminal.screen import Screen, harmless
+from dashboard.terminal.screen import Screen
 from sessions_app import actions, catalog, profiles, timeline
 from sessions_app.doorbell import doorbell
 from sessions_app.lifecycle.validation import MAX_PROMPT_BYTES
-from sessions_app.models import Session
 from sessions_app.options import OPTIONS, Option
-from sessions_app.vocabulary import Attention, TurnState
 
 INTERRUPTED_STATUS = 130
 
 
 class Command(RecordCommand):
-    help = "Start a session and follow it in the terminal. Exits 0 only if it completed."
+    help = (
+        "Start a session and follow it in the terminal. "
+        "Exits 0 only if it completed, and 3 if its check failed."
+    )
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("prompt", metavar="PROMPT", help="or - to read it from standard input")
         parser.add_argument("--title", default="")
+        parser.add_argument(
+            "--json", action="store_true", help="Print the result as JSON, in place of the reply."
+        )
         for name, option in OPTIONS.items():
             parser.add_argument(f"--{name.replace('_', '-')}", **_flag_for(option))
 
@@ -45,7 +50,7 @@ class Command(RecordCommand):
             workspace=_absolute(workspace) if workspace else "",
             **chosen,
         )
-        screen = Screen()
+        screen = Screen(shows_reply=not given.get("json"))
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
             for warning in timeline.SessionView.of(session).warnings:
@@ -56,7 +61,9 @@ class Command(RecordCommand):
             raise CommandError("Stopped.", returncode=INTERRUPTED_STATUS) from None
         finally:
             doorbell().flush()
-        _report_end(session, screen)
+            if given.get("json"):
+                ending.print_json(session.pk)
+        ending.report(session.pk, screen)
 
 
 def _flag_for(option: Option) -> dict[str, Any]:
@@ -88,16 +95,3 @@ def _first_model() -> str:
     for model in catalog.offered_models():
         return model
     raise CommandError("No model is set up. Set a provider's key, or pass --model provider/name.")
-
-
-def _report_end(session: Session, screen: Screen) -> None:
-    found = timeline.sessions_for_reading().filter(pk=session.pk).first()
-    if found is None:
-        raise CommandError("The session was deleted.")
-    end = timeline.SessionView.of(found)
-    if end.status != TurnState.COMPLETED:
-        cause = f" {end.error.message}" if end.error else ""
-        raise CommandError(harmless(f"{end.status.capitalize()}.{cause}"))
-    drop = ", but a subagent dropped" if Attention.DROPPED_SUBAGENT in end.attention else ""
-    is_priced = end.cost_usd is not None and not end.unpriced_attempts
-    screen.remark(f"Completed{drop}." + (f" It cost ${end.cost_usd:.4f}." if is_priced else ""))

@@ -1,6 +1,6 @@
 """What operators do to one session. Every change goes through `sessions_app.actions`."""
 
-from pathlib import Path
+from typing import Any
 from uuid import UUID
 
 from django.conf import settings
@@ -9,42 +9,79 @@ from django.shortcuts import get_object_or_404, redirect, render
 
 from dashboard.access.once import key_of, once
 from dashboard.access.roles import actor_of
-from dashboard.pages import forms
+from dashboard.pages import forms, starting
 from dashboard.pages.views.answers import dialog, done, operation, valid
-from sessions_app import actions, catalog, demo, workspaces
+from sessions_app import actions, catalog, demo
 from sessions_app.lifecycle.stopping import NOTHING_OPEN
 from sessions_app.models import Session
 from sessions_app.refusals import Refused
 
-MAX_SUGGESTED_FOLDERS = 100
 NO_VARIANT = "-"
+_LAST_CHOICES = "last_choices"
 
 
 @operation("GET", "POST")
 def new_session(request: HttpRequest) -> HttpResponse:
+    """With `part`, only the piece of the form that follows from a change in another."""
+    part = request.GET.get("part")
+    if part == "outlook":
+        context: dict[str, Any] = {"outlook": starting.outlook(request.GET.dict())}
+        return render(request, "forms/outlook.html", context)
     models = catalog.offered_models()
+    last_model, projects = starting.recent(actor_of(request))
     form = forms.NewSessionForm(
         request.POST if request.method == "POST" else None,
-        initial={"model": _last_model(request) or next(iter(models), "")},
+        initial=_first_shown(request, last_model or next(iter(models), "")),
     )
     if form.is_valid():
-        given = {name: value for name, value in form.cleaned_data.items() if name != "once"}
         try:
-            # The key is stored with the session itself, which saves `once` its two writes.
-            return redirect(
-                actions.create_session(
-                    actor=actor_of(request), idempotency_key=key_of(request), **given
-                )
-            )
+            return redirect(_start(request, form))
         except Refused as refusal:
             form.refuse(refusal)
     context = {
         "form": form,
         "models": models,
-        "folders": _folders(),
+        "outlook": starting.outlook({field.name: field.value() for field in form}),
         "has_provider": bool(settings.TURNWATCH.providers),
     }
+    if part == "choices":
+        return render(request, "forms/choices.html", context)
+    context["folders"] = dict.fromkeys([*projects, *map(str, starting.folders())])
     return render(request, "new_session.html", context, status=form.status if form.errors else 200)
+
+
+def _first_shown(request: HttpRequest, model: str) -> dict[str, Any]:
+    """A profile that was just picked, or else this login's last choices."""
+    last = request.session.get(_LAST_CHOICES, {})
+    asked = request.POST.get("filled_from", request.GET.get("profile"))
+    if asked is not None and (asked != last.get("profile") or "profile" in request.GET):
+        last = {"profile": asked}
+    if last.get("profile") and last["profile"] not in settings.TURNWATCH.profiles:
+        last = {}
+    shown = starting.defaults(last.get("profile", "")) | last
+    shown["workspace"] = shown["workspace"] or request.GET.get("workspace", "")
+    shown["model"] = shown["model"] or request.GET.get("model") or model
+    return shown | {"filled_from": shown["profile"]}
+
+
+def _start(request: HttpRequest, form: forms.NewSessionForm) -> Session:
+    chosen = form.chosen()
+    given = dict(chosen)
+    if "isolation" in given:
+        given["isolation"] = starting.isolation_for(given["isolation"], given.get("workspace", ""))
+    session = actions.create_session(
+        actor=actor_of(request),
+        # The key is stored with the session itself, which saves `once` its two writes.
+        idempotency_key=key_of(request),
+        prompt=form.cleaned_data["prompt"],
+        title=form.cleaned_data["title"],
+        **given,
+    )
+    # Only what the person changed, so that later edits of a profile still come through.
+    usual = starting.defaults(chosen.get("profile", "")) | {"after": chosen["after"]}
+    own = {name: value for name, value in chosen.items() if value != usual[name]}
+    request.session[_LAST_CHOICES] = own | {"profile": session.profile}
+    return session
 
 
 @operation()
@@ -112,19 +149,3 @@ def session_settings(request: HttpRequest, pk: UUID) -> HttpResponse:
 
 def _back_to(request: HttpRequest, session_id: UUID, news: str = "") -> HttpResponse:
     return done(request, Session(pk=session_id).get_absolute_url(), news)
-
-
-def _last_model(request: HttpRequest) -> str:
-    """The model of this person's last session, if that was recent and can still be asked."""
-    newest = Session.objects.order_by("-created_at", "-id").values_list("created_by", "model")
-    mine = (model for author, model in newest[:50] if author == actor_of(request))
-    usable = (m for m in mine if m != catalog.DEMO_MODEL and catalog.find_provider(m))
-    return next(usable, "")
-
-
-def _folders() -> list[Path]:
-    try:
-        found = [path for root in workspaces.roots() for path in root.glob("[!.]*/")]
-    except OSError:
-        return []
-    return sorted(path for path in found if str(path).isprintable())[:MAX_SUGGESTED_FOLDERS]
