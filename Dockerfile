@@ -12,7 +12,7 @@ RUN python -m venv /opt/turnwatch \
 FROM python:3.11-slim-bookworm
 # Agents' commands run in this image. Build yours on top of it, with what your projects need.
 RUN apt-get update \
- && apt-get install --yes --no-install-recommends git \
+ && apt-get install --yes --no-install-recommends bubblewrap git git-lfs \
  && rm -rf /var/lib/apt/lists/* \
  && useradd --create-home --uid 10001 turnwatch \
  && install --directory --owner turnwatch --mode 700 /data /workspaces /workspaces/projects \

@@ -19,6 +19,7 @@ x-turnwatch: &turnwatch
     OPENAI_API_KEY:
   volumes:
     - ${TURNWATCH_CONFIG:-./docs/examples/turnwatch.toml}:/etc/turnwatch.toml:ro
+    # Projects, clones and snapshots. Any worker goes on with a session, and the web keeps its work.
     - workspaces:/workspaces
 
 x-after-migration: &after-migration
@@ -83,6 +84,8 @@ services:
     command: [turnwatch, worker]
     # Longer than runner.shutdown_grace_seconds, so that the worker settles its own turns.
     stop_grace_period: 30s
+    # The sandbox makes namespaces, which Docker forbids without these. See docs/sandbox.md.
+    # security_opt: [seccomp=unconfined, apparmor=unconfined, systempaths=unconfined]
     healthcheck:
       test: [CMD, turnwatch, worker, --check]
       interval: 30s
