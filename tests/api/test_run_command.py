@@ -18,9 +18,9 @@ from workers.lab import call, gate, http_error, reply
 class Terminal:
     """`turnwatch run` on a pseudo-terminal."""
 
-    def __init__(self, stack, prompt):
+    def __init__(self, stack, prompt, *options):
         self._master, slave = pty.openpty()
-        command = [*TURNWATCH, "run", prompt, "--model", MODEL]
+        command = [*TURNWATCH, "run", prompt, "--model", MODEL, *options]
         env = stack.env | {"NO_COLOR": "1", "TERM": "dumb"}
         self.process = subprocess.Popen(command, env=env, stdin=slave, stdout=slave, stderr=slave)
         self._slave, self._unread = slave, b""
