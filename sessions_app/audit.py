@@ -12,9 +12,10 @@ from uuid import UUID
 from django.db.models import Count, Exists, F, Max, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce, Now
 
+from sessions_app.files import laws
 from sessions_app.models import Attempt, Chunk, Event, Part, Session, Turn
 from sessions_app.models.process import lease_length
-from sessions_app.vocabulary import Attention, Effect, ErrorKind, EventType, Source
+from sessions_app.vocabulary import Attention, Effect, ErrorKind, EventType, Purpose, Source
 
 # A law, a sentence, and the rows that the sentence is true of.
 Check = tuple[int, str, QuerySet[Any]]
@@ -65,6 +66,7 @@ class Checks:
         yield from self._subagents()
         yield from self._wording()
         yield from self._truth()
+        yield from laws.checks(self)
 
     def _settling(self) -> Iterator[Check]:
         attempts = self.attempts.filter(OPEN, turn__ended_at__isnull=False)
@@ -81,7 +83,7 @@ class Checks:
             (self.attempts, EventType.ATTEMPT_SETTLED, "attempt"),
             (self.calls, EventType.TOOL_SETTLED, "part"),
         ):
-            unsure = rows.filter(NATIVE, SETTLED, ~self._told_once(event_type, link))
+            unsure = rows.filter(NATIVE, SETTLED, ~self.told_once(event_type, link))
             yield 1, "did not settle exactly once", unsure
 
     def _tools(self) -> Iterator[Check]:
@@ -89,7 +91,7 @@ class Checks:
         invalid = ~Q(attempt__state="completed") | Q(attempt__finish__in=["safety", "refusal"])
         yield 2, "started although its attempt had not ended validly", started.filter(invalid)
         yield 2, "started without whole arguments", started.filter(arguments="")
-        once = self._told_once(EventType.TOOL_RUNNING, "part")
+        once = self.told_once(EventType.TOOL_RUNNING, "part")
         yield 2, "did not start exactly once", started.filter(~once)
         ran = self.calls.filter(
             pk__in=self.events.filter(type=EventType.TOOL_RUNNING).values("part")
@@ -116,7 +118,10 @@ class Checks:
             attempt__purpose="reply",
         )
         completed = self.turns.filter(NATIVE, state="completed")
-        yield 6, "completed without substance", completed.filter(~Exists(said))
+        # A resume may have only a cut check to take up.
+        checked = Exists(Attempt.objects.filter(turn=OuterRef("pk"), purpose=Purpose.CHECK))
+        hollow = completed.filter(~Exists(said), ~(checked & Q(trigger="resume")))
+        yield 6, "completed without substance", hollow
 
     def _leases(self) -> Iterator[Check]:
         overdue = Q(lease_expires_at__lt=Now() - LEASES_UNTIL_OVERDUE * lease_length())
@@ -186,6 +191,6 @@ class Checks:
         )
         yield 11, "is left in the queue behind nothing", turns.filter(unblocked, position=None)
 
-    def _told_once(self, event_type: EventType, link: str) -> Q:
+    def told_once(self, event_type: EventType, link: str) -> Q:
         told = self.events.filter(type=event_type, **{f"{link}__isnull": False}).values(link)
         return Q(pk__in=told.annotate(times=Count("pk")).filter(times=1).values(link))

@@ -3,10 +3,11 @@
 from sessions_app.archive.downloads import download
 from sessions_app.archive.exporting import export, file_name, write_export
 from sessions_app.archive.parsing import recognizes
-from sessions_app.archive.pruning import prunable, prune
+from sessions_app.archive.pruning import awaiting_review, prunable, prune
 from sessions_app.archive.restoring import is_here, restore
 
 __all__ = [
+    "awaiting_review",
     "download",
     "export",
     "file_name",

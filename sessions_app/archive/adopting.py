@@ -5,13 +5,16 @@ from datetime import datetime
 from pathlib import Path
 
 from sessions_app import audit, workspaces
-from sessions_app.archive import format
+from sessions_app.archive import format, rows
+from sessions_app.files import surveying
 from sessions_app.lifecycle.change import Change, changing
 from sessions_app.lifecycle.settling import cut, error_fields
-from sessions_app.models import Event, Note, Session, Turn
+from sessions_app.models import Event, Note, Part, Session, Turn
+from sessions_app.models.snapshots import Snapshots
 from sessions_app.refusals import Invalid
+from sessions_app.review import origin
 from sessions_app.values import Failure
-from sessions_app.vocabulary import ErrorKind, EventType, OnInterrupt, Trigger, TurnState
+from sessions_app.vocabulary import ErrorKind, EventType, Isolation, OnInterrupt, Trigger, TurnState
 
 _NEVER_BEGAN = Failure(
     ErrorKind.CANCELLED, sentence="This had not begun when the session was exported."
@@ -20,6 +23,7 @@ _NEVER_BEGAN = Failure(
 
 def adopt(export: format.Export, actor: str) -> None:
     root_id = export.sessions[0].id
+    has_clone = origin.of(root_id) is not None and workspaces.scratch_folder(root_id).is_dir()
     with changing(root_id, actor) as change:
         sessions = [(change.session(entry.id), entry) for entry in export.sessions]
         for session, entry in sessions:
@@ -33,7 +37,8 @@ def adopt(export: format.Export, actor: str) -> None:
         for session, entry in sessions:
             session.on_interrupt = entry.on_interrupt
             if not session.is_mirror:
-                _find_workspace(change, session)
+                _find_workspace(change, session, has_clone)
+        _adopt_snapshots(change, export.sessions[0].workspace)
     if breaches := audit.breaches(root_id):
         raise Invalid(f"The export breaks the record's laws. {breaches[0]}")
     with suppress(OSError):
@@ -79,10 +84,31 @@ def _had_begun(turn: Turn) -> bool:
     return turn.position is not None and (asked_for or turn.started_at is not None)
 
 
-def _find_workspace(change: Change, session: Session) -> None:
+def _adopt_snapshots(change: Change, exported_workspace: str) -> None:
+    root, calls = change.root, Part.objects.filter(session__root=change.root)
+    calls.filter(files_due=True).update(files_due=None)
+    fields = {"folder": str(surveying.folder_of(root))}
+    if root.workspace != exported_workspace:
+        fields["store"] = ""
+    if calls.filter(files__unknown=rows.UNFINISHED).exists():
+        fields["failure"] = rows.UNFINISHED
+        root.files_changed = root.lines_added = root.lines_removed = None
+    Snapshots.objects.filter(pk=root.pk).update(**fields)
+
+
+def _find_workspace(change: Change, session: Session, has_clone: bool) -> None:
     """A file must not be a way around `workspace_roots`."""
     scratch = workspaces.scratch_folder(change.root.pk)
-    if session.workspace == str(scratch) or _is_usable(session.workspace):
+    if session.isolation == Isolation.BRANCH:
+        if (
+            has_clone
+            and Path(session.workspace).is_relative_to(scratch)
+            and ".." not in session.workspace
+        ):
+            return
+        # The folder that it gets instead is its own too, but there is nothing to keep from it.
+        session.isolation = str(Isolation.NONE)
+    elif session.workspace == str(scratch) or _is_usable(session.workspace):
         return
     text = (
         f"This session was imported. Its workspace was {session.workspace}, which cannot be used "

@@ -15,9 +15,10 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from sessions_app import models
-from sessions_app.archive import format
+from sessions_app.archive import contents, format
 from sessions_app.archive.batches import IN_TRANSIT
 from sessions_app.models.process import lease_length
+from sessions_app.models.snapshots import Snapshots
 from sessions_app.refusals import Conflict, NotFound
 from sessions_app.snapshot import one_moment
 from sessions_app.vocabulary import PartType
@@ -34,7 +35,8 @@ def write_export(session_id: UUID, file: IO[bytes]) -> None:
     """JSON in UTF-8. A subagent becomes the top of a tree of its own."""
     with one_moment():
         now = timezone.now()
-        sessions = (_session(pk, pk == session_id, now) for pk in _subtree(session_id))
+        files = contents.Exporter()
+        sessions = (_session(pk, pk == session_id, now, files) for pk in _subtree(session_id))
         head = {"format": format.NAME, "version": format.VERSION, "exported_at": now}
         for piece in _object(head, sessions=sessions):
             file.write(piece)
@@ -65,9 +67,10 @@ def _subtree(top_id: UUID) -> list[UUID]:
     return list(sources)
 
 
-def _session(pk: UUID, is_top: bool, now: datetime) -> Text:
+def _session(pk: UUID, is_top: bool, now: datetime, files: contents.Exporter) -> Text:
     row = dict(models.Session.objects.values().get(pk=pk))
     row["original"] = models.Original.objects.filter(pk=pk).values().first()
+    row["snapshots"] = Snapshots.objects.filter(pk=pk).values().first() if is_top else None
     if is_top:
         row["parent_id"] = None
 
@@ -84,6 +87,7 @@ def _session(pk: UUID, is_top: bool, now: datetime) -> Text:
         events=_plain(own(models.Event, "seq"), format.Event, _MANY),
         request_blocks=_plain(own(models.RequestBlock, "pk"), format.RequestBlock, _MANY),
         output_pieces=_plain(pieces, format.OutputPiece, _FEW),
+        file_contents=(_checked_object(each, format.FileContent) for each in files.rows_for(row)),
     )
 
 

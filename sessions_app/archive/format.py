@@ -14,8 +14,10 @@ from msgspec import Meta, Struct
 
 from sessions_app import models
 from sessions_app.archive.columns import Amount, BigCount, Count, Time, rows_of
+from sessions_app.files.values import CallFiles, FileChange, TreeId
 from sessions_app.grants import Grant
 from sessions_app.instructions.briefing import Briefing
+from sessions_app.models.snapshots import Snapshots
 from sessions_app.vocabulary import (
     Approvals,
     AttemptState,
@@ -42,7 +44,7 @@ Name = Annotated[str, Meta(max_length=200)]
 ModelName = Annotated[str, Meta(max_length=300)]
 
 
-@rows_of(models.Part, left_out="session_id attempt_id")
+@rows_of(models.Part, left_out="session_id attempt_id files_due")
 class Part(Struct, kw_only=True):
     id: UUID
     index: Count
@@ -67,6 +69,7 @@ class Part(Struct, kw_only=True):
     started_at: Time | None
     ended_at: Time | None
     blocked_hosts: list[str] = []
+    files: CallFiles | None = None
 
     def __post_init__(self) -> None:
         _require_word("state", self.state, ToolState)
@@ -216,6 +219,20 @@ class Original(Struct, kw_only=True):
     witnessed: dict[str, Any]
 
 
+@rows_of(Snapshots, left_out="root_id folder reverts")
+class ExportedSnapshots(Struct, kw_only=True):
+    start: TreeId
+    now: TreeId
+    changes: list[FileChange]
+    outside: list[str]
+
+
+class FileContent(Struct, kw_only=True):
+    """One version of a changed file. It has no table: contents are kept with the snapshots."""
+
+    compressed: bytes
+
+
 @rows_of(
     models.Session,
     left_out="root_id depth watch socket_failures state own_attention needs_person revision "
@@ -257,6 +274,8 @@ class Session(Struct, kw_only=True):
     briefing: Briefing | None = None
     output_pieces: list[OutputPiece] = []
     original: Original | None = None
+    snapshots: ExportedSnapshots | None = None
+    file_contents: list[FileContent] = []
 
 
 class Export(Struct, kw_only=True):

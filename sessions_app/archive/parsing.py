@@ -102,6 +102,10 @@ class _Links:
             _within(self.parts[session.id], piece.part_id, at, "call of its session")
         if original := session.original:
             _check_compressed(original.compressed, f"{place}.original", original.size)
+        for index, content in enumerate(session.file_contents):
+            _check_compressed(content.compressed, f"{place}.file_contents[{index}]")
+        if session.snapshots and session.parent_id:
+            raise damaged(f"{place}.snapshots", "only the first session may have them")
         blocks = {""}
         for index, block in enumerate(session.request_blocks):
             at = f"{place}.request_blocks[{index}]"

@@ -1,15 +1,23 @@
-"""Deletes trees in which nothing is open and nothing has happened for a while."""
+"""Deletes trees in which nothing is open and nothing has happened for a while, with their files."""
 
+import logging
 from datetime import datetime
 from uuid import UUID
 
 from django.db.models import Q, QuerySet
 
+from sessions_app import sandbox
 from sessions_app.archive.batches import PRUNING, batch, erase
 from sessions_app.doorbell import doorbell
+from sessions_app.files.store import Store
+from sessions_app.files.values import cause_of
 from sessions_app.lifecycle.summaries import need_changed
 from sessions_app.models import Session, Turn
+from sessions_app.review import cloning
 from sessions_app.transitions import OPEN_TURN
+from sessions_app.vocabulary import Review
+
+logger = logging.getLogger(__name__)
 
 TREES_PER_BATCH = 100
 
@@ -17,8 +25,13 @@ TREES_PER_BATCH = 100
 def prunable(before: datetime) -> QuerySet[Session]:
     """Their roots. A change anywhere in a tree is an update of its root."""
     busy = Turn.objects.filter(state__in=OPEN_TURN).values("session__root")
-    old = Q(updated_at__lt=before) & ~Q(pk__in=busy)
+    old = Q(updated_at__lt=before) & ~Q(pk__in=busy) & ~Q(review=Review.OPEN)
     return Session.objects.filter(old | Q(source=PRUNING), parent=None)
+
+
+def awaiting_review(before: datetime) -> QuerySet[Session]:
+    """The roots that are old enough, but that nobody has yet kept or discarded."""
+    return Session.objects.filter(updated_at__lt=before, review=Review.OPEN, parent=None)
 
 
 def prune(root_ids: list[UUID], before: datetime) -> int:
@@ -26,10 +39,23 @@ def prune(root_ids: list[UUID], before: datetime) -> int:
     deleted = 0
     for start in range(0, len(root_ids), TREES_PER_BATCH):
         doomed = _condemn(root_ids[start : start + TREES_PER_BATCH], before)
+        # The folders go first: once the rows are gone, nothing would lead to them.
+        doomed = [root_id for root_id in doomed if _free_folders(root_id)]
         erase(doomed)
         doorbell().ring({}, doomed)
         deleted += len(doomed)
     return deleted
+
+
+def _free_folders(root_id: UUID) -> bool:
+    try:
+        cloning.remove(root_id)
+        sandbox.forget(root_id)
+        cloning.erase(Store(root_id).path)
+    except OSError as error:
+        logger.warning("Session %s is left for the next prune. %s", root_id, cause_of(error))
+        return False
+    return True
 
 
 def _condemn(root_ids: list[UUID], before: datetime) -> list[UUID]:

@@ -10,7 +10,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from sessions_app import search
-from sessions_app.archive import batches, format, rows
+from sessions_app.archive import batches, contents, format, rows
 from sessions_app.archive.adopting import adopt
 from sessions_app.archive.parsing import damaged, parse
 from sessions_app.models import Session
@@ -26,6 +26,7 @@ def restore(document: object, actor: str) -> list[UUID]:
     work = _Import(export)
     is_small = sum(len(session.events) for session in export.sessions) <= batches.ROWS_PER_BATCH
     try:
+        contents.store_contents(export)
         # A small tree is never seen half stored.
         with transaction.atomic() if is_small else nullcontext():
             work.store()
@@ -34,6 +35,7 @@ def restore(document: object, actor: str) -> list[UUID]:
     except BaseException as error:
         with suppress(Conflict):
             work.undo()
+        contents.forget_contents(work.root_id)
         # Two imports of one file may have raced, and the other won.
         if isinstance(error, Refused) and (here := _already_here(export)):
             return here

@@ -10,11 +10,13 @@ from msgspec import Struct
 
 from sessions_app import models, tools
 from sessions_app.archive import batches, format
+from sessions_app.models.snapshots import Snapshots
 from sessions_app.vocabulary import PartType
 
 Stored = TypeVar("Stored", bound=Model)
 Entry = TypeVar("Entry")
 
+UNFINISHED = "The session was exported before a call's last snapshot was taken."
 _BYTES_PER_BATCH = 2 * 1024 * 1024
 
 
@@ -58,6 +60,9 @@ def content_rows(session: format.Session) -> Iterator[list[Model]]:
     for model, entries, links in tables:
         for some in _in_batches(entries):
             yield [_row(model, entry, **links) for entry in some]
+    if snapshots := session.snapshots:
+        changes = msgspec.to_builtins(snapshots.changes)
+        yield [_row(Snapshots, snapshots, root_id=session.id, changes=changes)]
 
 
 def searchable_texts(session: format.Session) -> list[str]:
@@ -108,6 +113,13 @@ def _turn(entry: format.Turn, session: format.Session) -> models.Turn:
 
 def _part(entry: format.Part, session_id: UUID, attempt_id: UUID) -> models.Part:
     part = _row(models.Part, entry, session_id=session_id, attempt_id=attempt_id)
+    if files := entry.files:
+        # No worker here can finish what was left open there.
+        if files.changes is None and not files.unknown:
+            files = msgspec.structs.replace(files, unknown=UNFINISHED)
+        if not files.reverted_at:
+            files = msgspec.structs.replace(files, reverted_by="")
+        part.files = files.as_json()
     if part.type == PartType.TOOL and not part.effect:
         part.effect = tools.effect_of(part.name)
     return part

@@ -28,6 +28,7 @@ _LONG_LISTS: dict[Place, type[Struct]] = {
     ("sessions", "events"): format.Event,
     ("sessions", "request_blocks"): format.RequestBlock,
     ("sessions", "output_pieces"): format.OutputPiece,
+    ("sessions", "file_contents"): format.FileContent,
 }
 _LONG_LIST_NAMES = {keys[-1] for keys in _LONG_LISTS}
 

@@ -12,7 +12,7 @@ from sessions_app.files import git, surveying
 from sessions_app.files.store import Store
 from sessions_app.files.values import FileChange, cause_of, listed
 from sessions_app.models import Attempt, Event, Part, Session
-from sessions_app.models.part import NOT_RECORDED, NOT_YET
+from sessions_app.models.part import NOT_RECORDED, NOT_YET, PartQuerySet
 from sessions_app.models.snapshots import Snapshots
 from sessions_app.refusals import Conflict, NotFound
 from sessions_app.text import clip, storable
@@ -73,14 +73,18 @@ def changes_of(session: Session) -> TreeChanges:
 
 def changed_by(session: Session) -> list[str]:
     """The files that its calls and its descendants' are known to have changed."""
+    standing = (c for c in _with_changes(calls_from(session)) if not c.call_files.reverted_at)
+    return sorted({change.path for call in standing for change in call.changes or []})
+
+
+def calls_from(session: Session) -> PartQuerySet:
+    """Its own and its descendants'."""
     members = {session.pk}
     below = Session.objects.filter(root=session.root_id, depth__gt=session.depth)
     for pk, parent_id in below.order_by("depth").values_list("pk", "parent_id"):
         if parent_id in members:
             members.add(pk)
-    calls = _with_changes(Part.objects.filter(session__in=members))
-    standing = (call for call in calls if not call.call_files.reverted_at)
-    return sorted({change.path for call in standing for change in call.changes or []})
+    return Part.objects.filter(session__in=members)
 
 
 def all_changes_of(call: Part) -> list[FileChange]:

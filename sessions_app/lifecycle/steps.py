@@ -193,5 +193,7 @@ def finish_tool(
             blocked_hosts=result.blocked_hosts,
             **recording.end_call(change, call, after) if after else owed_snapshot(call),
         )
+        if call.may_change and call.changes is None:
+            checking.files_changed(change)
         checking.call_finished(change, call, changed_files=bool(call.changes))
         search.index_outputs([call])

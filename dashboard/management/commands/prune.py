@@ -13,7 +13,10 @@ MAX_DAYS = 36_500
 
 
 class Command(RecordCommand):
-    help = "Delete settled session trees in which nothing has happened for some days."
+    help = (
+        "Delete settled session trees in which nothing has happened for some days, with their "
+        "clones and snapshots. Work that awaits review stays."
+    )
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--older-than", type=float, required=True, metavar="DAYS")
@@ -28,10 +31,16 @@ class Command(RecordCommand):
             f"{'Would delete' if dry_run else 'Deleting'} {len(roots)} settled session "
             f"tree{pluralize(len(roots))}, last changed before {before:%Y-%m-%d %H:%M} UTC."
         )
+        if waiting := archive.awaiting_review(before).count():
+            self.stdout.write(f"Leaving {waiting} whose work awaits Keep or Discard.")
         self.stdout.flush()
         if roots and not dry_run:
             deleted = archive.prune(roots, before)
             doorbell().flush()
             spared = len(roots) - deleted
-            remark = f" Kept {spared} that changed in the meantime." if spared else ""
+            remark = (
+                f" Kept {spared} that changed in the meantime, or could not be freed."
+                if spared
+                else ""
+            )
             self.stdout.write(f"Deleted {deleted}.{remark}")
