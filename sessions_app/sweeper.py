@@ -18,6 +18,7 @@ from sessions_app.lifecycle import following
 from sessions_app.lifecycle.recovery import running_turns
 from sessions_app.models import Sweeper, Turn, Worker
 from sessions_app.models.process import lease_length
+from sessions_app.review import deciding
 from sessions_app.vocabulary import Source, TurnState
 
 logger = logging.getLogger(__name__)
@@ -49,6 +50,7 @@ class Rounds:
             _flag_stalls(now)
         _each(following.ready_turns(), following.start)
         self._ring_due_turns(now)
+        deciding.finish_abandoned()
 
     def _check_in(self) -> datetime:
         """A write, so that a database which takes none counts as a gap, as it does for workers."""

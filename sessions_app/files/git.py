@@ -4,6 +4,7 @@ Git always obeys the config in its own git folder, so never give it one that a m
 """
 
 import os
+import re
 import subprocess
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -98,5 +99,6 @@ def call(*arguments: str | bytes, **options: Unpack[Options]) -> subprocess.Comp
 def _sentence_for(stderr: str, status: int) -> str:
     if any(words in stderr for words in ("No space left", "Out of diskspace", "quota exceeded")):
         return "The disk is full."
-    last = stderr.strip().rpartition("\n")[2].removeprefix("fatal: ").removeprefix("error: ")
-    return f"git failed: {clip(last.rstrip('.'), 300) or f'exit {status}'}."
+    found = re.search(r"^(?:fatal|error): (.*)", stderr, re.MULTILINE)
+    cause = found[1] if found else stderr.strip().partition("\n")[0]
+    return f"git failed: {clip(cause.rstrip('.'), 300) or f'exit {status}'}."

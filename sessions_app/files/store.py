@@ -116,7 +116,7 @@ class Store:
     def diff(self, old: str, new: str, names: Collection[bytes] = ()) -> list[FileChange]:
         if old == new:
             return []
-        listing = ("diff-tree", "-rz", "--raw", "--numstat", "--no-renames")
+        listing = ("diff-tree", "-r", "-z", "--raw", "--numstat", "--no-renames")
         fields = self.git("--literal-pathspecs", *listing, old, new, "--", *names).split(b"\0")
         # Two fields for each file, and then one more for each with its counts.
         count = len(fields) // 3
@@ -130,7 +130,7 @@ class Store:
 
     def text_of(self, changes: Sequence[FileChange], *options: str) -> bytes:
         """A patch. It needs only the files' contents, which is all that an import brings."""
-        return self.git("diff-tree", "-rp", "--no-renames", *options, *self._trees_of(changes))
+        return self.git("diff-tree", "-r", "-p", "--no-renames", *options, *self._trees_of(changes))
 
     def _trees_of(self, changes: Sequence[FileChange]) -> list[str]:
         sides = {

@@ -13,6 +13,7 @@ from sessions_app.archive import batches, columns, restoring
 from sessions_app.importing import import_file
 from sessions_app.models import Attempt, Event, Session, Turn
 from sessions_app.models.process import lease_length
+from sessions_app.models.snapshots import Snapshots
 from sessions_app.refusals import Conflict
 from tests.api.caller import Caller
 from tests.archive.trees import EXCHANGE, as_read, eventful_tree, exported, moved
@@ -51,6 +52,8 @@ def test_every_table_and_column_is_exported_or_listed_as_left_out():
 def test_every_exported_column_comes_back_with_its_value(record):
     root = eventful_tree(record)
     models.OutputPiece.objects.create(part=record.calls(root)[0], offset=7, data=b"\xff\0")
+    change = {"path": "a", "status": "added", "added": 1, "removed": 0}
+    Snapshots.objects.create(root=root, changes=[change], count=1, outside=["a"], number=7)
 
     def stored():
         return {

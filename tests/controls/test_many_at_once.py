@@ -136,7 +136,7 @@ def queries_to_stop(record, session):
 
 def test_stop_costs_a_few_queries_for_each_open_subagent_and_none_for_a_finished_one(record):
     few, many = (queries_to_stop(record, family(record, count)[0]) for count in (2, 12))
-    assert many - few <= 4 * 10
+    assert many - few <= 3 * 10
 
     root, *finished = family(record, 8)
     for child in finished:

@@ -10,7 +10,8 @@ from django.db import transaction
 from django.utils import timezone
 
 from sessions_app import audit, lifecycle
-from sessions_app.models import Attempt, Chunk, Delivery, Event, Part, Session, Turn
+from sessions_app.models import Attempt, Chunk, Delivery, Event, Part, Session, Turn, Worker
+from sessions_app.models.snapshots import Snapshots
 from tests.support.record import call, cut_call, task, text
 
 LONG_AGO = timezone.now() - timedelta(days=1)
@@ -67,6 +68,31 @@ def spoil_resume(w):
 def strand(w):
     lifecycle.submit_prompt(w.live.pk, "Next.", "admin")
     Session.objects.filter(pk=w.live.pk).update(state="completed")
+
+
+def with_files(w, **files):
+    spoil(w.done, Part, TOOL, files=files)
+
+
+def overdue(w):
+    Worker.objects.update(started_at=LONG_AGO, heartbeat_at=timezone.now() + timedelta(hours=1))
+    spoil(w.done, Part, TOOL, files={}, files_due=True, ended_at=LONG_AGO)
+
+
+def totalled(w, **snapshots):
+    Snapshots.objects.create(root=w.done, now="b" * 40, **snapshots)
+    claim(w.done, files_changed=0)
+
+
+def claim(session, **fields):
+    Session.objects.filter(pk=session.pk).update(**fields)
+
+
+def checked_earlier(w):
+    spoil(w.done, Attempt, purpose="check")
+    with_files(w, after="a" * 40)
+    totalled(w)
+    claim(w.done, check_state="passed")
 
 
 FAILED = {"state": "failed", "ended_at": LONG_AGO, "error_kind": "auth", "error_message": "No."}
@@ -131,6 +157,30 @@ BREACHES = {
         lambda w: spoil(w.parent, Turn, wake_at=None),
     ),
     "is left in the queue behind nothing": (11, strand),
+    "neither has its changes on record nor says that they are unknown": (12, with_files),
+    "has changes on record although it has not run to an end": (
+        12,
+        lambda w: spoil(w.tool, Part, files={"changes": []}),
+    ),
+    "claims to know its changes without both snapshots": (12, lambda w: with_files(w, changes=[])),
+    "was cut off long ago, and no worker has looked at its files": (12, overdue),
+    "shows other totals than its last snapshot has": (12, lambda w: totalled(w, count=1)),
+    "shows totals although its changes are unknown": (12, lambda w: totalled(w, failure="No.")),
+    "is less confined than its parent": (13, lambda w: claim(w.parent, sandbox="on")),
+    "is isolated, yet works in the repository": (
+        13,
+        lambda w: claim(w.done, isolation="branch", repository=w.done.workspace),
+    ),
+    "was sent before prepare had succeeded": (13, lambda w: claim(w.done, isolation="branch")),
+    "was sent before setup had succeeded": (13, lambda w: claim(w.done, setup="make")),
+    "is called checked, but no check has passed": (
+        14,
+        lambda w: claim(w.done, check_state="passed"),
+    ),
+    "is called checked, but its files have changed since": (14, checked_earlier),
+    "was kept although nobody asked": (15, lambda w: claim(w.done, review="kept")),
+    "was discarded although nobody asked": (15, lambda w: claim(w.done, review="discarded")),
+    "was not reverted exactly once": (15, lambda w: with_files(w, reverted_at="2026-01-01")),
 }
 
 
