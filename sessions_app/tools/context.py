@@ -51,6 +51,9 @@ class Memory:
     def keep_output(self, kept: Kept) -> None:
         """Returns at once."""
 
+    def keep_blocked(self, hosts: list[str]) -> None:
+        """All that the sandbox has refused so far, in case the call is cut off. Returns at once."""
+
 
 @dataclass(frozen=True)
 class Context:

@@ -93,7 +93,7 @@ def _runner(context: Context) -> Callable[..., Ended]:
     # Imported here, since every search starts a process that imports the tools.
     from sessions_app.tools.sandbox import launching
 
-    return partial(launching.run, context.bounds)
+    return partial(launching.run, context.bounds, context.memory.keep_blocked)
 
 
 def _environment(hidden: frozenset[str]) -> dict[str, str]:

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from sessions_app import sandbox
+from sessions_app import lifecycle, sandbox
 from tests.sandbox.conftest import SECRET, put, repository
 from tests.support.client import parts
 from tests.support.stack import MODELS
@@ -29,7 +29,11 @@ def run_in_the_sandbox(stack, model, seconds=PATIENCE_SECONDS):
 
     made = wait_until(settled, "the command", seconds)[0]
     print(made["input"], made["output"])
-    assert (made["name"], made["state"], made["blocked_hosts"]) == ("shell", "completed", ["a.test"])
+    assert (made["name"], made["state"], made["blocked_hosts"]) == (
+        "shell",
+        "completed",
+        ["a.test"],
+    )
     assert (bool(key.read_text()), (workspace / "key.txt").read_text()) == (True, "")
 
 
@@ -44,11 +48,15 @@ def play(machine, record, configure, transactional_db):
     with Lab() as lab, closing(Engine(slots=1)) as engine:
         configure(providers={"lab": lab.provider(context_window=1_000_000)})
 
-        def play(*calls, **options):
+        def play(*calls, meanwhile=lambda session: None, **options):
             script = lab.steps("", *map(reply, calls), reply("Done."))
             workspace = str(machine.workspace)
-            session = record.start(model="lab/simulated", workspace=workspace, sandbox="on", **options)
-            engine.run_turn(record.turn(session).pk).result(PATIENCE_SECONDS)
+            session = record.start(
+                model="lab/simulated", workspace=workspace, sandbox="on", **options
+            )
+            running = engine.run_turn(record.turn(session).pk)
+            meanwhile(session)
+            running.result(PATIENCE_SECONDS)
             return session, script
 
         yield play
@@ -104,3 +112,13 @@ def test_a_bwrap_in_a_workspace_is_not_taken_for_bubblewrap(machine, monkeypatch
     planted = put(machine.workspace / "bin/bwrap", REFUSING, 0o755)
     monkeypatch.setenv("PATH", f"{planted.parent}:{os.defpath}")
     assert machine.succeeds("echo ran") == "ran"
+
+
+def test_a_block_stays_on_a_call_that_is_cut_off(play, record):
+    def stop(session):
+        wait_until(lambda: any(each.blocked_hosts for each in record.calls(session)), "the block")
+        lifecycle.stop(session.pk, "ada")
+
+    session, _ = play(call("shell", command="curl -s http://a.test/; sleep 600"), meanwhile=stop)
+    cut = record.calls(session)[-1]
+    assert (cut.state, cut.blocked_hosts) == ("interrupted", ["a.test"])

@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass
-from functools import cached_property
+from functools import lru_cache
 from pathlib import Path
 
 
@@ -24,10 +24,14 @@ class Bounds:
     # Where other sessions work. Only `readable` and `writable` show what is in there.
     roots: tuple[Path, ...] = ()
 
-    @cached_property
+    @property
     def open_to_models(self) -> tuple[Path, ...]:
         """Where the model of some session could have put a link or a program."""
-        # A root as wide as the home folder holds every toolchain too.
-        roots = (root for root in self.roots if not Path.home().is_relative_to(root))
-        places = (*self.writable, *self.secrets, *roots)
-        return (*places, *(Path(os.path.realpath(place)) for place in places))
+        return _with_real_places((*self.writable, *self.secrets), self.roots)
+
+
+@lru_cache(maxsize=8)
+def _with_real_places(places: tuple[Path, ...], roots: tuple[Path, ...]) -> tuple[Path, ...]:
+    # A root as wide as the home folder holds every toolchain too.
+    places += tuple(root for root in roots if not Path.home().is_relative_to(root))
+    return tuple({*places, *(Path(os.path.realpath(place)) for place in places)})

@@ -5,7 +5,7 @@ import re
 import subprocess
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from sessions_app.tools.sandbox.layout import TEMPORARY
@@ -21,10 +21,15 @@ def variables(given: Mapping[str, str], home: Path) -> dict[str, str]:
         for name, value in given.items()
         if not _SECRET.search(name) and not _OF_THE_MACHINE.fullmatch(name)
     }
-    # Only real folders are mounted, so the links that lead to them are not there.
-    entries = kept.get("PATH", os.defpath).split(os.pathsep)
-    path = os.pathsep.join(os.path.realpath(each) if each[:1] == "/" else each for each in entries)
+    path = _without_links(kept.get("PATH", os.defpath))
     return kept | {"HOME": str(home), "TMPDIR": str(TEMPORARY), "PATH": path}
+
+
+@lru_cache(maxsize=8)
+def _without_links(search_path: str) -> str:
+    """Only real folders are mounted, so the links that lead to them are not there."""
+    entries = search_path.split(os.pathsep)
+    return os.pathsep.join(os.path.realpath(each) if each[:1] == "/" else each for each in entries)
 
 
 def furnish(home: Path) -> None:

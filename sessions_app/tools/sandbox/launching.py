@@ -10,7 +10,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from threading import Event
 from typing import BinaryIO, assert_never
@@ -19,6 +19,7 @@ from sessions_app.tools import disk, guardian
 from sessions_app.tools.context import ToolError
 from sessions_app.tools.process import PYTHON, Ended, supervise
 from sessions_app.tools.sandbox import environment, namespaces, toolchains
+from sessions_app.tools.sandbox import layout as layouts
 from sessions_app.tools.sandbox.bounds import Bounds
 from sessions_app.tools.sandbox.layout import Access, Kind, Layout, Mount, OutOfBounds
 from sessions_app.tools.sandbox.proxy import Proxy
@@ -32,6 +33,7 @@ _ISOLATION = (
 _WRAPPER = """\
 trap : TERM; exec 3>&2 2>/dev/null; (exec "$@" 2>&3 3>&-); status=$?
 kill -0 -1 && printf '\\n[Processes left in the background were stopped.]'; exit $status"""
+_NOTHING = ("/bin/sh", "-c", ":")
 _START_SECONDS = 30
 _OR_ELSE = 'or start a session with sandbox = "off". Nothing was run.'
 
@@ -47,6 +49,7 @@ class _NotStarted(Exception):
 
 def run(
     bounds: Bounds,
+    on_blocked: Callable[[list[str]], None],
     program: Sequence[str],
     *,
     folder: Path,
@@ -57,13 +60,14 @@ def run(
 ) -> Ended:
     """Raises `ToolError` if the sandbox could not be built, and then the program has not run."""
     with _or_nothing(bounds):
-        return _run(program, bounds, folder, env, seconds, cancelled, on_bytes)
+        proxy = Proxy(bounds.hosts, on_blocked)
+        return _run(program, bounds, proxy, folder, env, seconds, cancelled, on_bytes)
 
 
 def layout_for(bounds: Bounds) -> Layout:
     """For a file tool, which runs only where a command could."""
     with _or_nothing(bounds):
-        return Layout(bounds)
+        return layouts.of(bounds)
 
 
 @contextmanager
@@ -91,7 +95,7 @@ def unavailable(open_to_models: tuple[Path, ...] = ()) -> str:
             folder = Path(made).resolve()
             bounds = Bounds(folder, folder / "private", is_a_persons=False, roots=open_to_models)
             try:
-                _run(["/bin/sh", "-c", ":"], bounds, folder, {}, _START_SECONDS, Event(), bytes)
+                _run(_NOTHING, bounds, Proxy((), len), folder, {}, _START_SECONDS, Event(), len)
             except (_NotStarted, OutOfBounds, OSError) as error:
                 return (
                     f"bubblewrap could not start a sandbox on the worker's machine ({error}). It "
@@ -103,25 +107,30 @@ def unavailable(open_to_models: tuple[Path, ...] = ()) -> str:
 
 
 def _find(open_to_models: tuple[Path, ...]) -> str | None:
-    """Not in a workspace's own `bin`, where a model could put a program of that name."""
-    entries = [
+    return shutil.which("bwrap", path=_trusted(os.environ.get("PATH", os.defpath), open_to_models))
+
+
+@lru_cache(maxsize=8)
+def _trusted(search_path: str, open_to_models: tuple[Path, ...]) -> str:
+    """Without a workspace's own `bin`, where a model could put a program of any name."""
+    return os.pathsep.join(
         entry
-        for entry in os.get_exec_path()
+        for entry in search_path.split(os.pathsep)
         if entry.startswith("/") and not toolchains.is_inside(Path(entry), open_to_models)
-    ]
-    return shutil.which("bwrap", path=os.pathsep.join(entries))
+    )
 
 
 def _run(
     program: Sequence[str],
     bounds: Bounds,
+    proxy: Proxy,
     folder: Path,
     env: Mapping[str, str],
     seconds: float,
     cancelled: Event,
     on_bytes: Callable[[bytes], object],
 ) -> Ended:
-    proxy, said = Proxy(bounds.hosts), bytearray()
+    said = bytearray()
 
     def hear(data: bytes) -> None:
         said.extend(data[: max(0, 500 - len(said))])
@@ -130,7 +139,7 @@ def _run(
     with ExitStack() as stack:
         passed = stack.enter_context(ExitStack())
         try:
-            layout = Layout(bounds)
+            layout = layouts.of(bounds)
             options, sources = _mount_options(layout, passed)
             environment.furnish(bounds.private / "home")
         except OSError as error:
@@ -241,10 +250,10 @@ def _mount_options(layout: Layout, passed: ExitStack) -> tuple[list[str], list[i
 
 def _opened(mount: Mount) -> int:
     """By descriptor, so that no command that runs meanwhile can put a link in its place."""
-    if mount.kind is Kind.PRIVATE:
+    if mount.kind is Kind.PRIVATE and not mount.source.is_dir():
         return disk.open_folder(mount.source, create=True)
     opened = os.open(mount.source, os.O_PATH)
-    if Path(f"/proc/self/fd/{opened}").readlink() != mount.source:
+    if os.readlink(f"/proc/self/fd/{opened}") != str(mount.source):  # noqa: PTH115
         os.close(opened)
         raise OutOfBounds(f"{mount.source} now leads elsewhere by a link.")
     return opened

@@ -3,8 +3,10 @@
 import os
 import stat
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from enum import Enum, auto
-from functools import cache
+from functools import cache, lru_cache
+from itertools import chain, filterfalse
 from pathlib import Path
 from typing import NamedTuple
 
@@ -43,18 +45,54 @@ class OutOfBounds(Exception):
     """No sandbox can be built on these bounds. The text says why."""
 
 
+class _Found(NamedTuple):
+    """All that a layout takes from the machine."""
+
+    home: Path
+    programs: frozenset[Path]
+    repository: repositories.Repository
+    # Of every place that matters. These differ once one has come, gone or been replaced.
+    identities: tuple[tuple[int, ...], ...]
+
+
+def of(bounds: Bounds) -> "Layout":
+    """Working one out takes as long as bubblewrap does, so it is kept while nothing changes."""
+    home = Path.home().resolve()
+    programs = toolchains.places(os.environ.get("PATH", ""), bounds.open_to_models)
+    repository = (
+        repositories.of(bounds.project) if bounds.is_a_persons else repositories.Repository()
+    )
+    named = (bounds.secrets, bounds.roots, bounds.readable, bounds.writable, bounds.borrowed)
+    keys = (f"{home}/{name}" for name in _KEYS_AT_HOME)
+    places = chain([bounds.project], *named, keys, programs, *repository, _private_in_etc())
+    return _layout(bounds, _Found(home, programs, repository, tuple(map(_identity, places))))
+
+
+def _identity(place: Path | str) -> tuple[int, ...]:
+    with suppress(OSError):
+        link, target = os.lstat(place), os.stat(place)  # noqa: PTH116
+        return link.st_ino, link.st_mode, target.st_ino, target.st_mode
+    return ()
+
+
+@lru_cache(maxsize=256)
+def _layout(bounds: Bounds, found: _Found) -> "Layout":
+    return Layout(bounds, found)
+
+
 class Layout:
-    def __init__(self, bounds: Bounds) -> None:
+    def __init__(self, bounds: Bounds, found: _Found) -> None:
         self._bounds = bounds
         self._secrets = [Path(os.path.realpath(path)) for path in bounds.secrets]
         self._mounts: dict[Path, Mount] = {}
-        self.home = _home()
+        # A service's user may have / or a folder of the system for its home.
+        is_usual = found.home.parts[1:2] not in ((), ("usr",))
+        self.home = found.home if is_usual else Path("/home/sandbox")
         # Names that must not come to be, which no mount can see to.
         self.reserved: list[Path] = []
 
         self._require_usable(bounds.project)
-        programs = toolchains.places(os.environ.get("PATH", ""), bounds.open_to_models)
-        self._show([*_system(), *(place for place in programs if not self._is_secret(place))])
+        self._show([*_system(), *filterfalse(self._is_secret, found.programs)])
         self._add(
             Mount(path, bounds.private.resolve() / name, Access.WRITE, Kind.PRIVATE)
             for path, name in ((TEMPORARY, "tmp"), (self.home, "home"))
@@ -63,16 +101,15 @@ class Layout:
         self._add(self._named(bounds.readable, Access.READ))
         self._add(self._named(bounds.writable, Access.WRITE))
         self._add([Mount(bounds.project, bounds.project, Access.WRITE)])
-        self._hide()
+        self._hide(found.home)
         self._drop_what_is_shown_anyway()
-        if bounds.is_a_persons:
-            self._guard(repositories.of(bounds.project))
+        self._guard(found.repository)
         self._pin()
 
     @property
     def mounts(self) -> list[Mount]:
         """Outermost first."""
-        return sorted(self._mounts.values(), key=lambda mount: (len(mount.path.parts), mount.path))
+        return sorted(self._mounts.values(), key=lambda mount: mount.path.parts)
 
     @property
     def hidden(self) -> list[Path]:
@@ -126,8 +163,8 @@ class Layout:
     def _above(self, path: Path) -> Mount | None:
         return next((self._mounts[each] for each in path.parents if each in self._mounts), None)
 
-    def _hide(self) -> None:
-        real_home, project = Path.home().resolve(), self._bounds.project
+    def _hide(self, real_home: Path) -> None:
+        project = self._bounds.project
         roots = [root.resolve() for root in self._bounds.roots]
         hidden = {
             *self._secrets,
@@ -181,12 +218,6 @@ class Layout:
                 )
 
 
-def _home() -> Path:
-    """A service's user may have / or a folder of the system for its home."""
-    home = Path.home().resolve()
-    return Path("/home/sandbox") if len(home.parts) < 2 or home.parts[1] == "usr" else home
-
-
 @cache
 def _system() -> list[Path]:
     places = (*toolchains.SYSTEM, _PROCESSORS)
@@ -207,4 +238,6 @@ def _private_in_etc() -> list[Path]:
 
 
 def _is_private(facts: os.stat_result) -> bool:
-    return not facts.st_mode & stat.S_IROTH and facts.st_size > 0
+    """In the sandbox even root reads only what its owner or its groups may."""
+    is_ours = facts.st_uid == os.getuid() or facts.st_gid in (os.getgid(), *os.getgroups())
+    return is_ours and not facts.st_mode & stat.S_IROTH and facts.st_size > 0

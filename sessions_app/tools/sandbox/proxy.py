@@ -53,7 +53,8 @@ class _Request(NamedTuple):
 class Proxy:
     """Serves one call."""
 
-    def __init__(self, listed: Sequence[str]) -> None:
+    def __init__(self, listed: Sequence[str], on_blocked: Callable[[list[str]], object]) -> None:
+        self._on_blocked = on_blocked
         self._listed = [hosts.parse(text) for text in listed]
         self.blocked: list[str] = []
 
@@ -140,7 +141,8 @@ class Proxy:
             cause = str(error) or "It did not answer."
             raise _Refusal("502 Bad Gateway", f"{wanted} could not be reached. {cause}") from None
         if str(wanted) not in self.blocked and len(self.blocked) < MAX_BLOCKED_HOSTS:
-            self.blocked.append(str(wanted))
+            self.blocked = [*self.blocked, str(wanted)]
+            self._on_blocked(self.blocked)
         raise _Refusal("403 Blocked by the sandbox", f"The sandbox does not allow {wanted}.")
 
     async def _inside(self, wanted: Address) -> _Link | None:

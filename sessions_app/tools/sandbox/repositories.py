@@ -6,6 +6,7 @@ Git runs what its hooks and its config name, and the person's git is in no sandb
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,33 +16,34 @@ _SHARED_BY_WORKTREES = ("objects", "refs", "logs")
 
 
 class Repository(NamedTuple):
-    writable: list[Path]
     # Some of these may not exist.
-    read_only: list[Path]
+    writable: tuple[Path, ...] = ()
+    read_only: tuple[Path, ...] = ()
 
 
 def of(project: Path) -> Repository:
     git = project / ".git"
     if git.is_symlink() or not git.exists():
-        return Repository([], [])
+        return Repository()
     if git.is_dir():
-        return Repository([], [path for each in _with_submodules(git) for path in _obeyed(each)])
+        return Repository(read_only=tuple(chain(*map(_obeyed, _with_submodules(git)))))
     if own := _worktree_folder(git):
         common = own.parent.parent
-        shared = [common / name for name in _SHARED_BY_WORKTREES]
-        return Repository([own, *shared], [git, common, own / "gitdir", *_obeyed(own)])
-    return Repository([], [git])
+        shared = (common / name for name in _SHARED_BY_WORKTREES)
+        return Repository((own, *shared), (git, common, own / "gitdir", *_obeyed(own)))
+    return Repository(read_only=(git,))
 
 
 def _obeyed(git: Path) -> list[Path]:
-    with suppress(OSError):
-        (git / "hooks").mkdir()
     paths = [git / name for name in _OBEYED]
     # A link cannot be mounted over, so only a read-only folder keeps it in place.
     return [git] if any(path.is_symlink() for path in paths) else paths
 
 
 def _with_submodules(git: Path) -> Iterator[Path]:
+    # What is not there cannot be made read-only.
+    with suppress(OSError):
+        (git / "hooks").mkdir()
     yield git
     if (git / "modules").is_symlink():
         return

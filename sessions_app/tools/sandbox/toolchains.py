@@ -36,7 +36,7 @@ def real_place(path: Path, open_to_models: tuple[Path, ...]) -> Path | None:
 
 
 @lru_cache(maxsize=8)
-def places(search_path: str, open_to_models: tuple[Path, ...]) -> set[Path]:
+def places(search_path: str, open_to_models: tuple[Path, ...]) -> frozenset[Path]:
     entries = [Path(entry) for entry in search_path.split(os.pathsep) if entry.startswith("/")]
     needed: set[Path] = set()
     # Virtual environments that were made with Turnwatch's own Python lead there.
@@ -47,7 +47,7 @@ def places(search_path: str, open_to_models: tuple[Path, ...]) -> set[Path]:
                 if not is_inside(folder, (*open_to_models, *_PACKAGED)):
                     needed.update(_used_from(folder))
     real = (real_place(place, open_to_models) for place in filter(os.path.exists, needed))
-    return {place for place in real if place and not _is_too_wide(place)}
+    return frozenset(place for place in real if place and not _is_too_wide(place))
 
 
 def _installation(folder: Path) -> Iterator[Path]:
@@ -55,7 +55,7 @@ def _installation(folder: Path) -> Iterator[Path]:
     above = folder.parent
     if _is_too_wide(above):
         return
-    if folder.name == "shims":
+    if folder.name == "shims" or (above.name.endswith("env") and (above / "pyvenv.cfg").exists()):
         yield above
     elif folder.name in ("bin", "sbin"):
         # Every program of a desktop keeps its data, and its keys, in ~/.local/share.
