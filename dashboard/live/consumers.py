@@ -17,6 +17,7 @@ from dashboard.live.session_room import SessionRoom
 from dashboard.live.shared import Broken, Shared, read
 from dashboard.live.tabs import RELOAD, SERVER_ERROR, Tab
 from dashboard.pages import lists
+from dashboard.pages.changes_page import ChangesPage
 from sessions_app.models import Session
 
 BAD_MESSAGE = 4400
@@ -91,6 +92,14 @@ class SessionConsumer(PageConsumer):
         pk = self.scope["url_route"]["kwargs"]["pk"]
         root_id = await read(Session.objects.filter(pk=pk).values_list("root", flat=True).first)
         return {(pk, role): partial(SessionRoom, pk, root_id, role)} if root_id else None
+
+
+class ChangesConsumer(PageConsumer):
+    async def rooms(self, role: Role) -> Rooms | None:
+        pk = self.scope["url_route"]["kwargs"]["pk"]
+        if not await read(Session.objects.filter(pk=pk, parent=None).exists):
+            return None
+        return {("changes", pk, role): partial(ListRoom, ChangesPage(pk, role).fragments, str(pk))}
 
 
 class OverviewConsumer(PageConsumer):

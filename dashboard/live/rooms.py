@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 
 from dashboard.live import rings
 from dashboard.live.shared import LIST_PAGES, read
-from dashboard.live.tabs import SERVER_ERROR, Tab
+from dashboard.live.tabs import RELOAD, SERVER_ERROR, Tab
 from dashboard.pages import lists
 from dashboard.pages.fragments import Fragment, joined
 
@@ -132,16 +132,22 @@ class ListRoom(Room):
     least_rest = 0.4
     period = 1.5
 
-    def __init__(self, render: Callable[[], list[Fragment]]) -> None:
+    def __init__(
+        self, render: Callable[[], list[Fragment]], root_id: str = rings.ANY_SESSION
+    ) -> None:
+        """With `root_id`, only that tree changes it. A page with no fragments is gone."""
         super().__init__()
-        self._render = render
+        self._render, self._root_id = render, root_id
 
     async def run(self) -> None:
-        with rings.on_change(rings.ANY_SESSION, self.stale.set):
+        with rings.on_change(self._root_id, self.stale.set):
             await self.keep_fresh()
 
     async def refresh(self, joining: dict[Tab, int]) -> None:
         fragments = await read(self._render, LIST_PAGES)
+        if not fragments:
+            self.close(RELOAD)
+            return
         self.publish(fragments)
         for tab in joining:
             self.admit(tab, joined(fragments))

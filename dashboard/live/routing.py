@@ -7,5 +7,6 @@ websocket_urlpatterns = [
     path("ws/overview/", consumers.OverviewConsumer.as_asgi()),
     path("ws/sessions/", consumers.SessionsConsumer.as_asgi()),
     path("ws/sessions/<uuid:pk>/", consumers.SessionConsumer.as_asgi()),
+    path("ws/sessions/<uuid:pk>/changes/", consumers.ChangesConsumer.as_asgi()),
     path("ws/workers/", consumers.WorkersConsumer.as_asgi()),
 ]

@@ -7,6 +7,7 @@ from typing import NamedTuple, assert_never
 
 from dashboard.pages import markup
 from sessions_app import grants, tools
+from sessions_app.models.part import NOT_RECORDED
 from sessions_app.text import storable
 from sessions_app.timeline import AttemptView, TextView, ToolView
 from sessions_app.timeline.activity import Activity, Look
@@ -85,7 +86,10 @@ class Card:
                 return Activity(Look.NOT_RUN, f"Not run: {summary}")
             case ToolState.INTERRUPTED:
                 aside = f" ({summary})" if summary else ""
-                return Activity(Look.INTERRUPTED, f"Started, outcome unknown{aside}")
+                words = "Started, outcome unknown"
+                if self._head_says_what_changed:
+                    words = f"Cut off, {self._what_changed}"
+                return Activity(Look.INTERRUPTED, words + aside)
             case ToolState.DROPPED:
                 return Activity(Look.DROPPED, f"Subagent dropped: {after_colon(summary)}")
             case _:
@@ -97,6 +101,63 @@ class Card:
         if not self.live:
             return Activity(Look.UNRESPONSIVE, "Started, no word since")
         return Activity(Look.WORKING, "Running", since=self.call.started_at)
+
+    @property
+    def only_read(self) -> str:
+        """For a call that a run of reads may fold away: whether it is of a file or a search."""
+        call = self.call
+        if call.effect != Effect.READS or call.state != ToolState.COMPLETED or not call.input:
+            return ""
+        names_a_file = any(
+            "path" in name.lower() and value == self.subject for name, value in call.input.items()
+        )
+        return "file" if names_a_file else "search"
+
+    @property
+    def follows_files(self) -> bool:
+        """It could change files, began, and has ended."""
+        call = self.call
+        return call.effect == Effect.CHANGES and bool(call.started_at and call.ended_at)
+
+    @property
+    def files_remark(self) -> str:
+        """For the head. Empty where its state or its diff says it."""
+        if not self.follows_files or self._head_says_what_changed or self.diff_is_all:
+            return ""
+        return "changes unknown" if self.call.changes is None else self._what_changed
+
+    @property
+    def _head_says_what_changed(self) -> bool:
+        """For another program's tool, files are the least of what a cut call may have done."""
+        is_cut = self.call.state == ToolState.INTERRUPTED
+        return is_cut and self.call.changes is not None and not self.is_foreign
+
+    @property
+    def is_foreign(self) -> bool:
+        """Which of its arguments matter is not known, so its subject cannot stand for them."""
+        return self.call.name not in tools.REGISTRY
+
+    @property
+    def _what_changed(self) -> str:
+        if not self.call.files_changed:
+            return "changed no files"
+        files = counted(self.call.files_changed, "file")
+        return f"{files} changed while this ran" if self.call.alongside else f"changed {files}"
+
+    @property
+    def diff_is_all(self) -> bool:
+        is_done = self.call.state == ToolState.COMPLETED
+        return bool(self.diff) and is_done and (self.call.files_changed or 0) <= 1
+
+    @property
+    def why_unknown(self) -> str:
+        """Left out where it would stand on every card, as in a session from before snapshots."""
+        why = self.call.changes_unknown or ""
+        return why if self.follows_files and why != NOT_RECORDED else ""
+
+    @property
+    def can_revert(self) -> bool:
+        return self.follows_files and bool(self.call.changes) and not self.call.reverted_by
 
     @property
     def streams(self) -> bool:

@@ -108,7 +108,7 @@ def _parse(patch: str) -> list[Line]:
             was, stays = kind != "added", kind != "removed"
             lines.append(Line(kind, old if was else None, new if stays else None, row[1:]))
             old, new = old + was, new + stays
-        elif row.startswith("\\") and lines:
+        elif row.startswith("\\ No newline") and lines:
             lines[-1].lacks_newline = True
     # Where only some lines end in CRLF, that may be the very change.
     is_crlf = all(line.text.endswith("\r") or line.lacks_newline for line in lines)

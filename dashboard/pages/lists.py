@@ -8,7 +8,7 @@ from dashboard.pages.filters import SessionFilter
 from dashboard.pages.fragments import Fragment, render
 from sessions_app.models import Session
 from sessions_app.snapshot import one_moment
-from sessions_app.timeline import fleet, triage
+from sessions_app.timeline import fleet, ready, triage
 
 
 @one_moment()
@@ -23,12 +23,17 @@ def overview(role: Role | None) -> list[Fragment]:
     tally, causes, active = triage.tally(), triage.causes(), triage.active()
     unlisted = tally.needs - sum(len(cause.entries) for cause in causes)
     is_cut = len(active) == triage.MAX_ROWS and triage.count_active() > len(active)
+    to_review = ready.listed()
+    in_review = {row.session.pk for row in to_review}
+    recent = [each for each in triage.recently_completed() if each.row.session.id not in in_review]
+    has_more = len(to_review) == ready.MAX_ROWS and ready.waiting()[ready.MAX_ROWS :].exists()
     contexts: dict[str, dict[str, object]] = {
         "welcome": {"has_provider": bool(settings.TURNWATCH.providers)},
         "tally": {"tally": tally},
         "needs": {"causes": causes, "unlisted": unlisted, "needs": tally.needs},
+        "ready": {"rows": to_review, "has_more": has_more},
         "active": {"entries": active, "has_more": is_cut},
-        "recent": {"entries": triage.recently_completed()},
+        "recent": {"entries": recent},
     }
     return [
         Fragment(name, render(f"overview/{name}.html", role, is_empty=is_empty, **context))

@@ -3,8 +3,6 @@
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Count
-
 from dashboard.access.roles import Role
 from dashboard.pages import markup
 from dashboard.pages.cards import Card, parts_of
@@ -26,8 +24,9 @@ from sessions_app.timeline.banner import Banner, banner_of
 from sessions_app.timeline.fullness import Fullness, fullness_of
 from sessions_app.timeline.glances import Glance
 from sessions_app.timeline.marks import outline_of, waterfall
+from sessions_app.timeline.reports import Reports
 from sessions_app.timeline.tree import tree_of
-from sessions_app.vocabulary import AttemptState, PartType, Purpose, ToolState
+from sessions_app.vocabulary import PartType, ToolState
 
 ATTEMPTS_PER_PAGE = 40
 
@@ -46,6 +45,7 @@ class SessionPage:
         self.session, self.role = session, role
         self._unformatted: dict[str, str] | None = {} if formats_later else None
         self._outline = glance.outline if glance else None
+        self._reports = glance.reports if glance else Reports()
         self.tree = glance.tree if glance else tree_of(session)
         self.banner = banner_of(session, self.tree, glance.failed_calls if glance else None)
         children = [row.session.id for row in self.tree.rows if row.session.parent_id == session.pk]
@@ -140,8 +140,7 @@ class SessionPage:
         if unknown := set(child_of_call.values()) - set(known):
             beyond_the_tree = rows(sessions_for_reading().filter(pk__in=unknown))
             known.update((row.session.id, row) for row in beyond_the_tree)
-        steps = _steps_done(set(child_of_call.values()))
-        failed = _failed_calls(set(child_of_call.values()))
+        reports = self._reports.of([known[pk] for pk in child_of_call.values() if pk in known])
         return [
             self._fragment(
                 "child",
@@ -149,8 +148,7 @@ class SessionPage:
                 f"slot-{call}",
                 call_id=call,
                 row=known[child],
-                steps=steps.get(child, 0),
-                failed_calls=failed.get(child, 0),
+                report=reports[child],
             )
             for call, child in child_of_call.items()
             if child in known
@@ -189,23 +187,6 @@ def growing_parts(timeline: Timeline) -> dict[str, bool]:
         for part in _parts(timeline.turns)
         if (part.open if isinstance(part, TextView) else part.state == ToolState.RUNNING)
     }
-
-
-def _steps_done(session_ids: set[UUID]) -> dict[UUID, int]:
-    """In all of each session's turns, since a restart begins a new one."""
-    if not session_ids:
-        return {}
-    replies = Attempt.objects.filter(
-        session__in=session_ids, state=AttemptState.COMPLETED, purpose=Purpose.REPLY
-    )
-    return dict(replies.values_list("session").annotate(Count("pk")))
-
-
-def _failed_calls(session_ids: set[UUID]) -> dict[UUID, int]:
-    if not session_ids:
-        return {}
-    failed = Part.objects.filter(session__in=session_ids, state=ToolState.FAILED)
-    return dict(failed.values_list("session").annotate(Count("pk")))
 
 
 def _parts(turns: list[TurnView]) -> list[TextView | ToolView]:

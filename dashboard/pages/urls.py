@@ -3,7 +3,7 @@ from django.templatetags.static import static
 from django.urls import path
 from django.views.generic import RedirectView
 
-from dashboard.pages.views import acting, reading, recovering, session, waiting
+from dashboard.pages.views import acting, changes, deciding, given, reading, recovering, session, waiting
 
 urlpatterns = [
     path("", reading.overview, name="overview"),
@@ -17,12 +17,15 @@ urlpatterns = [
     path("sessions/resume/", recovering.resume, name="resume"),
     path("sessions/dismiss/", recovering.dismiss, name="dismiss"),
     path("sessions/undismiss/", recovering.undismiss, name="undismiss"),
+    path("sessions/<uuid:pk>/given/", given.given, name="given"),
     path("sessions/<uuid:pk>/send/", acting.send, name="send"),
     path("sessions/<uuid:pk>/stop/", acting.stop, name="stop"),
     path("sessions/<uuid:pk>/settings/", acting.session_settings, name="session-settings"),
     path("sessions/<uuid:pk>/withdraw-grants/", acting.withdraw_grants, name="withdraw-grants"),
     path("tool-calls/<uuid:pk>/approve/", acting.approve, name="approve"),
     path("tool-calls/<uuid:pk>/deny/", acting.deny, name="deny"),
+    *changes.urlpatterns,
+    *deciding.urlpatterns,
     *waiting.urlpatterns,
     *session.urlpatterns,
 ]

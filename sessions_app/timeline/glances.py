@@ -12,6 +12,7 @@ from sessions_app.timeline import reading
 from sessions_app.timeline.activity import row_from
 from sessions_app.timeline.marks import Outline, outline_of
 from sessions_app.timeline.reading import Timeline
+from sessions_app.timeline.reports import Reports
 from sessions_app.timeline.tree import Tree, tree_of
 from sessions_app.timeline.views import AttemptView, ToolView, TurnView, part_view
 from sessions_app.vocabulary import EventType, ToolState
@@ -37,6 +38,7 @@ class Glance:
     failed_calls: int
     # Calls from before the stretch that have changed.
     altered: list[ToolView] = field(default_factory=list)
+    reports: Reports = field(default_factory=Reports)
 
 
 class Glances:
@@ -44,6 +46,7 @@ class Glances:
 
     def __init__(self) -> None:
         self._last: Glance | None = None
+        self._reports = Reports()
 
     def take(self, session: Session, since: int, for_newcomers: bool = False) -> Glance:
         """Newcomers may have been away for long, and so get every call that was reverted."""
@@ -62,7 +65,7 @@ class Glances:
                 events.filter(type=EventType.TOOL_REVERTED).values_list("part_id", flat=True)
             )
         late -= {p.id for turn in glance.stretch.turns for a in turn.attempts for p in a.parts}
-        return replace(glance, altered=_calls(session, late)) if late else glance
+        return replace(glance, altered=_calls(session, late) if late else [], reports=self._reports)
 
 
 def _afresh(session: Session, since: int) -> Glance:

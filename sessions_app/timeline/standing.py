@@ -10,7 +10,7 @@ from sessions_app.vocabulary import CheckState, Review
 COMMAND_CHARACTERS = 60
 
 
-def of_check(root: Session) -> Activity | None:
+def of_check(root: Session, briefly: bool = False) -> Activity | None:
     """None where there is no check, and no work to review that would miss one."""
     if not root.check_state:
         is_missed = root.check_command or root.review
@@ -18,11 +18,12 @@ def of_check(root: Session) -> Activity | None:
     command = clip(" ".join(root.check_command.split()), COMMAND_CHARACTERS)
     match state := CheckState(root.check_state):
         case CheckState.PASSED:
-            return Activity(Look.CHECKED, f"Checked: {command} passed")
+            return Activity(Look.CHECKED, "Checked" if briefly else f"Checked: {command} passed")
         case CheckState.FAILED:
-            return Activity(Look.FAILED, f"Check failed: {command}")
+            return Activity(Look.FAILED, "Check failed" if briefly else f"Check failed: {command}")
         case CheckState.STALE:
-            return Activity(Look.STALE, "The files changed after the check")
+            words = "Check is stale" if briefly else "The files changed after the check"
+            return Activity(Look.STALE, words)
         case _:
             assert_never(state)
 

@@ -1,11 +1,14 @@
 """Short phrases that several views share."""
 
+import re
 from typing import Any
 
 from sessions_app import tools
 from sessions_app.models import Part
 from sessions_app.text import clip
 from sessions_app.vocabulary import ErrorKind
+
+_MARKS = re.compile(r"^#{1,6} |^```.*|`|(?<![\w/*])\*\*(?=\w)|(?<=[\w.:])\*\*(?![\w/*])")
 
 # Per kind: a label, and a heading for the sessions that it ended.
 _CAUSES: dict[str, tuple[str, str]] = {
@@ -58,3 +61,9 @@ def subject_of(arguments: dict[str, Any] | None) -> str:
 def describe_call(call: Part) -> str:
     subject = call.subject
     return clip(f"{call.name}: {subject}" if subject else call.name, 200)
+
+
+def first_lines(markdown: str, count: int) -> str:
+    """For a glimpse in plain text: without the marks of headings, code and bold."""
+    lines = (_MARKS.sub("", line).strip() for line in markdown.splitlines())
+    return "\n".join([line for line in lines if line][:count])

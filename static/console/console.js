@@ -6,3 +6,4 @@ import "./drafts.js";
 import "./failures.js";
 import "./files.js";
 import "./comments.js";
+import "./ready.js";

@@ -43,6 +43,7 @@ document.addEventListener("patched", ({ detail: placed }) => {
   if (placed.includes(toast)) {
     dialog.close();
     fadeToast();
+    toast.querySelector("[data-follows]")?.click();
   }
 });
 dialog.addEventListener("close", () => dialog.open || dialog.replaceChildren());

@@ -1,6 +1,8 @@
 // A session's page follows new output, unless the reader has scrolled up. A reload keeps the place.
+import "./answer.js";
 import { fillOpenFolds } from "./folds.js";
 import { arrival, recall, remember, whenLeaving } from "./memory.js";
+import { unfoldReads } from "./reads.js";
 
 const NEAR_PIXELS = 60;
 const thread = document.querySelector(".thread");
@@ -39,6 +41,7 @@ export function keepingPlace(change) {
 
 function show(card) {
   following = false;
+  unfoldReads(card);
   for (let fold = card.closest("details"); fold; fold = fold.parentElement.closest("details")) {
     fold.open = true;
   }
@@ -103,7 +106,7 @@ if (thread) {
 
   document.querySelector("main").addEventListener("click", (event) => {
     // Whoever opens a fold means to read it.
-    if (event.target.closest("#turns summary")) {
+    if (event.target.closest("#turns :is(summary, .reads)")) {
       following = false;
       requestAnimationFrame(() => (following = belowView() < 1));
     }

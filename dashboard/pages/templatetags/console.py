@@ -1,6 +1,7 @@
 """The tags and filters of every page."""
 
 import os
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -10,17 +11,20 @@ from django.template.loader import render_to_string
 from django.utils.html import escape, format_html, format_html_join
 from django.utils.safestring import SafeString
 
-from dashboard.pages import figures, markup
+from dashboard.pages import changed_files, figures, markup
 from dashboard.pages.cards import Card, parts_of
 from sessions_app.config.loading import FILE_NAME
 from sessions_app.text import clip
 from sessions_app.timeline import AttemptView, TextView, ToolView, fleet, wording
 from sessions_app.timeline.activity import Activity, Look
 from sessions_app.timeline.marks import Bar, Mark
+from sessions_app.timeline.views import ChangeView
 from sessions_app.values import Usage
 from sessions_app.vocabulary import AttemptState, Purpose, ToolState
 
 register = template.Library()
+
+NAMES_IN_A_LINE = 5
 
 # Red means that it really failed.
 TONES: dict[str, str] = {
@@ -41,7 +45,7 @@ TONES: dict[str, str] = {
 for _filter in (
     *(figures.bounded, figures.compact, figures.cost, figures.dollars, figures.duration),
     *(markup.diff, markup.markdown, markup.without_terminal_codes, markup.as_on_a_terminal),
-    markup.with_code,
+    *(markup.with_code, markup.revealed),
     *(wording.after_colon, wording.cause_label, wording.counted),
 ):
     register.filter(_filter.__name__, _filter)
@@ -65,6 +69,13 @@ def tone(look: str) -> str:
 @register.filter
 def card(call: ToolView, live: bool = False) -> Card:
     return Card(call, live)
+
+
+@register.filter
+def first_names(files: Sequence[str | ChangeView]) -> SafeString:
+    paths = (file if isinstance(file, str) else file.path for file in files[:NAMES_IN_A_LINE])
+    names = format_html_join(", ", "<code>{}</code>", zip(map(changed_files.spelled, paths)))
+    return format_html("{}{}", names, " and more" if len(files) > NAMES_IN_A_LINE else "")
 
 
 @register.filter

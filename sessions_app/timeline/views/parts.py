@@ -68,6 +68,16 @@ class ToolView:
     denial_reason: str | None = None
     # What the sandbox's proxy refused to reach.
     blocked_hosts: list[str] = field(default_factory=list)
+    # Null until it has ended, and where they are unknown. `files_changed` also counts the unlisted.
+    changes: list[ChangeView] | None = None
+    changes_unknown: str | None = None
+    files_changed: int | None = None
+    # What else was at work in the folder, and may have made some of those changes.
+    alongside: list[str] = field(default_factory=list)
+    # The first files that had changed outside any call when this one began.
+    changed_before: list[str] = field(default_factory=list)
+    reverted_by: str | None = None
+    reverted_at: datetime | None = None
 
     @property
     def ran_longer(self) -> bool:
@@ -80,6 +90,7 @@ def part_view(part: Part, streamed: str) -> TextView | ToolView:
         text = part.text + streamed if is_open else part.text
         return TextView(part.pk, part.type, text, part.name or None, is_open)
     output = part.output + streamed if is_open else part.output
+    files, changes = part.call_files, part.changes
     return ToolView(
         id=part.pk,
         type=part.type,
@@ -103,4 +114,11 @@ def part_view(part: Part, streamed: str) -> TextView | ToolView:
         output_has_gap=part.output_bytes > KEPT_START + KEPT_END,
         denial_reason=part.denial_reason or None,
         blocked_hosts=part.blocked_hosts,
+        changes=None if changes is None else [ChangeView.of(change) for change in changes],
+        changes_unknown=part.changes_unknown or None,
+        files_changed=None if changes is None else files.count,
+        alongside=[str(other) for other in files.alongside],
+        changed_before=[change.path for change in files.outside],
+        reverted_by=files.reverted_by or None,
+        reverted_at=files.reverted_at,
     )
