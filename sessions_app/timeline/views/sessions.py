@@ -55,6 +55,11 @@ class SessionView:
     files_changed: int | None = None
     lines_added: int | None = None
     lines_removed: int | None = None
+    kept_branch: str | None = None
+    kept_commit: str | None = None
+    merged_into: str | None = None
+    reviewed_by: str | None = None
+    reviewed_at: datetime | None = None
     profile: str | None = None
     isolation: str = Isolation.NONE.value
     sandbox: str = Sandbox.OFF.value
@@ -105,6 +110,11 @@ class SessionView:
             files_changed=session.files_changed,
             lines_added=session.lines_added,
             lines_removed=session.lines_removed,
+            kept_branch=session.kept_branch or None,
+            kept_commit=session.kept_commit or None,
+            merged_into=session.merged_into or None,
+            reviewed_by=session.reviewed_by or None,
+            reviewed_at=session.reviewed_at,
         )
 
 
