@@ -12,7 +12,7 @@ from django.conf import settings
 from django.db.models import QuerySet
 
 from sessions_app import outputs, tool_names, toolsets
-from sessions_app.lifecycle import Lease, LeaseLost, RunTool, steps
+from sessions_app.lifecycle import Lease, LeaseLost, RunTool, blocks, steps
 from sessions_app.models import Part, Session
 from sessions_app.tools.context import Kept, Memory
 from sessions_app.values import ToolResult
@@ -94,6 +94,10 @@ class Recorded(Memory):
 
     async def give_nested_instructions(self, session: Session) -> None:
         await equipping.give_nested_instructions(session, self._call, self._lease, self._database)
+
+    def keep_blocked(self, hosts: list[str]) -> None:
+        write = partial(blocks.keep_blocked, self._lease, self._call.pk, hosts)
+        self._database.submit(write).add_done_callback(_report)
 
     def _calls_on(self, name: str) -> QuerySet[Part]:
         calls = Part.objects.filter(session=self._call.session_id, path=Part.path_for(name))

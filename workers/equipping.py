@@ -9,6 +9,7 @@ from sessions_app.instructions.briefing import Briefing
 from sessions_app.lifecycle import Lease, briefing
 from sessions_app.models import Part, Session
 from sessions_app.tools import task
+from sessions_app.vocabulary import Purpose
 from workers import mcp, tools
 from workers.database import Access
 
@@ -41,7 +42,9 @@ def built_in(session: Session) -> dict[str, tools.Offered]:
 async def give_nested_instructions(
     session: Session, call: Part, lease: Lease, database: Access
 ) -> None:
-    if paths := nested.paths_named(call.name, call.input or {}):
+    """Only for the model's own calls: setup and the check touch nothing on its behalf."""
+    is_the_models = call.attempt.purpose == Purpose.REPLY
+    if is_the_models and (paths := nested.paths_named(call.name, call.input or {})):
         workspace = Path(session.workspace)
         notes = await asyncio.to_thread(nested.notes_for, workspace, paths)
         if notes and (texts := await database.read(briefing.not_yet_given, session, notes)):

@@ -2,6 +2,8 @@
 
 from typing import TypedDict
 
+MAX_PROBLEMS_SHOWN = 3
+
 
 class Skill(TypedDict):
     name: str
@@ -31,4 +33,9 @@ class Briefing(TypedDict, total=False):
 def warnings(briefing: Briefing | None) -> list[str]:
     given = briefing or Briefing()
     faults = (server["fault"] for server in given.get("servers", {}).values())
-    return [*given.get("problems", []), *filter(None, faults)]
+    problems = given.get("problems", [])
+    if len(problems) > MAX_PROBLEMS_SHOWN:
+        more = len(problems) - MAX_PROBLEMS_SHOWN + 1
+        rest = f"{more} more of the project's files were cut or left out. Details lists them."
+        problems = [*problems[: MAX_PROBLEMS_SHOWN - 1], rest]
+    return [*problems, *filter(None, faults)]

@@ -16,6 +16,8 @@ MAX_FILES = 100
 _CUT = "[Cut here: read the file for the rest.]"
 # How a CLAUDE.md takes in another file. Only prose is followed, so never a file such as .env.
 _IMPORT = re.compile(r"^```(?s:.*?)^```|`[^`\n]*`|(?<!\S)@([\w./-]{1,200}\.md)\b", re.M)
+# What a link may lead to. A project can also hold keys, or the data folder, that a sandbox hides.
+_PROSE = re.compile(r"(\.(md|mdc|markdown|rst|txt)|rules|instructions)\Z", re.I)
 
 
 class Unreadable(Exception):
@@ -32,6 +34,8 @@ def read_inside(path: Path, bound: Path, limit: int = MAX_INSTRUCTION_BYTES) -> 
         real = path.resolve(strict=True)
         if not real.is_relative_to(bound):
             raise Outside("leads out of the project")
+        if real.name != path.name and not _PROSE.search(real.name):
+            raise Outside("is a link to a file that is not a document")
         with os.fdopen(_open_without_links(real, bound), "rb") as file:
             data = file.read(limit + 1) or b""
         text = decoding.decode(data[:limit], errors="replace") if data else ""

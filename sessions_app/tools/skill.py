@@ -35,6 +35,8 @@ def read_skill(skills: list[Skill], call: ReadSkill, context: Context) -> ToolRe
     # Not resolved: if the folder has become a link since, what it leads to is outside this.
     path = Path(os.path.normpath(context.workspace / paths[call.name]))
     wanted = path.parent / system_text(call.file, "path") if call.file else path
+    if path.is_relative_to(context.workspace):
+        context.locate(str(wanted))  # It refuses what the sandbox hides.
     try:
         text, is_whole = read_inside(wanted, path.parent, MAX_SKILL_BYTES)
     except Unreadable as why:

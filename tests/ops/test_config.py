@@ -67,7 +67,7 @@ WRONG = [
     (f'{LOCAL}transport = "websocket"', 'transport: "websocket" needs protocol = "openai-resp'),
     (f'{LOCAL}region = "us-east-1"', 'providers.local.region: this setting needs protocol = "bed'),
     ('[providers.x]\nprotocol = "anthropic"\nregion = "us"', "x.region: this setting needs a proj"),
-    ('[[watch]]\nname = "a"\nurl = "http://a"\nsource = "native"', "The choices are opencode"),
+    ('[[watch]]\nname = "a"\nurl = "http://a"\nkind = "native"', "The choices are opencode"),
     ('[prices]\nurl = "here"', "prices.url: must be an address"),
     (f'{LOCAL}headers = {{ A = "b\\nc" }}', "providers.local.headers.A: must be one line"),
     (f"{LOCAL}body = {{ day = 2026-01-01 }}", "providers.local.body: JSON has no dates"),
@@ -152,7 +152,7 @@ def test_every_documented_example_loads(load, example):
     assert load(example) != Config()
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
 @pytest.mark.parametrize("content", ["", "#", "#" + "\u8a2d\u5b9a" * 200])
 def test_a_file_with_little_ascii_in_it_still_opens(load, encoding, content):
     assert load(content.encode(encoding)) == Config()

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Any, Self
 
 import msgspec
@@ -14,6 +15,7 @@ from sessions_app.text import clip, storable, storable_json
 from workers.mcp import schemas
 
 MAX_DESCRIPTION_CHARACTERS = 4096
+MAX_MISFITS = 100
 
 
 @dataclass(frozen=True)
@@ -53,29 +55,29 @@ class RemoteTool:
         arguments = {own_keys.get(key, key): value for key, value in input.items()}
         if storable_json(arguments) != arguments:
             raise msgspec.ValidationError("An argument holds a NUL or half of a surrogate pair")
-        if self._misfit(arguments):
-            # Models often send null for an option that they mean to leave out.
-            arguments = {key: value for key, value in arguments.items() if value is not None}
-        if misfit := self._misfit(arguments):
+        misfits = self._misfits(arguments)
+        # Models often send null for an option that they mean to leave out.
+        refused = {str(misfit.absolute_path[0]) for misfit in misfits if misfit.absolute_path}
+        if nulls := {key for key in refused if arguments[key] is None}:
+            arguments = {key: value for key, value in arguments.items() if key not in nulls}
+            misfits = self._misfits(arguments)
+        if misfit := exceptions.best_match(misfits):
             place = f" at `{misfit.json_path}`" if misfit.absolute_path else ""
             raise msgspec.ValidationError(f"{clip(misfit.message, 150)}{place}")
         return arguments
 
-    def _misfit(self, arguments: dict[str, Any]) -> exceptions.ValidationError | None:
+    def _misfits(self, arguments: dict[str, Any]) -> list[exceptions.ValidationError]:
         try:
-            return _first_misfit(self.schema, arguments)
+            return _misfits(self.schema, arguments)
         except Exception:
             # A broken schema fails in any way. The model was given the mended one.
-            return _first_misfit(self._portable, arguments)
+            return _misfits(self._portable, arguments)
 
 
-def _first_misfit(schema: dict[str, Any], arguments: object) -> exceptions.ValidationError | None:
+def _misfits(schema: dict[str, Any], arguments: Any) -> list[exceptions.ValidationError]:
     dialect = validators.validator_for(schema, default=Draft202012Validator)
     dialect.check_schema(schema)
     # The server judges patterns: they are not Python's, and a slow one would hold every turn up.
     lenient = validators.extend(dialect, {"pattern": lambda *given: None})
     # With a registry of its own, no `$ref` is fetched from the network.
-    found: exceptions.ValidationError | None = exceptions.best_match(
-        lenient(schema, registry=Registry()).iter_errors(arguments)
-    )
-    return found
+    return list(islice(lenient(schema, registry=Registry()).iter_errors(arguments), MAX_MISFITS))

@@ -12,8 +12,9 @@ from typing import Any
 import msgspec
 
 from sessions_app.text import clip
+from sessions_app.tool_names import server_of
 from sessions_app.tools import usual
-from workers.tools.specs import Toolset
+from workers.tools.specs import Toolset, check
 
 # What chat templates put around a name: `functions.read:0`, `read<|channel|>commentary`.
 _DECORATED = re.compile(
@@ -51,6 +52,8 @@ def meant_by(name: str, input: dict[str, Any], toolset: Toolset | None = None) -
     tools = usual() if toolset is None else toolset
     call = Meant(name, dict(input))
     _mend_name(call, tools)
+    if server_of(call.name) and check(call.name, call.input, tools) is None:
+        return call  # Unlike ours, a server's tool may take arguments that it does not list.
     if tool := tools.get(call.name):
         properties = tool.parameters["properties"]
         _unwrap(call, properties)

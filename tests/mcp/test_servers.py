@@ -1,0 +1,197 @@
+"""Servers that page, hang, die or never start."""
+
+import json
+import subprocess
+import sys
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
+
+import psutil
+import pytest
+
+from sessions_app import tool_names
+from sessions_app.config.schema import McpServer
+from sessions_app.timeline import SessionView
+from tests.mcp.conftest import AWKWARD
+from tests.support.processes import is_gone
+from tests.support.waiting import wait_until
+from workers.lab import call, reply
+from workers.mcp import servers
+
+FIND = tool_names.of("t", "issues.find")
+
+
+@pytest.fixture
+def log(tmp_path):
+    return tmp_path / "log"
+
+
+def awkward(log, mode="", **settings):
+    return McpServer(command=[*AWKWARD, str(log), mode], **settings)
+
+
+def calls_in(log):
+    return [line for line in log.read_text().split() if not line.isdigit()]
+
+
+def test_every_page_is_offered_under_valid_names_and_calls_are_checked(rig, set_up, log):
+    set_up(mcp={"t": awkward(log)})
+    key = tool_names.fit("$filter")
+    script = rig.lab.steps(
+        "",
+        reply(
+            call(FIND, **{key: "open", "n": "3"}),
+            call(FIND, **{key: []}),
+            call("t__fail", reason="Kept, since this tool takes any argument."),
+            call("t__refuse"),
+        ),
+        reply("Done."),
+    )
+
+    found, malformed, failed, refused = rig.finish(rig.start(protocol="anthropic"))
+
+    assert len(set(script.requests[0].tools[7:])) == 9
+    assert found.output == 'issues.find got {"$filter": "open", "n": 3}'
+    assert (malformed.state, malformed.reason) == ("not_run", "malformed")
+    assert (failed.state, "Kept" in failed.output) == ("failed", True)
+    assert (refused.state, refused.output[-14:]) == ("failed", "No such issue.")
+    assert calls_in(log) == ["issues.find", "fail", "refuse"]
+
+
+def test_a_large_result_is_cut_for_the_model_and_can_be_paged(rig, set_up, log):
+    def page(seen):
+        name = json.loads(seen.results[0].text.partition("read ")[2].partition("]")[0])["path"]
+        return reply(call("read", path=name, offset=100_000, limit=1))
+
+    set_up(mcp={"t": awkward(log)})
+    rig.lab.steps("", reply(call("t__large")), page, reply("Done."))
+
+    large, paged = rig.finish(rig.start())
+
+    assert len(large.output) < 31_000
+    assert paged.output.startswith("100000\tline 100000\n")
+
+
+def test_a_call_with_no_answer_is_unknown_and_never_sent_twice(rig, set_up, log):
+    set_up(mcp={"t": awkward(log, timeout_seconds=2)})
+    rig.lab.steps("", reply(call("t__hang"), call("t__die"), call("t__grow")), reply("Done."))
+
+    calls = rig.finish(rig.start())
+
+    assert [each.state for each in calls] == ["interrupted", "interrupted", "completed"]
+    assert calls[0].summary == "the MCP server t gave no answer within 2 s"
+    assert calls_in(log) == ["hang", "die", "grow"]
+    script = rig.lab.script("later", reply("Done."))
+
+    def offered_later():
+        rig.finish(rig.start("later"))
+        return "t__grown" in script.requests[-1].tools
+
+    wait_until(offered_later, "the changed list")
+
+
+def test_a_session_has_only_its_own_servers_and_tools(rig, set_up, log, monkeypatch):
+    set_up(mcp={"t": awkward(log), "other": awkward(log)})
+    script = rig.lab.steps("", reply(call("other__grow"), call("T__Die")), reply("Done."))
+
+    session = rig.start(tools=["read", "t__fail", "t__typo"])
+
+    assert [each.reason for each in rig.finish(session)] == ["unknown_tool"] * 2
+    assert (script.requests[0].tools, calls_in(log)) == (["read", "t__fail"], [])
+    assert warnings_of(rig, session) == ["The MCP server t does not have t__typo."]
+
+    monkeypatch.setattr(servers, "MAX_TOOLS_OFFERED", 20)
+    script = rig.lab.script("crowded", reply("Done."))
+    rig.finish(crowded := rig.start("crowded"))
+    assert len(script.requests[0].tools) == 20
+    assert "so 5 were left out" in warnings_of(rig, crowded)[0]
+
+
+def warnings_of(rig, session):
+    return SessionView.of(rig.record.fresh(session)).warnings
+
+
+def test_servers_that_are_down_are_shown_with_their_cause_and_stop_nobody(
+    rig, set_up, log, monkeypatch, operator
+):
+    monkeypatch.setenv("TRACKER_TOKEN", "hunter2")
+    causes = {
+        "its program, no-such-program, was not found": McpServer(command=["no-such-program"]),
+        'it exited, having written "Error: [hidden] has expired"': awkward(
+            log, "crash", env=["TRACKER_TOKEN"]
+        ),
+        "it did not answer within 0.2 s": awkward(log, "silent", start_seconds=0.2),
+        "the pages of its list of tools go round in a circle": awkward(log, "circle"),
+        "the variable UNSET_KEY is not set": McpServer(
+            url="http://127.0.0.1:1", api_key_env="UNSET_KEY"
+        ),
+    }
+    set_up(mcp={f"s{number}": server for number, server in enumerate(causes.values())})
+    rig.lab.script("", reply("Done."))
+
+    for session in (with_all := rig.start(), with_none := rig.start(mcp=[])):
+        rig.finish(session)
+        assert rig.record.fresh(session).state == "completed"
+
+    assert [said.partition(": ")[2][:-1] for said in warnings_of(rig, with_all)] == list(causes)
+    assert warnings_of(rig, with_none) == []
+    assert "The MCP server s0 was down" in operator.get(with_all).text
+
+
+class Gateway(BaseHTTPRequestHandler):
+    """In front of a server, it wants a key, and gives up on each call."""
+
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.methods.append(method := request["method"])
+        about = {"capabilities": {"tools": {}}, "serverInfo": {"name": "g", "version": "1"}}
+        result = {
+            "initialize": {"protocolVersion": "2025-06-18", **about},
+            "tools/list": {"tools": [{"name": "pay", "inputSchema": {"type": "object"}}]},
+        }.get(method)
+        status = 200 if result else {"tools/call": 504, "server/discover": 400}.get(method, 202)
+        status = status if self.headers["Authorization"] == "Bearer right" else 401
+        body = json.dumps({"jsonrpc": "2.0", "id": request.get("id"), "result": result})
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.end_headers()
+        self.wfile.write(body.encode() if status == 200 else b"")
+
+
+def test_a_key_is_sent_and_a_gateways_timeout_is_no_answer(rig, set_up, monkeypatch, operator):
+    monkeypatch.setenv("RIGHT", "right\n")
+    monkeypatch.setenv("WRONG", "wrong")
+    with ThreadingHTTPServer(("127.0.0.1", 0), Gateway) as gateway:
+        gateway.methods = []
+        Thread(target=gateway.serve_forever, args=[0.05], daemon=True).start()
+        url = f"http://127.0.0.1:{gateway.server_port}"
+        set_up(mcp={k.lower(): McpServer(url=url, api_key_env=k) for k in ("RIGHT", "WRONG")})
+        rig.lab.steps("", reply(call("right__pay")), reply("Done."))
+        [paid] = rig.finish(session := rig.start())
+        gateway.shutdown()
+
+    assert (paid.state, gateway.methods.count("tools/call")) == ("interrupted", 1)
+    assert warnings_of(rig, session)[0].endswith("it refused the key in WRONG.")
+
+
+@pytest.mark.slow
+def test_the_sdk_is_not_imported_without_a_server():
+    start = "import django, sys; django.setup(); import workers.main; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", start], capture_output=True, check=True).stdout
+    assert {b"workers.mcp.servers", b"mcp"} & set(loaded.split()) == {b"workers.mcp.servers"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("ending", ["kill", "stop"])
+def test_no_server_outlives_its_worker_and_the_workers_page_shows_them(new_stack, log, ending):
+    # Behind a shell, as behind npx, and deaf to both its input's end and SIGTERM.
+    behind = ["/bin/sh", "-c", '"$@"; true', "sh", *awkward(log, "stubborn").command]
+    stack = new_stack(mcp={"t": {"command": behind}, "gone": {"command": ["no-such-program"]}})
+    stack.start()
+    wait_until(lambda: log.exists() and log.read_text(), "the server")
+    server = psutil.Process(int(log.read_text()))
+    wait_until(lambda: "'tools': 9" in str(stack.query("Worker.objects.get().mcp_servers")))
+
+    getattr(stack.workers[0], ending)()
+
+    wait_until(lambda: is_gone(server), "the server to end")
