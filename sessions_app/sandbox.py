@@ -51,7 +51,7 @@ def unavailable() -> str:
 def require(session: Session) -> None:
     """Law 13: a session that asked for a sandbox gets one, or runs nothing."""
     if session.sandbox != Sandbox.OFF and (cause := unavailable()):
-        raise Conflict(cause)
+        raise Conflict(f"Nothing was run. {cause}")
 
 
 def forget(root_id: UUID) -> None:

@@ -35,7 +35,7 @@ trap : TERM; exec 3>&2 2>/dev/null; (exec "$@" 2>&3 3>&-); status=$?
 kill -0 -1 && printf '\\n[Processes left in the background were stopped.]'; exit $status"""
 _NOTHING = ("/bin/sh", "-c", ":")
 _START_SECONDS = 30
-_OR_ELSE = 'or start a session with sandbox = "off". Nothing was run.'
+_OR_ELSE = 'or start a session with sandbox = "off".'
 
 _helper = namespaces.Helper(PYTHON)
 atexit.register(_helper.close)
@@ -73,7 +73,7 @@ def layout_for(bounds: Bounds) -> Layout:
 @contextmanager
 def _or_nothing(bounds: Bounds) -> Iterator[None]:
     if cause := unavailable(bounds.open_to_models):
-        raise ToolError("no sandbox", cause)
+        raise ToolError("no sandbox", f"Nothing was run. {cause}")
     try:
         yield
     except (_NotStarted, OutOfBounds) as error:
