@@ -1,10 +1,14 @@
 from django.contrib import admin
 from django.urls import include, path
 
+from dashboard.hooks import views as hooks
+from sessions_app.mirrors.claude_code.hook_settings import ROUTE
+
 urlpatterns = [
     path("", include("dashboard.access.urls")),
     path("", include("dashboard.api.urls")),
     path("", include("dashboard.imports.urls")),
+    path(ROUTE, hooks.claude_code),
     path("admin/", admin.site.urls),
     path("", include("dashboard.pages.urls")),
 ]

@@ -15,17 +15,19 @@ COMMANDS = {
     "user": "Add and manage people.",
     "export": "Write a session and its descendants as JSON.",
     "import": "Read Turnwatch's or other tools' files.",
+    "hook": "Let people approve Claude Code's calls from here, or stop that.",
     "prune": "Delete old session trees.",
     "demo": "Play simulated sessions on the running workers.",
     "audit": "Check the stored record against the laws.",
     "check-config": "Check the settings file, and print the settings in force.",
+    "doctor": "Try each part of the installation, and say how to mend each fault.",
     "prepare": "Migrate the database and create the first admin.",
     "web": "Run one web process.",
     "worker": "Run one worker.",
 }
 # These have a module here, since they start before Django or choose its settings. The others are
 # management commands.
-STARTERS = ("up", "check-config", "prepare", "web", "worker")
+STARTERS = ("up", "check-config", "doctor", "prepare", "web", "worker")
 
 
 def main() -> None:

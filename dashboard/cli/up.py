@@ -6,9 +6,11 @@ from dashboard.cli.arguments import Parser
 from dashboard.data_folder import DataFolder
 from dashboard.supervisor import listening
 from dashboard.supervisor.up import Supervisor, UpOptions
+from sessions_app.config.errors import WrongValue, suggest
 from sessions_app.config.loading import warnings_about
 from sessions_app.config.rules import check_url
 from sessions_app.config.vendors import VENDORS
+from sessions_app.config.watching import WATCHED_IN_FOLDERS
 
 
 def main(arguments: list[str]) -> None:
@@ -21,12 +23,13 @@ def main(arguments: list[str]) -> None:
         "--watch",
         action="append",
         default=[],
-        metavar="URL",
-        help="follow a running `opencode serve`; may be repeated",
+        metavar="WHAT",
+        help=f"follow {', '.join(WATCHED_IN_FOLDERS)}, or an `opencode serve` by its URL; "
+        "may be repeated",
     )
     options = parser.parse_args(arguments)
-    for url in options.watch:
-        check_url("--watch", url)
+    for what in options.watch:
+        _check_watched(what)
     if options.watch:
         os.environ["TURNWATCH_WATCH"] = " ".join(
             [environment.text("TURNWATCH_WATCH"), *options.watch]
@@ -53,3 +56,14 @@ def main(arguments: list[str]) -> None:
             notes=notes,
         )
         sys.exit(Supervisor(chosen).run())
+
+
+def _check_watched(what: str) -> None:
+    if what in WATCHED_IN_FOLDERS:
+        return
+    if what.replace("-", "").isalpha():
+        hint = suggest(what, WATCHED_IN_FOLDERS)
+        raise WrongValue(
+            "--watch", f"must be an address such as http://HOST:PORT, or a tool. {hint}"
+        )
+    check_url("--watch", what)

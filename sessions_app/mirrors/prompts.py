@@ -1,5 +1,7 @@
 """The prompts that Turnwatch sends to another tool. It stores them, and they are read back."""
 
+from collections.abc import Mapping
+
 from sessions_app.vocabulary import Trigger
 
 RESUME = (
@@ -7,6 +9,16 @@ RESUME = (
     "was running then may have taken effect, so check before you repeat it."
 )
 _RESULT_TAG = "[Turnwatch: subagent result]"
+
+
+def restart(children: Mapping[str, str]) -> str:
+    """For a root whose subagents cannot be addressed. `children` has their titles by their ids."""
+    listed = "".join(f'\n- {child_id} ("{title}")' for child_id, title in children.items())
+    return (
+        "[Turnwatch: resume] These subagents ended without a result. Have each go on from where it "
+        "stopped, or else give its task to a new one, and then finish your own. What they ran may "
+        f"have taken effect, so check before anything is repeated.\n{listed}"
+    )
 
 
 def subagent_result(child_id: str, title: str, answer: str) -> str:

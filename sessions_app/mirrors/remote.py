@@ -1,7 +1,7 @@
 """What people do to a watched session. It goes to its source; the watcher shows the result."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from uuid import UUID
 
@@ -9,14 +9,14 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from sessions_app.config.schema import Watch
-from sessions_app.lifecycle import validation
-from sessions_app.lifecycle.change import changing_session
+from sessions_app.lifecycle import sets, validation
+from sessions_app.lifecycle.change import Change, changing_session
 from sessions_app.lifecycle.queueing import resumable_turn
 from sessions_app.mirrors import prompts, servers, sources
 from sessions_app.mirrors.sources import Ability, Decision, Gone, MirrorSource, NoContact
 from sessions_app.models import Handover, Part, Session, Turn
 from sessions_app.refusals import Conflict, Invalid, Refused
-from sessions_app.vocabulary import EventType, ToolState, TurnState
+from sessions_app.vocabulary import EventType, ToolState, Trigger, TurnState
 
 # How long an action waits for the watcher to show its effect.
 PATIENCE_SECONDS = 15
@@ -40,35 +40,78 @@ def submit_prompt(
 
 
 def resume(session: Session, actor: str, model: str | None, turn_id: UUID | None) -> Turn:
-    _require_same_model(session, model, None)
-    earlier = _turn_ids(session)
-    with changing_session(session.pk, actor) as (change, locked):
-        cut = resumable_turn(locked)
-        # The mark keeps a second press from sending a second prompt before the first one shows.
-        if cut is None or turn_id not in (None, cut.pk) or _was_just_resumed(cut):
-            raise Conflict(
-                "There is nothing to resume: it finished, is running, or was resumed already."
-            )
-        change.emit(locked, EventType.TURN_RESUME_REQUESTED, cut)
+    return sets.only(resume_all({session: turn_id}, actor, model))
+
+
+def resume_all(
+    shown: Mapping[Session, UUID | None], actor: str, model: str | None
+) -> sets.Results[Turn]:
+    """Children first. Those that are restarted through one root share one order, and its turn."""
+    orders: dict[Session, dict[Session, UUID | None]] = {}
+    for session in sorted(shown, key=lambda each: -each.depth):
+        source = sources.registry().get(session.source)
+        addressee = session.root if source and source.restarts_through_root else session
+        orders.setdefault(addressee, {})[session] = shown[session]
+    results: sets.Results[Turn] = {}
+    for addressee, meant in orders.items():
+        try:
+            result: Turn | Refused = _resume(addressee, meant, actor, model)
+        except Refused as refusal:
+            result = refusal
+        results |= dict.fromkeys((session.pk for session in meant), result)
+    return results
+
+
+def _resume(
+    addressee: Session, meant: dict[Session, UUID | None], actor: str, model: str | None
+) -> Turn:
+    _require_same_model(addressee, model, None)
+    earlier = _turn_ids(addressee)
+    below = [session for session in meant if session != addressee]
+    text = prompts.restart({s.external_id: s.title for s in below}) if below else prompts.RESUME
+    with changing_session(addressee.pk, actor) as (change, locked):
+        cuts = [_mark(change, session, turn_id, addressee) for session, turn_id in meant.items()]
         # Before the order, since the result may come before this process hears that it was taken.
+        owed = {"after_position": cuts[0].position or 0}
         made_handover = (
-            locked.parent_id is not None
-            and Handover.objects.get_or_create({"after_position": cut.position or 0}, child=locked)[
-                1
-            ]
+            locked.parent_id is not None and Handover.objects.get_or_create(owed, child=locked)[1]
         )
     try:
-        with _ordering(session, Ability.RESUME) as (source, watch):
-            source.resume(watch, session, prompts.RESUME)
+        with _ordering(addressee, Ability.RESUME) as (source, watch):
+            source.resume(watch, addressee, text)
     except Unanswered:
         raise
     except Refused:
-        with changing_session(session.pk, actor) as (change, locked):
-            change.emit(locked, EventType.TURN_RESUME_REFUSED, cut)
+        with changing_session(addressee.pk, actor) as (change, locked):
+            for cut in cuts:
+                change.emit(change.session(cut.session_id), EventType.TURN_RESUME_REFUSED, cut)
             if made_handover:
                 Handover.objects.filter(child=locked).delete()
         raise
-    return _new_turn(session, earlier, prompts.RESUME, actor)
+    turn = _new_turn(addressee, earlier, text, actor)
+    if below:
+        _hand_to_root(addressee, [cut for cut in cuts if cut.session_id != addressee.pk], actor)
+    return turn
+
+
+def _mark(change: Change, session: Session, turn_id: UUID | None, addressee: Session) -> Turn:
+    """The mark keeps a second press from sending a second prompt before the first one shows."""
+    locked = change.session(session.pk)
+    cut = resumable_turn(locked)
+    if cut is None or turn_id not in (None, cut.pk) or _was_resumed(cut, addressee):
+        raise Conflict(
+            "There is nothing to resume: it finished, is running, or was resumed already."
+        )
+    change.emit(locked, EventType.TURN_RESUME_REQUESTED, cut)
+    return cut
+
+
+def _hand_to_root(root: Session, cuts: list[Turn], actor: str) -> None:
+    """The root may give their tasks to new subagents, and these would stay flagged for good."""
+    with changing_session(root.pk, actor) as (change, _):
+        for cut in Turn.objects.filter(pk__in=[cut.pk for cut in cuts], dismissed_at=None):
+            change.update(change.track_turn(cut), dismissed_at=change.now)
+            change.emit(change.session(cut.session_id), EventType.SESSION_DISMISSED, cut)
 
 
 def stop(session: Session, actor: str) -> bool:
@@ -122,9 +165,9 @@ def deny(session: Session, part_id: UUID, actor: str, reason: str) -> Part:
 
 def _answer(session: Session, part_id: UUID, actor: str, decision: Decision, reason: str) -> Part:
     waiting = Part.objects.filter(pk=part_id, state=ToolState.AWAITING_APPROVAL)
-    request = (waiting.values_list("replay", flat=True).first() or {}).get("permission")
-    if not request:
-        raise Conflict(_ANSWERED)
+    replay, how_to_answer = waiting.values_list("replay", "summary").first() or ({}, "")
+    if not (request := replay.get("permission")):
+        raise Conflict(how_to_answer or _ANSWERED)
     with _ordering(session, Ability.APPROVE, if_gone=_ANSWERED) as (source, watch):
         source.answer(watch, session, request, decision, reason)
     with changing_session(session.pk, actor) as (change, locked):
@@ -140,12 +183,14 @@ def _require_same_model(session: Session, model: str | None, variant: str | None
         raise Invalid(f"A watched session keeps its model. Change that in {session.source}.")
 
 
-def _was_just_resumed(cut: Turn) -> bool:
+def _was_resumed(cut: Turn, addressee: Session) -> bool:
     marks = cut.session.events.filter(turn=cut, type__in=_RESUME_MARKS)
     last = marks.order_by("seq").last()
     if last is None or last.type != EventType.TURN_RESUME_REQUESTED:
         return False
-    return (timezone.now() - last.created_at).total_seconds() < 4 * PATIENCE_SECONDS
+    is_recent = (timezone.now() - last.created_at).total_seconds() < 4 * PATIENCE_SECONDS
+    taken_up = addressee.turns.filter(trigger=Trigger.RESUME, created_at__gte=last.created_at)
+    return is_recent or taken_up.exists()
 
 
 @contextmanager
@@ -157,7 +202,11 @@ def _ordering(
     if watch is None or watch.kind != session.source:
         raise Conflict(f"{session.watch} is no longer watched, so this session is read-only.")
     if ability not in sources.abilities_of(session):
-        raise Conflict(f"Turnwatch cannot {ability} for {session.source}. Do it there.")
+        source = sources.registry()[session.source]
+        root = session.root
+        command = source.command_to_copy(watch, root.external_id, root.workspace)
+        how = f": {command}" if command and ability == Ability.RESUME else "."
+        raise Conflict(f"Turnwatch cannot {ability} for {session.source}. Do it there{how}")
     try:
         yield sources.registry()[session.source], watch
     except Gone:

@@ -32,8 +32,7 @@ class ServerStatus:
 
 
 def configured(name: str) -> Watch | None:
-    watches: list[Watch] = settings.TURNWATCH.watch
-    return next((watch for watch in watches if watch.name == name), None)
+    return sources.watch_named(name)
 
 
 def statuses() -> list[ServerStatus]:

@@ -8,6 +8,7 @@ from enum import StrEnum
 from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol
 
+from django.conf import settings
 from django.utils.module_loading import import_string
 
 from sessions_app.config.schema import Watch
@@ -20,7 +21,10 @@ if TYPE_CHECKING:
     from sessions_app.mirrors.writer import Mirror
     from sessions_app.models import Session
 
-_BUILT_IN = ["sessions_app.mirrors.opencode.source.Opencode"]
+_BUILT_IN = [
+    "sessions_app.mirrors.opencode.source.Opencode",
+    "sessions_app.mirrors.claude_code.source.ClaudeCode",
+]
 # What a caller means by naming no source. Its ids were stored before there were others.
 DEFAULT = Source.OPENCODE.value
 
@@ -67,6 +71,16 @@ class MirrorSource:
     # IMPORT: what its files are, as in "this is not ...", and how a person saves one, in HTML.
     file_kinds: ClassVar[str] = ""
     file_help: ClassVar[str] = ""
+    # RESUME: a subagent cannot be addressed, so its root is asked to start it again.
+    restarts_through_root: ClassVar[bool] = False
+
+    def abilities_on(self, watch: Watch | None) -> frozenset[Ability]:
+        """Where some depend on the `[[watch]]` entry. It is None once that has been removed."""
+        return self.abilities
+
+    def command_to_copy(self, watch: Watch | None, external_id: str, workspace: str) -> str:
+        """What a person types to go on with a root session in the tool itself, if anything."""
+        return ""
 
     def recognizes(self, values: list[Any]) -> bool:
         """IMPORT. `values` are the JSON values of one file."""
@@ -133,7 +147,12 @@ def abilities_of(session: HasSource) -> frozenset[Ability]:
     if session.source == Source.NATIVE:
         return ACTIONS
     source = registry().get(session.source) if session.watch else None
-    return source.abilities & ACTIONS if source else frozenset()
+    return source.abilities_on(watch_named(session.watch)) & ACTIONS if source else frozenset()
+
+
+def watch_named(name: str | None) -> Watch | None:
+    watches: list[Watch] = settings.TURNWATCH.watch
+    return next((watch for watch in watches if watch.name == name), None)
 
 
 def unrecognized(place: str, value: Any) -> Invalid:

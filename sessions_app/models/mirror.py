@@ -3,6 +3,8 @@ import zlib
 from django.db import models
 from django.utils import timezone
 
+from sessions_app.models.base import Record
+
 
 class Original(models.Model):
     """What a mirror was made from: the imported file, or the server's last settled answer."""
@@ -68,3 +70,29 @@ class Handover(models.Model):
 
     def __str__(self) -> str:
         return f"Result of {self.child_id}"
+
+
+class HookToken(models.Model):
+    """Lets one installed hook ask for approvals. It belongs to no user, and can do nothing else."""
+
+    settings_file = models.TextField(unique=True, help_text="Where the hook was installed.")
+    digest = models.CharField(max_length=64, unique=True, help_text="SHA-256")
+    created_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return self.settings_file
+
+
+class ApprovalRequest(Record):
+    """A tool's hook waits for a person's answer. The row lasts as long as the wait."""
+
+    external_id = models.CharField(max_length=200, help_text="Of the session that asks.")
+    name = models.CharField(max_length=200, help_text="Of the tool that would run.")
+    input = models.JSONField()
+    standing = models.JSONField(default=list, help_text="What Always would allow, as offered.")
+    held_until = models.DateTimeField(help_text="Renewed by the web process that waits.")
+    decision = models.CharField(max_length=10, blank=True)
+    reason = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return f"{self.name} in {self.external_id}"

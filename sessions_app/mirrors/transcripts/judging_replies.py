@@ -80,7 +80,7 @@ def _judge(reply: Reply, setting: Setting, is_last: bool) -> JudgedAttempt:
     )
     for index, item in enumerate(reply.parts):
         if isinstance(item, Call):
-            attempt.parts.append(_judge_call(item, str(index), attempt, setting))
+            attempt.parts.append(_judge_call(item, item.call_id or str(index), attempt, setting))
         else:
             # Text is stored only once it is whole.
             attempt.parts.append(
@@ -178,6 +178,8 @@ def _hold_for_approval(reply: Reply, attempt: JudgedAttempt, live: Live) -> None
                 break
     if live.is_asking and not live.asked:
         held = [part for call, part in unanswered if call.effect != Effect.DELEGATES][:1]
+        for part in held:
+            part.summary = "It is asking in its own terminal. Answer it there."
     for part in held:
         part.state, part.started_at = ToolState.AWAITING_APPROVAL, None
 

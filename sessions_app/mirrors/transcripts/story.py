@@ -96,6 +96,8 @@ class Live(Struct, frozen=True):
     since: int = 0
     # Since when it has had nothing to do, where it says so.
     idle_since: int | None = None
+    # It is busy, so an ending that is later than this may not be its last word.
+    busy_after: int | None = None
     # It is asking for an approval in its own terminal.
     is_asking: bool = False
     asked: tuple[Asked, ...] = ()

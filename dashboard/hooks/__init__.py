@@ -1,0 +1,1 @@
+"""Where another tool's hook asks for approvals."""

@@ -1,0 +1,1 @@
+"""Claude Code as a source: its transcripts, its processes and its hook."""

@@ -1,0 +1,105 @@
+"""Claude Code: where its files are, how its processes are found, and how it is resumed."""
+
+import time
+from collections.abc import Mapping
+from pathlib import Path, PurePath
+
+from msgspec.structs import replace
+
+from sessions_app.config.schema import Watch
+from sessions_app.mirrors.claude_code import approvals, processes, reader, rows
+from sessions_app.mirrors.sources import Ability, Decision
+from sessions_app.mirrors.transcripts.inventory import stamp_of
+from sessions_app.mirrors.transcripts.reading import Reader, Row
+from sessions_app.mirrors.transcripts.source import FolderSource
+from sessions_app.mirrors.transcripts.story import Live
+from sessions_app.models import Session
+from sessions_app.vocabulary import Source
+
+# Claude Code says within this time whether it goes on after a reply that seemed to be the last.
+AFTERTHOUGHT_SECONDS = 1.0
+
+
+class ClaudeCode(FolderSource):
+    name = Source.CLAUDE_CODE.value
+    abilities = FolderSource.abilities | {Ability.APPROVE}
+    file_kinds = "a transcript of Claude Code's"
+    file_help = (
+        "From Claude Code: transcripts from <code>~/.claude/projects</code>, "
+        "or a zip of that folder."
+    )
+    title = rows.TITLE
+    program = "claude"
+    home_variable = "CLAUDE_CONFIG_DIR"
+    usual_home = "~/.claude"
+    transcripts_folder = "projects"
+
+    def is_transcript(self, path: PurePath) -> bool:
+        if path.suffix != ".jsonl":
+            return False
+        is_child = path.name.startswith("agent-") and "subagents" in path.parts[-4:]
+        return is_child or path.match("projects/*/*")
+
+    def is_home(self, names: set[str]) -> bool:
+        others = {".credentials.json", "history.jsonl", "sessions", "settings.json", "todos"}
+        if self.transcripts_folder in names:
+            return not names.isdisjoint(others)
+        # `projects` itself: each folder in it is named for a path, with "-" for "/".
+        shown = [name for name in names if not name.startswith(".")]
+        return bool(shown) and all(name.startswith("-") for name in shown)
+
+    def opens(self, row: Row) -> bool:
+        kind = rows.string(row, "type")
+        is_ours = not row.keys().isdisjoint(("sessionId", "leafUuid", "snapshot"))
+        return is_ours and (kind in reader.TELLING or kind in reader.BOOKKEEPING)
+
+    def sidecar(self, path: PurePath) -> PurePath | None:
+        return path.with_suffix(".meta.json") if path.name.startswith("agent-") else None
+
+    def reader(self, path: PurePath, sidecar: Row | None) -> Reader:
+        return reader.TranscriptReader(path, sidecar)
+
+    def root_file(self, path: Path) -> Path:
+        if "subagents" not in path.parts[-4:]:
+            return path
+        session = next(each for each in path.parents if each.name == "subagents").parent
+        return session.with_name(f"{session.name}.jsonl")
+
+    def remind(self, of: Reader, witnessed: set[str]) -> None:
+        if isinstance(of, reader.TranscriptReader):
+            of.witnessed = witnessed
+
+    def living(self, home: Path, asked: Mapping[str, Path]) -> dict[str, Live]:
+        found = processes.living(home, set(map(rows.session_of, asked)))
+        requests = approvals.asked_in(asked) if found else {}
+        lives = {}
+        for external_id, path in asked.items():
+            if live := found.get(session := rows.session_of(external_id)):
+                # The status is the root's, which may rest while a subagent works.
+                own = live if external_id == session else Live(since=live.since, busy_after=0)
+                lives[external_id] = replace(
+                    own,
+                    asked=requests.get(external_id, ()),
+                    busy_after=None if own.busy_after is None else _quiet_since(path),
+                )
+        return lives
+
+    def resume_arguments(self, external_id: str, text: str) -> list[str]:
+        # Some options take any number of values, so `command` is followed by another option.
+        return ["-p", text, "--resume", external_id]
+
+    def arguments_to_copy(self, external_id: str) -> list[str]:
+        return ["--resume", external_id]
+
+    def answer(
+        self, watch: Watch, session: Session, request: str, decision: Decision, reason: str
+    ) -> None:
+        approvals.answer(request, decision, reason)
+
+
+def _quiet_since(path: Path) -> int:
+    """Zero while the file is growing. A file's time is coarser than a row's, hence the margin."""
+    stamp = stamp_of(path)
+    modified = stamp.modified_ns / 1e9 if stamp else 0
+    is_quiet = time.time() - modified >= AFTERTHOUGHT_SECONDS
+    return round((modified + AFTERTHOUGHT_SECONDS / 10) * 1000) if is_quiet else 0
