@@ -193,6 +193,12 @@ _BY_SHAPE: dict[str, dict[str, str]] = {
         "held_prompts": "How many prompts wait behind the cut turn.",
         "budget_spent": "The budget must be raised first.",
         "awaited_subagents": "How many restarted subagents it waits for, so that it answers once.",
+        "cut_calls": "The calls in doubt, with what each is known to have changed.",
+        "changed": "A sentence on the files that it and its subagents have changed so far.",
+    },
+    "CutCall": {
+        "call": "Its tool and subject.",
+        "changed": "A phrase such as `changed 2 files: a, b`. Empty where that is unknown.",
     },
     "ChangeView": {
         "path": "From the top of the clone, or else of the workspace.",
