@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
+from uuid import UUID
 
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -11,7 +12,7 @@ from django.utils import timezone
 from sessions_app import sentences
 from sessions_app.attention import REASONS, Action
 from sessions_app.mirrors.sources import Ability
-from sessions_app.models import Session
+from sessions_app.models import Part, Session
 from sessions_app.models.process import lease_length
 from sessions_app.timeline.activity import Look, Row, rows
 from sessions_app.timeline.marks import Mark, strips
@@ -19,7 +20,7 @@ from sessions_app.timeline.spending import spent_since
 from sessions_app.timeline.views import ToolView
 from sessions_app.timeline.wording import cause_heading
 from sessions_app.transitions import OPEN_TURN
-from sessions_app.vocabulary import TurnState
+from sessions_app.vocabulary import ToolState, TurnState
 
 # Counts stop here, and read "999+".
 COUNT_LIMIT = 1000
@@ -35,6 +36,8 @@ class Entry:
     # The titles of its root and, where that is another session, of its parent.
     path: list[str]
     marks: list[Mark]
+    # By the call that its turn was cut off in. None if there is none, or that is unknown.
+    files_changed: int | None = None
 
     @property
     def since(self) -> datetime:
@@ -136,10 +139,19 @@ def causes() -> list[Cause]:
         for session in latest.filter(own_attention__in=words)[:MAX_ROWS]
     ]
     groups: dict[str, list[Entry]] = defaultdict(list)
+    changed = _changed_when_cut(sessions)
     for entry in sorted(entries(sessions), key=lambda entry: entry.since):
+        entry.files_changed = changed.get(entry.row.session.id)
         groups[_heading(entry.row)].append(entry)
     found = [Cause(heading, members) for heading, members in groups.items()]
     return sorted(found, key=lambda cause: (cause.rank, -len(cause.entries)))
+
+
+def _changed_when_cut(sessions: list[Session]) -> dict[UUID, int]:
+    cut = [session.current_turn_id for session in sessions if session.state == TurnState.ABORTED]
+    calls = Part.objects.changing().filter(attempt__turn__in=cut, state=ToolState.INTERRUPTED)
+    known = (call for call in calls.only("session", "files") if call.call_files.changes is not None)
+    return {call.session_id: call.call_files.count for call in known}
 
 
 def active() -> list[Entry]:

@@ -6,6 +6,7 @@ from sessions_app import actions, lifecycle
 from sessions_app.lifecycle import checking
 from sessions_app.lifecycle.change import changing
 from sessions_app.models import Attempt, Session
+from sessions_app.refusals import Invalid
 from sessions_app.timeline.insights import insights
 from sessions_app.timeline.spending import spent_since
 from tests.support.record import MODEL, call, task, text
@@ -165,6 +166,12 @@ def test_a_deny_rule_holds_for_setup_and_the_model_is_not_asked(record):
     session = record.start(setup="curl example.org", deny=["curl"])
     assert record.advance(session) is None
     assert 'setup was not run: the rule "curl" denies it' in record.turn(session).error_message
+
+
+@pytest.mark.parametrize("option", ["check", "setup"])
+def test_a_session_with_no_shell_gets_no_command_of_ours_either(record, option):
+    with pytest.raises(Invalid, match="shell"):
+        record.start(tools=["read", "edit"], **{option: "make"})
 
 
 def test_nothing_runs_until_the_clone_and_setup_have_each_succeeded_once(record):

@@ -8,12 +8,21 @@ from hypothesis import HealthCheck, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
-from sessions_app import audit, lifecycle, timeline
+from sessions_app import actions, audit, lifecycle, timeline
 from sessions_app.models import Part, Session, Turn
 from sessions_app.refusals import Conflict
 from sessions_app.values import ToolResult
 from sessions_app.vocabulary import Ending, NotRun
-from tests.support.record import DROPPED, UNAUTHORIZED, call, cut_call, reasoning, task, text
+from tests.support.record import (
+    DROPPED,
+    OTHER_MODEL,
+    UNAUTHORIZED,
+    call,
+    cut_call,
+    reasoning,
+    task,
+    text,
+)
 
 picks = st.integers(0, 20)
 PARTS = {
@@ -21,6 +30,7 @@ PARTS = {
     "reasoning": lambda _: reasoning("Hm."),
     "shell": lambda _: call("shell", command="make"),
     "read": lambda _: call("read", path="a"),
+    "ask": lambda _: call("ask", question="Which?"),
     "cut": lambda _: cut_call("shell", reason=NotRun.TRUNCATED),
     "task": lambda _: task("Child"),
     "continue": lambda session: task(
@@ -41,7 +51,7 @@ def pick(rows, number):
 
 
 def workable():
-    idle = ["approval", "subagent"]
+    idle = ["approval", "question", "subagent"]
     return Session.objects.filter(state__in=["queued", "running", "waiting"]).exclude(
         current_turn__waiting_for__in=idle
     )
@@ -57,9 +67,11 @@ class Lifecycle(RuleBasedStateMachine):
         approvals=st.sampled_from(["auto", "ask"]),
         on_interrupt=st.sampled_from(["ask", "resume"]),
         on_subagent_drop=st.sampled_from(["report", "wait"]),
+        check=st.sampled_from(["make test", ""]),
+        fallback_models=st.sampled_from([[OTHER_MODEL], []]),
     )
     def start(self, **policies):
-        self.root = self.record.start(**policies)
+        self.root = self.record.start(questions=True, **policies)
         self.record.reply(self.root, task("A"), task("B"))
 
     @rule(number=picks, parts=REPLIES, end=st.sampled_from(ENDS), moves=st.integers(1, 4))
@@ -73,7 +85,7 @@ class Lifecycle(RuleBasedStateMachine):
         if stream := self.streams.pop(lease, None):
             stream.end(**end)
         elif running := session.parts.filter(state="running").first():
-            lifecycle.finish_tool(lease, running.pk, ToolResult(True, "ok"))
+            lifecycle.finish_tool(lease, running.pk, ToolResult(len(parts) != 1, "output"))
         elif isinstance(lifecycle.advance(lease), lifecycle.Ask):
             self.streams[lease] = self.record.stream(
                 session, *(PARTS[name](session) for name in parts)
@@ -103,6 +115,11 @@ class Lifecycle(RuleBasedStateMachine):
     def answer(self, number, answer):
         if waiting := pick(Part.objects.filter(state="awaiting_approval"), number):
             answer(waiting.pk, "ada")
+
+    @rule(number=picks)
+    def answer_a_question(self, number):
+        if waiting := pick(Part.objects.filter(state="awaiting_answer"), number):
+            actions.answer(waiting.pk, "ada", "That one.")
 
     def teardown(self):
         try:

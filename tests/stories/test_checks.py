@@ -1,21 +1,33 @@
 """Turnwatch's own steps, with real commands on real files."""
 
 import json
+import os
+import shutil
 import subprocess
+from functools import partial
 from pathlib import Path
 
 import pytest
+import requests
 
 from tests.stories.props import long_command_child, marks, unique
 from tests.support.client import MODEL, attempts, parts
 from tests.support.stack import MODELS
+from tests.support.waiting import PATIENCE_SECONDS, wait_until
 from workers.lab import call, reasoning, reply
 
 FIX = reply(reasoning("It wants a file."), call("write", path="fixed", content="yes\n"))
 
+EVERY_MODEL = [MODELS[0], *(pytest.param(model, marks=pytest.mark.slow) for model in MODELS[1:])]
+
 
 def purposes(session):
     return [attempt["purpose"] for attempt in attempts(session)]
+
+
+def cookies_of(stack):
+    cookie = stack.people["viewer"]["cookie"]
+    return {cookie["name"]: cookie["value"]}
 
 
 def repository_in(stack):
@@ -27,7 +39,7 @@ def repository_in(stack):
     return folder
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", EVERY_MODEL)
 def test_a_failure_is_handed_back_on_every_protocol(stack, model):
     marker = unique("Mend")
     script = stack.lab.script(marker, reply(reasoning("Easy."), "Done."), FIX, reply("Done now."))
@@ -80,6 +92,27 @@ def test_a_check_that_changes_the_files_runs_once_more_on_those(stack, check, st
     assert (purposes(session), session["check_state"]) == (["reply", "check", "check"], state)
 
 
+@pytest.mark.parametrize(("sandbox", "state"), [("on", "failed"), ("off", "passed")])
+def test_the_check_keeps_to_the_sandbox(stack, sandbox, state):
+    marker, check = unique("Confined"), f"test -r {stack.folder.path / 'secret_key'}"
+    stack.lab.script(marker, reply("Done."))
+    session = stack.api.run(marker, sandbox=sandbox, check=check, check_retries=0)
+    assert (session["status"], session["check_state"]) == ("completed", state)
+
+
+@pytest.mark.slow
+def test_a_fork_is_set_up_and_checked_in_its_own_clone(stack):
+    marker = unique("Forked")
+    stack.lab.steps(marker, reply("Done."), FIX, reply("Done now."))
+    options = {"isolation": "branch", "setup": "true", "check": "cat fixed"}
+    first = stack.api.run(marker, workspace=repository_in(stack), **options)
+    fork = stack.api.act(first, "fork", attempt_id=attempts(first)[4]["id"])
+
+    fork = stack.api.wait_for(fork, "completed")
+    assert purposes(fork) == ["reply", "check", "prepare", "setup", "reply", "reply", "check"]
+    assert fork["check_state"] == "passed"
+
+
 def test_a_source_that_is_gone_fails_the_turn_and_asks_no_model(stack):
     source = repository_in(stack)
     idle = stack.api.start(None, workspace=source, isolation="branch")
@@ -118,6 +151,8 @@ def test_a_killed_check_has_no_result_and_a_question_outlasts_the_kill(new_stack
     stack.workers[0].kill()
     stack.add_worker()
     assert stack.api.wait_for(session, "aborted")["check_state"] is None
+    overview = partial(requests.get, stack.url, cookies=cookies_of(stack), timeout=PATIENCE_SECONDS)
+    wait_until(lambda: "wait; } · changed 2 files" in overview().text, "the Overview to say so")
     stack.api.act(session, "resume")
     stack.api.post(f"/tool-calls/{question['id']}/answer", text="This")
 
@@ -125,3 +160,27 @@ def test_a_killed_check_has_no_result_and_a_question_outlasts_the_kill(new_stack
     assert (purposes(resumed), marks(resumed)) == (["reply", "check", "check"], 1)
     assert resumed["check_state"] == "passed"
     assert parts(stack.api.wait_for(asking, "completed"), "tool")[0]["told"] == "This"
+
+
+@pytest.mark.slow
+def test_a_clone_that_was_killed_halfway_is_made_anew_on_resume(new_stack, tmp_path):
+    held, git = tmp_path / "held", tmp_path / "git"
+    git.write_text(
+        f'#!/bin/sh\n{shutil.which("git")} "$@" || exit\n'
+        f'case " $* " in *" clone "*) [ -e {held} ] || {{ touch {held}; '
+        f"while kill -0 $PPID; do sleep 0.1; done; }};; esac\n"
+    )
+    git.chmod(0o755)
+    stack = new_stack(env={"PATH": f"{tmp_path}:{os.environ['PATH']}"}).start()
+    stack.lab.script("Clone me", reply("Done."))
+    options = {"workspace": repository_in(stack), "isolation": "branch", "check": "cat README"}
+    session = stack.api.start("Clone me", **options)
+    wait_until(held.exists, "the clone to begin")
+
+    stack.workers[0].kill()
+    stack.add_worker()
+    stack.api.act(stack.api.wait_for(session, "aborted"), "resume")
+
+    session = stack.api.wait_for(session, "completed")
+    assert purposes(session) == ["prepare", "prepare", "reply", "check"]
+    assert session["check_state"] == "passed"

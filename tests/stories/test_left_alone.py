@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from tests.api.test_run_command import Terminal
 from tests.stories.props import card, path_of, unique, watch
+from tests.stories.test_checks import EVERY_MODEL
 from tests.support.client import attempts, parts
 from tests.support.stack import MODELS
 from tests.support.waiting import PATIENCE_SECONDS
@@ -15,10 +16,9 @@ from workers.lab import call, gate, http_error, reasoning, reply
 QUESTION = reply(call("ask", question="Sphinx or MkDocs?", options=["Sphinx", "MkDocs"]))
 
 
-@pytest.mark.parametrize(
-    ("first", "second"), list(zip(MODELS, MODELS[1:] + MODELS[:1], strict=True))
-)
-def test_another_vendor_takes_over_between_a_question_and_its_answer(stack, first, second):
+@pytest.mark.parametrize("first", EVERY_MODEL)
+def test_another_vendor_takes_over_between_a_question_and_its_answer(stack, first):
+    second = MODELS[(MODELS.index(first) + 1) % len(MODELS)]
     marker = unique("Guide")
     asks = reply(reasoning("I must ask."), *QUESTION.parts)
     script = stack.lab.script(marker, asks, http_error(503), reply("MkDocs it is."))
