@@ -95,11 +95,7 @@ def resume_all(
     watched = _watched_among(shown)
     own = {pk: turn_id for pk, turn_id in shown.items() if pk not in watched}
     results = lifecycle.resume_all(own, actor, model, budget_usd, even_if_spent)
-    for session in reversed(watched.values()):
-        try:
-            results[session.pk] = remote.resume(session, actor, model, shown[session.pk])
-        except Refused as refusal:
-            results[session.pk] = refusal
+    results |= remote.resume_all({each: shown[pk] for pk, each in watched.items()}, actor, model)
     return {pk: results[pk] for pk in shown}
 
 

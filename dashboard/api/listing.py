@@ -11,8 +11,9 @@ from sessions_app import search
 from sessions_app.models import Session
 from sessions_app.models.session import STATUSES, SessionQuerySet
 from sessions_app.refusals import Invalid
+from sessions_app.text import storable
 from sessions_app.timeline import SessionView
-from sessions_app.vocabulary import Review
+from sessions_app.vocabulary import Review, Source
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
@@ -22,6 +23,8 @@ class Filters(BaseModel):
     status: str | None = Field(None, description=f"One of: {', '.join(STATUSES)}.")
     attention: bool | None = Field(None, description="Whether it needs a person.")
     parent_id: str | None = Field(None, description="Its subagents; or `none` for root sessions.")
+    model: str | None = Field(None, description="Its model now, as provider/name.")
+    source: Source | None = Field(None, description=f"One of: {', '.join(Source)}.")
     workspace: str | None = Field(
         None, description="The folder where it works, or the repository that it was given."
     )
@@ -41,6 +44,10 @@ def page(filters: Filters) -> SessionPage:
         sessions = sessions.filter(depth=0)  # The index on parents would lead to sorting them all.
     elif filters.parent_id:
         sessions = sessions.filter(parent=_parent(filters.parent_id))
+    if filters.model:
+        sessions = sessions.filter(model=storable(filters.model))
+    if filters.source:
+        sessions = sessions.filter(source=filters.source)
     if filters.workspace:
         sessions = sessions.in_folder(filters.workspace)
     if filters.review:

@@ -23,7 +23,7 @@ router = Router()
 
 SESSION = "/sessions/{uuid:session_id}"
 # These may store a snapshot before they read, which `one_moment` would refuse.
-LOOK_BEFORE_READING = {"read_changes", "read_patch"}
+LOOK_BEFORE_READING = {"read_changes", "read_patch", "preview_keep"}
 
 
 class Decision(schemas.Body):
@@ -85,6 +85,7 @@ def read_patch(request: HttpRequest, session_id: UUID) -> HttpResponse:
 @router.get(f"{SESSION}/keep", response=answers(200, KeepPreview, 404, 409))
 def preview_keep(request: HttpRequest, session_id: UUID) -> HttpResponse:
     """What Keep would make, and whether it could be merged."""
+    actions.look_at_files(session_id)
     return json_response(actions.preview_keep(session_id))
 
 

@@ -1,6 +1,6 @@
 """A person's decision on a tree's work, and what it means for the turns that come after it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 from uuid import UUID
 
@@ -54,9 +54,11 @@ def turns_if_at_rest(root: Session) -> int:
 
 def record_keep(root_id: UUID, actor: str, kept: Kept, remarks: list[str], turns: int) -> None:
     """Once, however often it is called. `turns` is how many there were when Keep began."""
-    kept = Kept(kept.branch, kept.commit, storable(kept.merged_into))
+    kept = replace(kept, merged_into=storable(kept.merged_into))
     with changing(root_id, actor) as change:
         root = change.root
+        if kept.commit == root.kept_commit and not kept.merged_into:
+            kept = replace(kept, merged_into=root.merged_into)
         has_gone_on = Turn.objects.filter(session__root=root).count() != turns
         if Kept.of(root) == kept and (root.review != Review.OPEN or has_gone_on):
             return

@@ -1,7 +1,7 @@
 from sessions_app.models.attempt import Attempt
 from sessions_app.models.capture import Capture, RequestBlock
 from sessions_app.models.event import Event
-from sessions_app.models.mirror import Handover, Original, WatchedServer
+from sessions_app.models.mirror import ApprovalRequest, Handover, HookToken, Original, WatchedServer
 from sessions_app.models.part import Chunk, OutputPiece, Part
 from sessions_app.models.process import Sweeper, Worker
 from sessions_app.models.session import Note, SearchEntry, Session
@@ -10,12 +10,14 @@ from sessions_app.models.turn import Delivery, Turn
 from sessions_app.models.webhook import WebhookMessage
 
 __all__ = [
+    "ApprovalRequest",
     "Attempt",
     "Capture",
     "Chunk",
     "Delivery",
     "Event",
     "Handover",
+    "HookToken",
     "Note",
     "Original",
     "OutputPiece",

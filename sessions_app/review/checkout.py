@@ -47,6 +47,10 @@ class Update:
 
     def stage(self, commit: str) -> None:
         """Here the disk may prove full, and none of the person's files has been touched."""
+        for folder in {(self.source.top / each.path).parent for each in self.differences}:
+            existing = next(place for place in (folder, *folder.parents) if place.is_dir())
+            if not os.access(existing, os.W_OK):
+                raise Conflict(f"{existing} cannot be written to. Nothing was changed.")
         self._files.mkdir()
         staging = Repository(self._files, is_a_persons=True).using(
             GIT_DIR=self.source.git_dir,

@@ -22,6 +22,8 @@ def workspace_for(session_id: UUID, folder: Path) -> Path:
     """Where `folder` will be in that session's clone."""
     with refusing(f"{folder} cannot be cloned"):
         source = Source.around(folder)
+        if not any(source.top.is_relative_to(root) for root in workspaces.roots()):
+            raise Invalid(f"Its repository, {source.top}, is outside tools.workspace_roots.")
         inside = folder.relative_to(source.top)
         if inside.parts and not source.git.answer("ls-tree", "-d", "HEAD", "--", f"./{inside}"):
             raise Invalid(f"{folder} has no committed file, so a clone would not have it.")

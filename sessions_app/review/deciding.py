@@ -66,12 +66,14 @@ def keep(session_id: UUID, actor: str, merge: bool = False, shown: str = "") -> 
         if root.review == Review.KEPT and (root.merged_into or not merge):
             return Kept.of(root)
         _require_as_shown(root, shown)
-        try:
-            with refusing("Nothing was kept"):
-                journal = keeping.begin(root, _require_origin(root), actor, merge)
-                keeping.decide(root.pk, journal)
-        finally:
-            _settle(root)
+        began = _require_origin(root)
+        # Sessions that are merged at the same time take turns, each onto the last one's result.
+        with locking.locked(origin.lock_of_source(began)):
+            try:
+                with refusing("Nothing was kept"):
+                    keeping.decide(root.pk, keeping.begin(root, began, actor, merge))
+            finally:
+                _settle(root)
     _stop_asking(root, actor)
     return Kept.of(root)
 

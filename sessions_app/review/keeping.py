@@ -114,8 +114,9 @@ def decide(root_id: UUID, journal: Journal) -> None:
     if merge:
         if update := _update_for(root_id, merge):
             update.lock()
-            if update.source.branch() != merge.branch:
-                raise Conflict(f"{merge.folder} has just left the branch {merge.branch}.")
+            at = update.source.branch(), update.source.git.commit_at("HEAD")
+            if at != (merge.branch, merge.before):
+                raise Conflict(f"HEAD has just moved in {merge.folder}. Try again.")
             merging.require_clear(merge, update.folder)
             update.stage(merge.after)
         orders.insert(0, _order(merge.branch, merge.before, merge.after))

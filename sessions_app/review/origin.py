@@ -1,5 +1,6 @@
 """What a clone began from. It is stored beside the clone, where no sandbox reaches."""
 
+import hashlib
 import json
 import os
 from pathlib import Path
@@ -69,6 +70,11 @@ def folder_of(root_id: UUID) -> Path:
 
 def lock_of(root_id: UUID) -> Path:
     return folder_of(root_id) / "lock"
+
+
+def lock_of_source(began: Origin) -> Path:
+    name = hashlib.sha256(os.fsencode(began.checkouts[0].objects)).hexdigest()
+    return home() / "sources" / name
 
 
 def report_of(root_id: UUID) -> Path:

@@ -18,8 +18,9 @@ MAX_SECONDS = 600
 MAX_FILES_NAMED = 20
 SUBMODULE = "160000"
 
-# Nothing reaches the network, and nothing is written that was not asked for.
+# Nothing reaches the network, and nothing is run or written that was not asked for.
 _CONFIG = {
+    "core.alternateRefsCommand": "true",
     "core.splitIndex": "false",
     "submodule.recurse": "false",
     "lfs.url": f"file://{os.devnull}",

@@ -45,7 +45,10 @@ class Source:
             raise
         if len(lines := found.split("\n")) != len(places):
             raise GitFailed("Its path holds a line break, or git is older than 2.31.")
-        return cls(*map(Path, lines))
+        source = cls(*map(Path, lines))
+        if not folder.resolve().is_relative_to(source.top):
+            raise NoRepository(f"{folder} is not in its repository's checkout, {source.top}.")
+        return source
 
     @property
     def git(self) -> Repository:

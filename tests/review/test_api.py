@@ -53,6 +53,8 @@ def test_a_script_reviews_reverts_forks_and_keeps(source, agent, record, tmp_pat
 
     assert listed(review="kept") == listed(workspace=str(clone)) == [str(session.pk)]
     assert listed(workspace=f"{source}/") == [new["id"], str(plain.pk), str(session.pk)]
+    assert listed(model=session.model, source="native") == listed()
+    assert listed(model="test/other") == listed(source="codex") == []
     assert refusal(viewer.get("/sessions", review="lost"))[0] == 422
     assert "no branch of its own" in refusal(api.post(f"/sessions/{plain.pk}/keep"))[1]
     elsewhere = api.post(f"/sessions/{plain.pk}/fork", {"attempt_id": str(step.pk)})

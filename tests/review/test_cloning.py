@@ -39,6 +39,7 @@ def test_nothing_that_git_does_in_a_clone_reaches_its_source_or_another_clone(so
     assert [contents(folder, with_git=True) for folder in (source, other)] == before
 
 
+@pytest.mark.slow
 def test_the_source_may_collect_the_commit_that_a_clone_began_from(source, isolate):
     commit(source, {"a.txt": "soon undone"})
     _, clone = isolate(source)
@@ -87,6 +88,7 @@ def test_a_folder_that_cannot_be_cloned_is_refused_at_once(projects, source, iso
             isolate(projects / folder)
 
 
+@pytest.mark.slow
 def test_a_failed_preparation_leaves_no_clone_and_can_be_tried_again(source, record, monkeypatch):
     write(source, {".env": "KEY=1"})
     session = record.start(None, workspace=str(source), isolation="branch", copy=[".env"])
@@ -111,3 +113,10 @@ def test_copy_follows_no_link_out_of_the_roots(source, isolate, tmp_path):
 
     with pytest.raises(Refused, match=r"outside tools\.workspace_roots"):
         isolate(source, copy=[".env"])
+
+
+def test_a_repository_that_begins_above_the_roots_is_not_cloned(projects, isolate):
+    make_repository(projects.parent, {"projects/inner/a.txt": "", "private.txt": ""})
+
+    with pytest.raises(Refused, match=r"Its repository, .* is outside tools\.workspace_roots"):
+        isolate(projects / "inner")

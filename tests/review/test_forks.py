@@ -69,7 +69,7 @@ def test_a_fork_has_the_history_and_files_of_that_moment_and_is_not_billed_for_t
     assert changed_on(source, kept.branch, since="main~") == ["a.txt", "b.txt", "own.txt"]
 
 
-@pytest.mark.parametrize("place", ["app", "app/src", "plain"])
+@pytest.mark.parametrize("place", [pytest.param("app", marks=pytest.mark.slow), "app/src", "plain"])
 def test_a_session_that_is_not_isolated_is_forked_into_a_workspace_of_its_own(
     projects, source, agent, place
 ):
@@ -89,6 +89,7 @@ def test_a_session_that_is_not_isolated_is_forked_into_a_workspace_of_its_own(
     assert UserMessage("Try again.") in told(new)
 
 
+@pytest.mark.slow
 def test_every_step_of_a_tree_can_be_forked_and_so_can_a_fork(source, agent, record):
     original = agent.start(source)
     record.reply(original, task("Look around"))
@@ -107,6 +108,7 @@ def test_every_step_of_a_tree_can_be_forked_and_so_can_a_fork(source, agent, rec
     assert contents(Path(agent.prepare(again).workspace)) == contents(source)
 
 
+@pytest.mark.slow
 def test_a_fork_that_is_refused_or_repeated_makes_nothing(source, agent, record, monkeypatch):
     original = agent.start(source)
     record.reply(original, call("shell", command="ran with no snapshot"))
@@ -130,6 +132,7 @@ def test_a_fork_that_is_refused_or_repeated_makes_nothing(source, agent, record,
     assert Session.objects.count() == 3
 
 
+@pytest.mark.slow
 def test_a_session_that_follows_another_begins_with_its_files(source, agent, record):
     first = agent.start(source, isolation="branch")
     agent.change(first, {"a.txt": "first"})
@@ -139,3 +142,21 @@ def test_a_session_that_follows_another_begins_with_its_files(source, agent, rec
 
     assert contents(Path(second.workspace)) == contents(Path(first.workspace))
     assert git(source, "status", "--porcelain") == ""
+
+
+@pytest.mark.slow
+def test_a_forks_summary_stands_in_for_the_same_steps(source, agent, record):
+    original = agent.start(source)
+    steps = [record.reply(original, text("First."))]
+    for prompt in ("Two.", "Three.", "Four."):
+        actions.submit_prompt(original.pk, prompt, "olive")
+        steps.append(record.reply(original, text(f"After {prompt}")))
+    summary = {"purpose": "compaction", "finish": "stop", "summarizes_before": steps[1].position}
+    actions.submit_prompt(original.pk, "Five.", "olive")
+    attempt = record.reply(original, text("A summary."), call("read", path="a.txt"))
+    record.run_tool(original)
+    Attempt.objects.filter(pk=attempt.pk).update(**summary)
+    told_then = told(original)
+    assert "A summary." in told_then[0].text
+
+    assert told(fork(record.reply(original, text("Done."))))[:-1] == told_then

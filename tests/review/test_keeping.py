@@ -102,6 +102,7 @@ OBSTACLES = [
 ]
 
 
+@pytest.mark.slow
 def test_what_is_in_the_way_of_a_merge_is_named_and_nothing_changes(source, isolate, record):
     session, clone = isolate(source)
     write(clone, {"a.txt": "mine", "new/x": "mine"})
@@ -120,6 +121,7 @@ def test_what_is_in_the_way_of_a_merge_is_named_and_nothing_changes(source, isol
     assert keep(session, merge=True).commit == git(source, "rev-parse", "main")
 
 
+@pytest.mark.slow
 def test_a_full_disk_or_a_busy_index_stops_a_merge_before_it_shows(source, isolate, monkeypatch):
     session, clone = isolate(source)
     write(clone, {"a.txt": "mine"})
@@ -144,6 +146,7 @@ def test_a_full_disk_or_a_busy_index_stops_a_merge_before_it_shows(source, isola
     assert state() == before
 
 
+@pytest.mark.slow
 def test_a_merge_goes_where_the_session_began_though_the_person_has_left(source, isolate):
     session, clone = isolate(source)
     write(clone, {"a.txt": "mine"})
@@ -154,6 +157,7 @@ def test_a_merge_goes_where_the_session_began_though_the_person_has_left(source,
     assert (source / "a.txt").read_text() == "a\n"
 
 
+@pytest.mark.slow
 def test_work_from_a_detached_head_of_a_shallow_repository_is_kept(projects, source, isolate):
     commit(source, {"a.txt": "second"})
     git(projects, "clone", "--quiet", "--depth=1", f"file://{source}", "shallow")
@@ -213,6 +217,7 @@ def test_a_copied_secret_is_in_no_commit_under_any_name(source, isolate):
     ]
 
 
+@pytest.mark.slow
 def test_the_files_are_kept_even_if_the_model_has_removed_its_repository(source, isolate):
     session, clone = isolate(source)
     shutil.rmtree(clone / ".git")
@@ -222,6 +227,7 @@ def test_the_files_are_kept_even_if_the_model_has_removed_its_repository(source,
     assert "history cannot be read" in session.events.get(type="session.kept").data["remarks"][0]
 
 
+@pytest.mark.slow
 def test_a_prompt_after_keep_opens_the_review_and_the_branch_grows(source, isolate, record):
     session, clone = isolate(source)
     write(clone, {"a.txt": "first"})
@@ -246,6 +252,7 @@ def test_a_prompt_after_keep_opens_the_review_and_the_branch_grows(source, isola
     assert git(source, "rev-parse", "HEAD") == second.commit
 
 
+@pytest.mark.slow
 def test_nothing_is_decided_on_files_that_nobody_saw(source, isolate):
     session, clone = isolate(source)
     with pytest.raises(Conflict, match="changed nothing"):

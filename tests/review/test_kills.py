@@ -56,10 +56,10 @@ def killed_at(step, counted_from):
         yield lambda: is_dead
 
 
-def each_kill(act, counted_from, folder):
+def each_kill(act, counted_from, folder, stride=1):
     """Yields after each kill. The files and the database are then put back for the next."""
     saved = shutil.copytree(folder, folder.with_name(f"{folder.name}-saved"), symlinks=True)
-    for step in count():
+    for step in count(0, stride):
         with transaction.atomic():
             with killed_at(step, counted_from) as was_killed:
                 act()
@@ -78,19 +78,21 @@ def seen_in(source):
 
 
 @pytest.mark.parametrize(
-    "counted_from",
-    [(origin, "save"), pytest.param((keeping, "begin"), marks=pytest.mark.slow)],
-    ids=["from its journal", "from its start"],
+    ("counted_from", "stride"),
+    [((origin, "save"), 9), pytest.param((keeping, "begin"), 1, marks=pytest.mark.slow)],
+    ids=["at some steps", "at every step"],
 )
 def test_a_killed_keep_ends_up_done_once_or_not_at_all(
-    source, isolate, record, tmp_path, counted_from
+    source, isolate, record, tmp_path, counted_from, stride
 ):
     session, clone = isolate(source)
     write(clone, {"a.txt": "mine", "src/c.txt": None, "new.txt": "new"})
     write(source, {"b.txt": "the person's"})
     before, outcomes = seen_in(source), []
 
-    for _ in each_kill(lambda: actions.keep(session.pk, "olive", True), counted_from, tmp_path):
+    for _ in each_kill(
+        lambda: actions.keep(session.pk, "olive", True), counted_from, tmp_path, stride
+    ):
         deciding.finish_abandoned()
         kept = list(session.events.filter(type="session.kept").values_list("actor", flat=True))
         outcomes.append((seen_in(source), record.fresh(session).review, kept))
@@ -99,8 +101,7 @@ def test_a_killed_keep_ends_up_done_once_or_not_at_all(
     not_at_all, done = (before, "open", []), (seen_in(source), "kept", ["olive"])
     turning_point = outcomes.index(done)
     assert outcomes == [not_at_all] * turning_point + [done] * (len(outcomes) - turning_point)
-    assert turning_point >= 5
-    assert len(outcomes) - turning_point >= 10
+    assert min(turning_point, len(outcomes) - turning_point) * stride >= 10
     assert contents(source) == contents(clone) | {"b.txt": (b"the person's", False)}
 
 

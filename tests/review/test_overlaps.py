@@ -1,3 +1,5 @@
+import pytest
+
 from sessions_app import actions
 from sessions_app.review import overlaps
 from tests.review.repositories import commit, make_repository, write
@@ -5,6 +7,7 @@ from tests.review.repositories import commit, make_repository, write
 LINES = "1\n2\n3\n4\n5\n6\n"
 
 
+@pytest.mark.slow
 def test_reviews_are_said_to_conflict_where_their_merges_would(projects, source, isolate, record):
     commit(source, {"a.txt": LINES})
     roots = {}

@@ -2,15 +2,18 @@
 
 import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 import requests
 
+from sessions_app import sandbox
 from tests.review.repositories import changed_on, contents, git, make_repository, write
-from tests.support.client import parts
+from tests.support.client import parts, text_of
+from tests.support.stack import MODELS
 from tests.support.waiting import wait_until
-from workers.lab import call, gate, reply
+from workers.lab import call, gate, reasoning, reply
 
 COMMANDS = {
     "commit all": "echo 1 > one.txt && git add -A && git commit -qm One && echo 1 > rest.txt",
@@ -55,7 +58,10 @@ def test_five_sessions_share_a_repository_with_uncommitted_edits_through_a_kill(
 
     refused = api.request("POST", f"/sessions/{edited['id']}/keep", json={"merge": True})
     assert (refused.status_code, "a.txt" in refused.json()["detail"]) == (409, True)
-    kept = [api.act(session, "keep", merge=True) for session in (committed, killed)]
+    with ThreadPoolExecutor() as pool:
+        at_once = (committed, killed, committed)
+        *kept, repeat = pool.map(lambda session: api.act(session, "keep", merge=True), at_once)
+    assert repeat == kept[0]
     kept += [api.act(session, "keep") for session in (switched, edited)]
     assert api.act(wrecked, "discard")["review"] == "discarded"
 
@@ -91,3 +97,39 @@ def test_a_workers_sweeper_finishes_the_keep_of_a_web_that_was_killed(new_stack,
     assert (source / "a.txt").read_text() == "mine\n"
     assert git(source, "status", "--porcelain") == ""
     assert git(source, "rev-list", "--count", "main") == "2"
+
+
+@pytest.mark.slow
+def test_a_fork_makes_a_valid_request_on_every_protocol(stack):
+    source = make_repository(stack.workspace())
+    first = reply(reasoning("Hm."), call("shell", command="echo 1 > a.txt"))
+    second = reply(call("shell", command="echo 2 >> a.txt"), call("read", path="a.txt"))
+    stack.lab.steps("fork me", first, second, reply("Done."))
+    stack.lab.script("another way", reply("Another way."))
+    original = stack.api.run("fork me", MODELS[0], workspace=source, isolation="branch")
+    step = {"attempt_id": original["turns"][0]["attempts"][2]["id"]}
+
+    forks = [stack.api.act(original, "fork", model=model, **step) for model in MODELS]
+    prompted = stack.api.act(original, "fork", prompt="Go another way.", **step)
+
+    for fork in map(stack.api.settled, forks):
+        assert (fork["status"], text_of(fork)) == ("completed", "Done."), fork["model"]
+        assert Path(fork["workspace"], "a.txt").read_text() == "1\n2\n"
+    assert text_of(stack.api.settled(prompted)) == "Another way."
+    assert Path(prompted["workspace"], "a.txt").read_text() == "1\n"
+
+
+@pytest.mark.slow
+def test_a_sandboxed_agent_commits_in_a_subfolder_and_cannot_reach_the_source(stack):
+    if why_not := sandbox.unavailable():
+        pytest.skip(why_not)
+    source = make_repository(stack.workspace())
+    command = f"echo mine > ../a.txt && git commit -qam Mine && ! git -C {source} branch taken"
+    stack.lab.steps("commit confined", reply(call("shell", command=command)), reply("Done."))
+    options = {"workspace": source / "src", "isolation": "branch", "sandbox": "on"}
+
+    session = stack.api.run("commit confined", **options)
+
+    assert parts(session, "tool")[-1]["exit_code"] == 0, parts(session, "tool")[-1]["output"]
+    kept = stack.api.act(session, "keep")
+    assert git(source, "log", "--format=%s", kept["branch"]).splitlines() == ["Mine", "Begin"]

@@ -7,6 +7,7 @@ from sessions_app.review import cloning
 from tests.review.repositories import changed_on, commit, contents, git, make_repository, write
 
 
+@pytest.mark.slow
 def test_a_submodule_is_cloned_and_kept_too_and_an_absent_one_is_named(projects, source, isolate):
     library = make_repository(projects / "library")
     for name in ("lib", "absent"):
@@ -28,6 +29,7 @@ def test_a_submodule_is_cloned_and_kept_too_and_an_absent_one_is_named(projects,
 
 
 @pytest.mark.skipif(not shutil.which("git-lfs"), reason="git-lfs is not installed")
+@pytest.mark.slow
 def test_lfs_files_are_whole_in_the_clone_and_pointers_in_the_branch(source, isolate):
     git(source, "lfs", "install", "--local", "--skip-repo")
     rule = {".gitattributes": "*.bin filter=lfs -text\n"}
