@@ -118,7 +118,11 @@ def _plain_words(command: "Node", source: bytes) -> list[str]:
     written = _LITERAL.findall(text)
     if not written or _KEYWORD.fullmatch(written[0]) or any(word[0] == "#" for word in written):
         raise _Uncertain
-    return [_unquoted(word) for word in written]
+    words = [_unquoted(word) for word in written]
+    # Builtins such as `test -v` run a substitution in a subscript, however it is quoted.
+    if any(re.search(r"\$\(|`", word.partition("[")[2]) for word in words):
+        raise _Uncertain
+    return words
 
 
 def _words_of(command: "Node") -> Words:

@@ -50,7 +50,7 @@ def denying(rules: Sequence[str], line: str) -> str | None:
         by_program[None] += [(rule, tuple(rest))] if rest else []
     for name, *arguments in _started_by(line):
         # An unknown program is suspected only for what plainly follows it.
-        known = arguments if name is not None else [word for word in arguments if word is not None]
+        known = [word for word in arguments if word is not None or name is not None]
         for rule, wanted in by_program.get(name and _program(name), []):
             if _may_match(wanted, known):
                 return rule

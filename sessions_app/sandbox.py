@@ -95,11 +95,15 @@ def _paths(given: list[str]) -> tuple[Path, ...]:
 
 def _secrets() -> tuple[Path, ...]:
     # The settings file is named too, since it may be a link that leads out of the data folder.
-    places = [settings.DATA_DIR, settings.WORKSPACES_DIR, Path(settings.DATA_DIR, FILE_NAME)]
-    places += filter(None, map(os.environ.get, _KEY_FILE_VARIABLES))
+    places = [
+        str(settings.DATA_DIR),
+        str(settings.WORKSPACES_DIR),
+        f"{settings.DATA_DIR}/{FILE_NAME}",
+    ]
+    places += (os.environ[name] for name in _KEY_FILE_VARIABLES if os.environ.get(name))
     database = settings.DATABASES["default"]
-    if database["ENGINE"].endswith("sqlite3"):
+    if str(database["ENGINE"]).endswith("sqlite3"):
         places += (f"{database['NAME']}{suffix}" for suffix in ("", "-wal", "-shm"))
     if (redis := urlsplit(settings.REDIS_URL)).scheme == "unix":
         places.append(redis.path)
-    return _paths(list(map(str, places)))
+    return _paths(places)

@@ -129,12 +129,14 @@ def test_a_stopped_command_gets_term_first(machine, monkeypatch):
 
 def test_a_persons_hooks_and_config_are_read_only(either):
     folder = repository(either.workspace) / ".git"
+    put(folder / "worktrees/tree/commondir")
     put(folder / "modules/lib/HEAD")
     put(folder / "modules/lib/config")
     for attempt in (
         "git config core.pager cat",
         "touch .git/hooks/pre-push",
         "echo >> .git/modules/lib/config",
+        "echo >> .git/worktrees/tree/commondir",
         "mv .git/modules .git/moved",
         "mv .git/hooks .git/unhooked",
     ):
@@ -192,6 +194,7 @@ def test_a_path_entry_shows_its_programs_and_not_what_lies_around_them(machine, 
     entries += [program("projects/other/bin", "four"), program(machine.data / "bin", "never")]
     (entries[0] / "five").symlink_to(program(".local/share/pipx/five/bin", "five") / "five")
     (machine.workspace / "bin").symlink_to(machine.key.parent)
+    entries += [machine.workspace.parent]
     entries += [machine.home, machine.home / ".local/share/turnwatch", machine.workspace / "bin"]
     monkeypatch.setenv("PATH", os.pathsep.join([*map(str, entries), "/", ".", os.defpath]))
     ran = machine.sh("one; two; three; four; five; never 2>/dev/null").output.split()

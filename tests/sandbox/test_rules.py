@@ -30,6 +30,7 @@ def test_a_line_is_allowed_when_each_of_its_commands_is(line):
         *("", "# nothing", "git status | sh", "git statusx", "git", "./git status", "make"),
         *("echo $(rm a)", 'echo "`rm a`"', "echo $HOME", "echo <(rm a)", "echo {a,b}", "echo $'a'"),
         *("echo > a", "echo >/dev/null a", "echo >/dev/null/../a", "head < a", "echo >&a"),
+        *("echo -v 'a[$(rm a)]'", "echo;" * 501),
         *("PATH=. git status", "A=b; echo", "echo() { rm a; }; echo", "for a in b; do echo; done"),
         *("echo 'open", "echo &&", "echo a#; rm a", "echo \\\nrm a", "echo\rrm a", "echo\0"),
         *("head <<EOF\n$(rm a)\nEOF", "echo\n\\rm a", "echo \ud800", "echo " + "a" * 10_000),
@@ -115,6 +116,12 @@ def test_deny_wins_and_the_model_is_told(record, approvals):
     assert [c.state for c in record.calls(session)] == ["not_run", "not_run", "running"]
     said = told.call_result(record.calls(session)[0])
     assert said.startswith('Not run: the rule "git push" denies it. It had no effect.')
+
+
+def test_a_line_too_long_to_judge_is_not_run(record):
+    session = record.start(deny=["git push"])
+    record.reply(session, shell("#" * (rules.MAX_JUDGED_CHARACTERS + 1)))
+    assert "too long for the deny rules" in told.call_result(record.calls(session)[0])
 
 
 def test_deny_wins_over_a_grant_and_holds_for_subagents(record):

@@ -84,6 +84,7 @@ class Layout:
     def __init__(self, bounds: Bounds, found: _Found) -> None:
         self._bounds = bounds
         self._secrets = [Path(os.path.realpath(path)) for path in bounds.secrets]
+        self._roots = {root.resolve() for root in bounds.roots}
         self._mounts: dict[Path, Mount] = {}
         # A service's user may have / or a folder of the system for its home.
         is_usual = found.home.parts[1:2] not in ((), ("usr",))
@@ -92,7 +93,9 @@ class Layout:
         self.reserved: list[Path] = []
 
         self._require_usable(bounds.project)
-        self._show([*_system(), *filterfalse(self._is_secret, found.programs)])
+        # A root is not shown for being on the PATH, or for being /opt.
+        programs = {*_system(), *filterfalse(self._is_secret, found.programs)}
+        self._show(programs - (self._roots - {Path("/usr")}))
         self._add(
             Mount(path, bounds.private.resolve() / name, Access.WRITE, Kind.PRIVATE)
             for path, name in ((TEMPORARY, "tmp"), (self.home, "home"))
@@ -165,10 +168,9 @@ class Layout:
 
     def _hide(self, real_home: Path) -> None:
         project = self._bounds.project
-        roots = [root.resolve() for root in self._bounds.roots]
         hidden = {
             *self._secrets,
-            *(root for root in roots if not root.is_relative_to(project)),
+            *(root for root in self._roots if not root.is_relative_to(project)),
             *(Path(os.path.realpath(real_home / name)) for name in _KEYS_AT_HOME),
             *_private_in_etc(),
         }

@@ -56,7 +56,7 @@ class Helper:
             with theirs:
                 process = subprocess.Popen(
                     [*self._python, __file__],
-                    stdin=theirs,
+                    stdin=theirs.fileno(),
                     stdout=subprocess.DEVNULL,
                     stderr=subprocess.DEVNULL,
                     cwd="/",

@@ -10,8 +10,8 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-# `commondir` would send git to other hooks and another config.
-_OBEYED = ("hooks", "config", "config.worktree", "commondir")
+# `commondir` would send git to other hooks and another config, and each worktree has one.
+_OBEYED = ("hooks", "config", "config.worktree", "commondir", "worktrees")
 _SHARED_BY_WORKTREES = ("objects", "refs", "logs")
 
 
