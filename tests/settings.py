@@ -13,7 +13,7 @@ isolate(os.environ)
 os.environ["TURNWATCH_DATA_DIR"] = _data_dir
 
 from dashboard.settings import *  # noqa: E402, F403
-from dashboard.settings import DATABASES  # noqa: E402
+from dashboard.settings import DATABASES, MIDDLEWARE  # noqa: E402
 
 _database = DATABASES["default"]
 if "sqlite" in _database["ENGINE"]:
@@ -26,5 +26,5 @@ else:
     del _database["IDLE_IN_TRANSACTION_MS"]
 
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
-# Or each test's client would first index every static file.
-SERVESTATIC_AUTOREFRESH = True
+# Or each test's client would first index every static file. The stacks serve them.
+MIDDLEWARE = [name for name in MIDDLEWARE if "servestatic" not in name]
