@@ -9,7 +9,7 @@ from dashboard.terminal.screen import Screen, harmless
 from sessions_app import timeline
 from sessions_app.files import reading
 from sessions_app.snapshot import one_moment
-from sessions_app.timeline.outcome import Outcome
+from sessions_app.timeline.session_end import SessionEnd
 from sessions_app.vocabulary import Attention, CheckState, TurnState
 
 CHECK_FAILED_STATUS = 3
@@ -23,10 +23,8 @@ def print_json(session_id: UUID) -> None:
     changes = reading.changes_of(session)
     fields = ("path", "status", "added", "removed")
     files = [{name: getattr(each.change, name) for name in fields} for each in changes.files]
-    outcome = vars(Outcome.of(session, session.current_turn))
-    print(
-        msgspec.json.encode({**outcome, "files": files, "files_unknown": changes.unknown}).decode()
-    )
+    end = vars(SessionEnd.of(session, session.current_turn))
+    print(msgspec.json.encode({**end, "files": files, "files_unknown": changes.unknown}).decode())
 
 
 def report(session_id: UUID, screen: Screen) -> None:
@@ -34,7 +32,7 @@ def report(session_id: UUID, screen: Screen) -> None:
     session = timeline.sessions_for_reading().filter(pk=session_id).first()
     if session is None or session.current_turn is None:
         raise CommandError("The session was deleted.")
-    end = Outcome.of(session, session.current_turn)
+    end = SessionEnd.of(session, session.current_turn)
     if end.status != TurnState.COMPLETED:
         cause = f" {end.error.message}" if end.error else ""
         raise CommandError(harmless(f"{end.status.capitalize()}.{cause}"))

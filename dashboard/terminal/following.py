@@ -102,7 +102,7 @@ class Follower:
         self._is_compacting = data["purpose"] == Purpose.COMPACTION
         if data["purpose"] in _OPENINGS:
             self._screen.remark(_OPENINGS[data["purpose"]])
-        if data["fallback_for"] and data["number"] > 1:
+        if data.get("fallback_for") and data["number"] > 1:
             news = f"Asking {data['model']} in place of {data['fallback_for']}."
             self._screen.remark(news, "yellow")
 

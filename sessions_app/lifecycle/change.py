@@ -19,7 +19,7 @@ from sessions_app.doorbell import doorbell
 from sessions_app.lifecycle.summaries import summarize
 from sessions_app.models import Attempt, Event, Part, Session, Turn
 from sessions_app.refusals import NotFound
-from sessions_app.vocabulary import EventType, ToolState, TurnState
+from sessions_app.vocabulary import EventType, PartType, ToolState, TurnState
 
 Row = Turn | Attempt | Part
 _KINDS: dict[type, str] = {Turn: "turn", Attempt: "attempt", Part: "tool"}
@@ -232,6 +232,16 @@ def changing_session(session_id: UUID, actor: str = "") -> Iterator[tuple[Change
         raise NotFound("There is no such session.")
     with changing(root_id, actor) as change:
         yield change, change.session(session_id)
+
+
+@contextmanager
+def changing_call(part_id: UUID, actor: str) -> Iterator[tuple[Change, Part]]:
+    calls = Part.objects.filter(pk=part_id, type=PartType.TOOL)
+    root_id = calls.values_list("session__root_id", flat=True).first()
+    if root_id is None:
+        raise NotFound("There is no such tool call.")
+    with changing(root_id, actor) as change:
+        yield change, calls.select_related("attempt").get()
 
 
 def event_for(kind: str, state: str) -> EventType:

@@ -4,10 +4,10 @@ from uuid import UUID
 
 from sessions_app import search
 from sessions_app.lifecycle import queueing, validation
-from sessions_app.lifecycle.change import Change, changing_session
+from sessions_app.lifecycle.change import Change, changing_call
 from sessions_app.models import Part, Turn
-from sessions_app.refusals import Conflict, NotFound, TooLarge
-from sessions_app.vocabulary import PartType, ToolState, WaitingFor
+from sessions_app.refusals import Conflict, TooLarge
+from sessions_app.vocabulary import ToolState, WaitingFor
 
 # It goes to the model whole, as a call's result.
 MAX_ANSWER_CHARACTERS = 30_000
@@ -22,13 +22,8 @@ def answer(part_id: UUID, actor: str, text: str) -> Part:
     if len(text) > MAX_ANSWER_CHARACTERS:
         raise TooLarge(f"The answer is over {MAX_ANSWER_CHARACTERS:,} characters.")
     text = validation.require_text(text, "answer")
-    calls = Part.objects.filter(pk=part_id, type=PartType.TOOL)
-    session_id = calls.values_list("session_id", flat=True).first()
-    if session_id is None:
-        raise NotFound("There is no such tool call.")
-    with changing_session(session_id, actor) as (change, session):
-        validation.require_native(session)
-        call = calls.select_related("attempt").get()
+    with changing_call(part_id, actor) as (change, call):
+        validation.require_native(change.root)
         if call.state != ToolState.AWAITING_ANSWER:
             raise Conflict(
                 "This call is not waiting for an answer: it has one, was stopped, or never asked."

@@ -168,7 +168,7 @@ def _resume_if_safe(change: Change, session: Session, turn: Turn) -> None:
     in_doubt = list(calls.only("effect"))
     # A step whose call was cut off is not progress, or a call that kills its worker would loop.
     steps_done = turn.step - 1 - bool(in_doubt)
-    in_a_row = 1 if steps_done else turn.auto_resumes + 1
+    in_a_row = 1 if steps_done > 0 else turn.auto_resumes + 1
     runner = settings.TURNWATCH.runner
     if in_a_row <= runner.max_resumes and not any(call.may_change for call in in_doubt):
         delay = backoff_seconds(runner, in_a_row)

@@ -15,7 +15,7 @@ from sessions_app.config.schema import Webhook
 from sessions_app.models import Part, Session, Turn, WebhookMessage
 from sessions_app.text import clip
 from sessions_app.timeline import ErrorView
-from sessions_app.timeline.outcome import Outcome
+from sessions_app.timeline.session_end import SessionEnd
 from sessions_app.timeline.wording import describe_call
 from sessions_app.vocabulary import ToolState
 
@@ -46,7 +46,7 @@ def on_need_changed(session: Session, turn: Turn | None, previous: str, **_: Any
 def on_finished(session: Session, turn: Turn, **_: Any) -> None:
     if not (hooks := _hooks_for("finished", session)):
         return
-    end = Outcome.of(session, turn)
+    end = SessionEnd.of(session, turn)
     end.answer = end.answer and clip(end.answer, MAX_ANSWER)
     how = f"did not complete. {end.error.message}" if end.error else "completed."
     said = [f"It said: “{clip(end.answer, MAX_QUOTE)}”"] if end.answer else []

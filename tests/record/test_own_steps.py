@@ -9,7 +9,8 @@ from sessions_app.models import Attempt, Session
 from sessions_app.refusals import Invalid
 from sessions_app.timeline.insights import insights
 from sessions_app.timeline.spending import spent_since
-from tests.support.record import MODEL, call, task, text
+from tests.archive.trees import moved
+from tests.support.record import MODEL, OTHER_MODEL, call, task, text
 from workers import history
 from workers.providers.request import UserMessage
 
@@ -200,6 +201,30 @@ def test_nothing_runs_until_the_clone_and_setup_have_each_succeeded_once(record)
     record.reply(session, text("Done."))
     assert purposes(session) == ["prepare"] * 3 + ["setup"] * 2 + ["reply"] * 2
     assert user_texts(session) == ["Go.", "Again.", "More."]
+
+
+def test_a_clone_that_keeps_killing_its_worker_is_not_resumed_for_ever(record, configure):
+    configure(max_resumes=1)
+    session = record.start(on_interrupt="resume")
+    Session.objects.filter(pk=session.pk).update(isolation="branch")
+    for _ in range(2):
+        record.advance(session)
+        record.lose_worker(session)
+    assert (purposes(session), record.turn(session).state) == (["prepare"] * 2, "aborted")
+
+
+def test_an_export_carries_own_steps_a_fallback_and_a_question(record):
+    session = record.start(check=CHECK, questions=True, fallback_models=[OTHER_MODEL])
+    record.drop(session)
+    record.reply(session, text("Done."))
+    fail(record, session)
+    record.reply(session, call("ask", question="May I skip it?"))
+    before = list(session.attempts.order_by("position").values())
+
+    moved(session)
+
+    assert list(session.attempts.order_by("position").values()) == before
+    assert [each.state for each in record.calls(session)] == ["failed", "not_run"]
 
 
 def test_own_steps_are_no_requests_and_cost_nothing(record, configure):

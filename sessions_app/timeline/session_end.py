@@ -19,7 +19,7 @@ _CHECKS: dict[str, str] = {
 
 
 @dataclass
-class Outcome:
+class SessionEnd:
     session_id: UUID
     title: str
     url: str
