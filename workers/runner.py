@@ -136,24 +136,23 @@ class TurnRun:
         result = await calls.run(step, recorder, calls.Recorded(call, self.lease, self._database))
         recorder.close()
         store: Callable[[], None] = partial(finish, result)
-        just_taken = None
+        last = None
         if before and before.part_id == call.pk:
             with self._storing_if_cut(store):
                 after = await self._files.after(call, before, result.ok)
-            store = partial(finish, result, after)
-            just_taken = None if before.file else after.survey.once_recorded()
+            store, last = partial(finish, result, after), after.survey
         if (following := step.following) and following.may_change:
             with self._storing_if_cut(store):
-                await self._look_ahead(step.session, following.pk, following, just_taken)
+                await self._look_ahead(step.session, following.pk, following, last)
         return store
 
     async def _look_ahead(
-        self, session: Session, part_id: UUID, call: Part | PartDraft, taken: Survey | None = None
+        self, session: Session, part_id: UUID, call: Part | PartDraft, last: Survey | None = None
     ) -> None:
         """Takes the next call's snapshot now, so that one write ends this step and starts that."""
-        if taken or session.approvals == Approvals.AUTO:
+        if session.approvals == Approvals.AUTO or session.grants or session.allow:
             self._before = await self._files.before(
-                part_id, call.name, call.input, session.workspace, taken, may_be_first=False
+                part_id, call.name, call.input, session.workspace, last, may_be_first=False
             )
 
     @contextmanager

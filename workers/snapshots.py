@@ -36,14 +36,18 @@ class Follower:
         name: str,
         input: dict[str, Any] | None,
         workspace: str,
-        just_taken: Survey | None = None,
+        last: Survey | None = None,
         may_be_first: bool = True,
     ) -> Before | None:
-        """The first snapshot reads every file, so nothing that is yet to be stored should wait."""
-        known = just_taken.known if just_taken else await self._known()
+        """`last` ended the call before, and is yet to be stored.
+
+        The first snapshot reads every file, so a result that is not stored should not wait for it.
+        """
+        last = last and last.once_recorded()
+        known = last.known if last else await self._known()
         if not (known.store or may_be_first):
             return None
-        if known.has_due and not just_taken:
+        if known.has_due and not last:
             await self.finish_cut_calls()
             known = await self._known()
         presence = self._presence = self._presence or Presence(known.root_id, self._lease.turn_id)
@@ -51,7 +55,7 @@ class Follower:
         def look() -> Before:
             presence.enter()
             file = measuring.file_of(name, input, workspace, known.folder)
-            return measuring.before(known, part_id, file, just_taken)
+            return measuring.before(known, part_id, file, last if last and last.is_whole else None)
 
         return await _in_a_thread(look)
 

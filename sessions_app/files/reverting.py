@@ -123,26 +123,29 @@ def _require_idle(known: Known, changes: list[FileChange]) -> None:
 
 
 def _require_unchanged(known: Known, changes: list[FileChange]) -> None:
-    if not Store(known.root_id).state().tree:
+    state = Store(known.root_id).state()
+    if not (state.tree or state.refusal):
         raise Conflict("This call did not run here: the snapshots of its folder are elsewhere.")
     if lost := [c.path for c in changes if c.old.startswith(NOT_KEPT)]:
         raise Conflict(f"The earlier content of {listed(lost)} was too large to keep.")
     if private := [c.path for c in changes if not disk.is_followable(c.name)]:
         raise Conflict(f"Turnwatch does not write to git's own files: {listed(private)}.")
     since = [c.path for c in changes if disk.read(known.folder, c.name)[0] != c.new]
-    since += map(shown, restoring.obstructed(known.folder, {c.name: c.old for c in changes}))
     if since:
-        have = "has" if len(set(since)) == 1 else "have"
-        raise Conflict(
-            f"{listed(sorted(set(since)))} {have} changed since, so nothing was reverted."
-        )
+        have = "has" if len(since) == 1 else "have"
+        raise Conflict(f"{listed(since)} {have} changed since, so nothing was reverted.")
+    if names := restoring.obstructed(known.folder, {c.name: c.old for c in changes}):
+        paths = listed([shown(name) for name in names])
+        raise Conflict(f"Other files are now in the way of {paths}, so nothing was reverted.")
 
 
 def _begin(call: Part, actor: str) -> None:
     known, changes = _require_revertible(call), reading.all_changes_of(call)
     _require_idle(known, changes)
     _require_unchanged(known, changes)
-    recording.refresh(call.session.root)
+    # A write knows its own file even in a folder that cannot be followed.
+    with suppress(Conflict):
+        recording.refresh(call.session.root)
     with changing(known.root_id, actor) as change:
         # Under the tree's lock this time, so that no call starts between this look and the next.
         _require_idle(known, changes)

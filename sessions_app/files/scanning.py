@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Unpack
 
-from sessions_app.files import disk, git, ignoring
+from sessions_app.files import disk, git, surroundings
 from sessions_app.files.store import EMPTY_TREE, State, Store
 from sessions_app.files.values import NOT_KEPT, PLAIN, cause_of
 
@@ -23,6 +23,7 @@ MAX_NESTING = 20
 _REST = 50
 # From this many new files on, they go into one pack instead of a file each.
 _PACK_FROM = 100
+_NOBODY = {"user.name": "Turnwatch", "user.email": "turnwatch@localhost"}
 _REMOVED = b"0 " + b"0" * 40
 # git looks inside a nested repository only once the index has an entry there.
 _DECOY, _DECOY_VERSION = b"/.turnwatch-decoy", f"{PLAIN} {disk.blob_id(b'')}".encode()
@@ -93,12 +94,13 @@ class _Scan:
         self._deadline = time.monotonic() + MAX_SECONDS
         self._bytes = 0
         self._rules_changed = False
+        self._entered: set[bytes] = set()
         self._left_out = tuple(name.removesuffix(b"/") + b"/" for name in state.left_out)
 
     def run(self, only: bytes, also: Collection[bytes]) -> State:
         state = self._state
         if not state.tree:
-            self._store.write("info/exclude", ignoring.first_rules(self._store, self._folder))
+            self._store.write("info/exclude", surroundings.first_rules(self._store, self._folder))
         if state.unfinished or not state.tree or only.endswith(b".gitignore"):
             only = b""
         their_index = state.their_index
@@ -112,6 +114,10 @@ class _Scan:
             self._let_go_of_ignored(but=also)
         if state.unfinished or not state.tree or their_index != state.their_index:
             tree = self._git("write-tree").decode().strip()
+            if not state.tree and tree != EMPTY_TREE:
+                # Against a commit, `git status` need not list every file as staged.
+                commit = self._git("commit-tree", "-m", "Start", tree, config=_NOBODY)
+                self._store.write("HEAD", commit)
             if tree != state.tree:
                 # By the clock, so that a store that is made anew does not count from the start.
                 state.number = max(state.number + 1, time.time_ns() // 1000)
@@ -151,7 +157,7 @@ class _Scan:
         ]
 
     def _tracked_anyway(self) -> list[bytes]:
-        repository = ignoring.Repository.around(self._folder)
+        repository = surroundings.Repository.around(self._folder)
         if repository is None or (now := repository.index_stamp()) == self._state.their_index:
             return []
         self._state.their_index = now
@@ -180,6 +186,9 @@ class _Scan:
                 entries[name] = version
         if self._bytes > MAX_NEW_BYTES:
             raise _TooMuch(f"it has more than {MAX_NEW_BYTES // 1000**2:,} MB of new files")
+        # An empty one is met again as soon as its decoy is gone.
+        nested = [name for name in nested if name not in self._entered]
+        self._entered.update(nested)
         self._update(entries | {name + _DECOY: _DECOY_VERSION for name in nested}, kept)
         return bool(nested)
 
@@ -223,10 +232,20 @@ class _Scan:
         if entries:
             lines = b"".join(b"%s\t%s\0" % (entries[name], name) for name in entries)
             self._git("update-index", "-z", "--index-info", input=lines)
-        if kept:
-            config = {"core.bigFileThreshold": "1"} if len(kept) >= _PACK_FROM else {}
+        lent: set[bytes] = set()
+        if len(kept) >= _PACK_FROM and not self._state.tree:
+            repository = surroundings.Repository.around(self._folder)
+            if repository and repository.index_stamp():
+                lent = repository.lend(self._store, kept, self._seconds_left() / 3)
+        self._read_in(lent)
+        rest = [name for name in kept if name not in lent]
+        self._read_in(rest, as_a_pack=len(rest) >= _PACK_FROM)
+
+    def _read_in(self, names: Collection[bytes], as_a_pack: bool = False) -> None:
+        if names:
+            config = {"core.bigFileThreshold": "1"} if as_a_pack else {}
             how = ("--add", "--remove", "--replace", "-z", "--stdin")
-            self._git("update-index", *how, input=b"\0".join(kept) + b"\0", config=config)
+            self._git("update-index", *how, input=b"\0".join(sorted(names)) + b"\0", config=config)
 
     def _let_go_of_ignored(self, but: Collection[bytes]) -> None:
         """As git would not commit them: new files that a later rule ignores, such as a cache."""
@@ -236,7 +255,7 @@ class _Scan:
         how = ("--cached", "--name-only", "-z", "--no-renames", "--diff-filter=A")
         new = self._git("diff-index", *how, self._state.start)
         names = set(ignored[:-1].split(b"\0")) & set(new.split(b"\0")) - set(but)
-        if repository := ignoring.Repository.around(self._folder):
+        if repository := surroundings.Repository.around(self._folder):
             names -= set(repository.tracked(self._store, only_ignored=True))
         self._state.let_go |= names
         for name in names:

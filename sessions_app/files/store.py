@@ -28,7 +28,7 @@ _BLOBS_AT_ONCE = 16
 _held: ContextVar[dict[Path, int]] = ContextVar("locked stores")
 _LAYOUT = {
     "config": "[core]\nrepositoryformatversion = 0\nbare = true\ncompression = 1\n"
-    "protectNTFS = false\nquotePath = false\n",
+    "protectNTFS = false\nquotePath = false\n[index]\nversion = 4\n",
     # This file outranks any .gitattributes, so no byte is converted and no diff is hidden.
     "info/attributes": "* -text -crlf -eol -filter -ident -working-tree-encoding !diff\n",
     # Written last, since it is what makes the folder a repository.
@@ -125,28 +125,41 @@ class Store:
 
     def lines_between(self, old: str, new: str) -> tuple[int | None, int | None]:
         """For two versions of a file that no snapshot holds."""
-        (change,) = self.diff(*self._trees_of([change_of(b"file", old, new)]))
-        return change.added, change.removed
+        change = change_of(b"file", old, new)
+        return _counts(self._compare([change], "--numstat"))
 
     def text_of(self, changes: Sequence[FileChange], *options: str) -> bytes:
         """A patch. It needs only the files' contents, which is all that an import brings."""
-        return self.git("diff-tree", "-r", "-p", "--no-renames", *options, *self._trees_of(changes))
+        patch = self._compare(changes, "--patch", *options)
+        # `git apply` cannot read git's own heading where a folder's name ends in a space.
+        for name in (change.name for change in changes if b" /" in change.name):
+            heading = b"\ndiff --git a/%s b/%s\n" % (name, name)
+            quoted = b'\ndiff --git "a/%s" "b/%s"\n' % (name, name)
+            patch = (b"\n" + patch).replace(heading, quoted)[1:]
+        return patch
 
-    def _trees_of(self, changes: Sequence[FileChange]) -> list[str]:
+    def _compare(self, changes: Sequence[FileChange], *options: str) -> bytes:
+        """Makes a tree of each side elsewhere, so that reading writes nothing to the store."""
         sides = {
-            b"a": [(change.old, change.name) for change in changes if change.old],
-            b"b": [(change.new, change.name) for change in changes if change.new],
+            "a": [(change.old, change.name) for change in changes if change.old],
+            "b": [(change.new, change.name) for change in changes if change.new],
         }
         entries = b"".join(
-            b"%s\t%s/%s\0" % (version.encode(), side, name)
+            f"{version}\t{side}/".encode() + name + b"\0"
             for side, files in sides.items()
             for version, name in files
         )
         with TemporaryDirectory() as scratch:
-            env = {"GIT_INDEX_FILE": f"{scratch}/index"}
+            env = {
+                "GIT_INDEX_FILE": f"{scratch}/index",
+                "GIT_OBJECT_DIRECTORY": scratch,
+                # From the store, in which git is started.
+                "GIT_ALTERNATE_OBJECT_DIRECTORIES": "objects",
+            }
             self.git("update-index", "-z", "--index-info", input=entries, env=env)
             both = self.git("write-tree", env=env).decode().strip()
-        return [f"{both}:{side.decode()}" if sides[side] else EMPTY_TREE for side in sides]
+            trees = [f"{both}:{side}" if sides[side] else EMPTY_TREE for side in sides]
+            return self.git("diff-tree", "-r", "--no-renames", *options, *trees, env=env)
 
     def has_tree(self, object_id: str) -> bool:
         if not (self.path / "HEAD").exists():
@@ -212,5 +225,9 @@ def _parsed(head: bytes, name: bytes, counts: bytes) -> FileChange:
     old_mode, new_mode, old_id, new_id, _ = os.fsdecode(head[1:]).split()
     old = f"{old_mode} {old_id}" if int(old_mode) else ""
     new = f"{new_mode} {new_id}" if int(new_mode) else ""
-    added, removed = (int(n) if n.isdigit() else None for n in counts.split(b"\t")[:2])
-    return change_of(name, old, new, added, removed)
+    return change_of(name, old, new, *_counts(counts))
+
+
+def _counts(line: bytes) -> tuple[int | None, int | None]:
+    added, removed = (int(n) if n.isdigit() else None for n in line.split(b"\t")[:2])
+    return added, removed

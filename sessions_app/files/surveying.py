@@ -51,6 +51,8 @@ class Survey:
     # Since `known`, and since the start. The second is None if it is as the record has it.
     moved: list[FileChange] = field(default_factory=list)
     total: list[FileChange] | None = None
+    # False where only one file was looked at.
+    is_whole: bool = True
 
     @property
     def tree(self) -> str:
@@ -59,7 +61,7 @@ class Survey:
     def once_recorded(self) -> "Survey":
         state = self.state
         known = replace(self.known, store=state.id, now=state.tree, number=state.number, failure="")
-        return self if self.failure else Survey(known, self.began_at, state)
+        return self if self.failure else replace(self, known=known, moved=[], total=None)
 
 
 def folder_of(root: Session) -> Path:
@@ -71,12 +73,14 @@ def folder_of(root: Session) -> Path:
 
 def known_of(root_id: UUID) -> Known:
     calls = Part.objects.filter(session__root=root_id)
-    row = Snapshots.objects.filter(pk=root_id).exclude(store="")
+    row = Snapshots.objects.filter(pk=root_id)
     facts = ("folder", "store", "now", "number", "reverts", "failure")
-    if found := row.values(*facts, has_due=Exists(calls.filter(files_due=True))).first():
-        return Known(root_id, **{**found, "folder": Path(found["folder"])})
+    found = dict(row.values(*facts, has_due=Exists(calls.filter(files_due=True))).first() or {})
+    folder = found.pop("folder", "")
+    if found.get("store"):
+        return Known(root_id, Path(folder), **found)
     had_calls = calls.changing().filter(attempt__inherited=False).exists()
-    return Known(root_id, folder_of(Session.objects.get(pk=root_id)), had_calls=had_calls)
+    return Known(root_id, folder_of(Session.objects.get(pk=root_id)), had_calls=had_calls, **found)
 
 
 def survey(
@@ -90,13 +94,14 @@ def survey(
     try:
         only = b"" if known.failure else only
         state = scanning.snapshot(store, known.folder, only, left_out, even_if_ignored)
+        found = Survey(known, began_at, state, is_whole=not only)
         if state.id != known.store:
-            return Survey(known, began_at, state, total=store.diff(state.start, state.tree))
+            return replace(found, total=store.diff(state.start, state.tree))
         if state.tree == known.now and state.number == known.number:
-            return Survey(known, began_at, state)
+            return found
         moved = store.diff(known.now, state.tree)
         total = _total(store, state, known.now, moved)
-        return Survey(known, began_at, state, moved=on_disk(moved, state), total=total)
+        return replace(found, moved=on_disk(moved, state), total=total)
     except (scanning.CannotFollow, git.GitFailed, OSError) as error:
         return Survey(known, began_at, failure=cause_of(error))
 

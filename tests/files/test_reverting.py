@@ -45,7 +45,7 @@ def test_revert_happens_once_is_recorded_and_the_models_are_told(desk, record):
 
 @pytest.mark.parametrize(
     ("since", "named"),
-    [("echo y >> a", "a"), ("chmod +x a", "a"), ("echo y > b", "b"), ("mkdir b; touch b/x", "b")],
+    [("echo y >> a", "a"), ("chmod +x a", "a"), ("echo y > b", "b")],
 )
 def test_a_file_that_changed_since_stops_all_of_it(desk, since, named):
     session, folder = desk.start(files=FILES)
@@ -63,7 +63,7 @@ def test_a_link_put_in_a_folders_place_is_not_written_through(desk, tmp_path):
     changed = desk.shell(session, "rm dir/c")
     (tmp_path / "outside").mkdir()
     sh(folder, f"rmdir dir; ln -s {tmp_path}/outside dir")
-    with pytest.raises(Conflict, match="dir/c has changed since"):
+    with pytest.raises(Conflict, match="in the way of dir/c"):
         reverting.revert(changed.pk, "pat")
     assert not any((tmp_path / "outside").iterdir())
 

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from sessions_app.files import disk, git, reading, recording, scanning
+from sessions_app.files import disk, git, reading, recording, reverting, scanning
 from sessions_app.files.store import Store
 from sessions_app.refusals import Conflict, NotFound
 from tests.files.desk import in_all, sh, summary
@@ -194,9 +194,12 @@ def test_a_folder_that_was_refused_is_not_read_again_for_each_call(desk, monkeyp
 
 def test_a_write_knows_its_file_where_the_folder_cannot_be_followed(desk, monkeypatch):
     too_many(monkeypatch)
-    session, _ = desk.start(files={"a": "a\n"})
-    assert summary(desk.write(session, "a", "b\n").changes) == {"a": ("modified", 1, 1)}
-    assert "outside the folder" not in reading.changes_of(session).unknown
+    session, folder = desk.start(files={"a": "a\n"})
+    written = desk.write(session, "a", "b\n")
+    assert summary(written.changes) == {"a": ("modified", 1, 1)}
+    reverting.revert(written.pk, "pat")
+    assert (folder / "a").read_text() == "a\n"
+    assert "too large" in desk.shell(session, "true").changes_unknown
 
 
 def test_a_write_outside_the_folder_is_unknown_and_not_nothing(desk):
@@ -250,3 +253,18 @@ def test_a_quiet_command_costs_two_gits_and_a_long_list_is_cut(desk, record, mon
     desk.begin(session, command="true").end()
     record.reply(session, text("Done."))
     assert len(started) == 2
+
+
+def test_contents_that_a_repository_lends_are_not_taken_on_trust(desk, source, monkeypatch):
+    monkeypatch.setattr(scanning, "_PACK_FROM", 1)
+    objects = {
+        name: source / ".git/objects" / blob_id[:2] / blob_id[2:]
+        for name in ("a", "b")
+        for blob_id in [disk.blob_id(f"{name}\n".encode())]
+    }
+    objects["a"].unlink()
+    objects["a"].write_bytes(objects["b"].read_bytes())
+    session, _ = desk.start(source, {"src/c.txt": "uncommitted\n"})
+    desk.shell(session, "rm -rf .git a.txt src")
+    assert reading.diff_of(session, "a.txt").endswith("\n-a\n")
+    assert reading.diff_of(session, "src/c.txt").endswith("\n-uncommitted\n")

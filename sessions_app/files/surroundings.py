@@ -1,10 +1,12 @@
-"""What a repository says about which files to follow, read as plain data."""
+"""What snapshots take from the repository that a folder lies in. It is read as plain data."""
 
 import os
 import re
+from collections.abc import Collection
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from django.conf import settings
 
@@ -15,7 +17,7 @@ _SPECIAL = re.compile(rb"([\\*?\[\]!# ])")
 
 
 class Repository:
-    """The one that a folder lies in. Only its index and its lists of ignored files are read."""
+    """Only its index, its objects and its lists of ignored files are read, never its config."""
 
     def __init__(self, top: Path, folder: Path) -> None:
         self._top, self._folder = top, folder
@@ -41,18 +43,49 @@ class Repository:
 
     def tracked(self, store: Store, only_ignored: bool = False) -> list[bytes]:
         """The folder's files that it tracks. They are followed whatever the rules say."""
+        only = ("--ignored", "--exclude-standard") if only_ignored and self._is_top else ()
+        return [name for name in self._listed(store, *only) if disk.is_followable(name)]
+
+    def lend(self, store: Store, names: Collection[bytes], seconds: float) -> set[bytes]:
+        """Copies its contents of these files, which is quicker than to compress them anew.
+
+        Returns those that it had. They are only likely to be what is on disk.
+        """
+        wanted = set(names)
+        entries = (line.partition(b"\t") for line in self._listed(store, "--stage"))
+        ids = {name: head.split()[1] for head, _, name in entries if name in wanted}
+        shared = os.fsdecode(_text_of(self._git_dir, b"commondir").strip())
+        env = {"GIT_ALTERNATE_OBJECT_DIRECTORIES": str(self._git_dir / shared / "objects")}
+        with suppress(git.GitFailed), TemporaryDirectory(dir=store.path) as scratch:
+            listing = b"".join(blob_id + b"\n" for blob_id in set(ids.values()))
+            how = ("pack-objects", "--quiet", "--window=0", f"{scratch}/pack")
+            store.git(*how, input=listing, env=env, seconds=seconds)
+            for made in Path(scratch).glob("*.pack"):
+                # This works out each id from its content, so theirs are not taken on trust.
+                (store.path / "objects/pack").mkdir(exist_ok=True)
+                pack = made.rename(store.path / "objects/pack" / made.name)
+                store.git("index-pack", str(pack), seconds=seconds)
+            return set(ids)
+        return set()
+
+    def _listed(self, store: Store, *options: str) -> list[bytes]:
         if not self.index_stamp():
             return []
-        only = ("--ignored", "--exclude-standard") if only_ignored and self._is_top else ()
         env = {"GIT_INDEX_FILE": str(self._git_dir / "index")}
         try:
             listing = store.git(
-                "ls-files", "-z", "--cached", *only, work_tree=self._top, cwd=self._folder, env=env
+                "ls-files",
+                "-z",
+                "--cached",
+                *options,
+                work_tree=self._top,
+                cwd=self._folder,
+                env=env,
             )
         except git.GitFailed:
             # An index that cannot be read tracks nothing. It must not stop the snapshots.
             return []
-        return [name for name in listing.split(b"\0") if disk.is_followable(name)]
+        return listing.split(b"\0")[:-1]
 
     def rules(self, store: Store) -> list[bytes]:
         """Those that lie outside the folder, as they would be written at its top."""
