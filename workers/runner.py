@@ -101,7 +101,8 @@ class TurnRun:
                 case Ask():
                     self._before = None
                     result = await self._ask(step)
-                case TakeSnapshot(call, workspace):
+                case TakeSnapshot(call, workspace, session):
+                    await confinement.require(session)
                     result = None
                     self._before = await self._files.before(
                         call.pk, call.name, call.input, workspace

@@ -94,12 +94,19 @@ def write(folder: Path, name: bytes, mode: str, data: bytes, private: int | None
             else:
                 _write_draft(parent, data, mode == EXECUTABLE, rights)
             if found and stat.S_ISDIR(found.st_mode):
-                os.rmdir(leaf, dir_fd=parent)
+                _remove_empty_folders(parent, leaf)
             os.rename(_DRAFT, leaf, src_dir_fd=parent, dst_dir_fd=parent)
         except OSError as error:
             with suppress(OSError):
                 os.unlink(_DRAFT, dir_fd=parent)
             raise OSError(error.errno, error.strerror, name) from None
+
+
+def _remove_empty_folders(parent: int, leaf: bytes) -> None:
+    for _, folders, _, inside in os.fwalk(leaf, topdown=False, dir_fd=parent):
+        for name in folders:
+            os.rmdir(name, dir_fd=inside)
+    os.rmdir(leaf, dir_fd=parent)
 
 
 def _write_draft(parent: int, data: bytes, executable: bool, rights: int | None) -> None:

@@ -67,6 +67,7 @@ class TakeSnapshot:
 
     call: Part
     workspace: str
+    session: Session
 
 
 Step = Ask | RunTool | Preview | TakeSnapshot
@@ -102,7 +103,7 @@ def advance(
             is_ready = before is not None and before.part_id == call.pk
             snapshot = recording.start_call(change, before) if before and is_ready else None
         if snapshot is None:
-            return TakeSnapshot(call, session.workspace)
+            return TakeSnapshot(call, session.workspace, session)
         change.move(call, ToolState.RUNNING, started_at=change.now, **snapshot)
         return RunTool(call, session.workspace, session, following)
 
