@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, assert_never
 
-from dashboard.pages import markup
+from django.utils.safestring import SafeString
+
+from dashboard.pages import diffs, markup
 from sessions_app import grants, tools
 from sessions_app.models.part import NOT_RECORDED
 from sessions_app.text import storable
@@ -189,6 +191,13 @@ class Card:
     def diff(self) -> Excerpt | None:
         lines = markup.without_file_names(self.call.diff or "")
         return Excerpt.of(lines, DIFF_LINES) if lines else None
+
+    @cached_property
+    def numbered_diff(self) -> SafeString | None:
+        """Only of a change that is on record as one file's. Another tool's diff may be anything."""
+        if not (self.diff and self.diff_is_all and self.call.changes):
+            return None
+        return diffs.as_html(diffs.excerpt(self.diff.text), takes_comments=False)
 
     @cached_property
     def proposal(self) -> Excerpt | None:

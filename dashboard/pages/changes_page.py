@@ -21,7 +21,7 @@ class ChangesPage:
     def __init__(self, root_id: UUID, role: Role | None) -> None:
         self._root_id, self._role = root_id, role
         self._revision: int | None = None
-        self._changes: reading.TreeChanges | None = None
+        self._shown: tuple[reading.TreeChanges, str] | None = None
         self._files: list[Fragment] = []
 
     @one_moment()
@@ -32,8 +32,8 @@ class ChangesPage:
             return []
         if root.revision != self._revision:
             self._revision, changes = root.revision, reading.changes_of(root)
-            if changes != self._changes:
-                self._changes, self._files = changes, self._render(root, changes)
+            if (changes, root.review) != self._shown:
+                self._shown, self._files = (changes, root.review), self._render(root, changes)
         return [SessionPage(root, self._role).header(on_changes=True), *self._files]
 
     def _render(self, root: Session, changes: reading.TreeChanges) -> list[Fragment]:

@@ -94,6 +94,16 @@ def read(path: str, patch: str, whole: bool = False) -> Diff:
     return Diff(_hunks(shown), len(wanted) - len(shown), len(wanted) < len(lines))
 
 
+def excerpt(patch: str) -> Diff:
+    """For a card. It has no colours, so that a live page never waits for a helper."""
+    lines = _parse(patch)
+    _mark_edits(lines)
+    hunks = _hunks(lines)
+    for first in hunks[:1]:
+        first.skipped = 0
+    return Diff(hunks, 0, False)
+
+
 def _parse(patch: str) -> list[Line]:
     lines: list[Line] = []
     old = new = None

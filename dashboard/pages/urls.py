@@ -3,7 +3,16 @@ from django.templatetags.static import static
 from django.urls import path
 from django.views.generic import RedirectView
 
-from dashboard.pages.views import acting, changes, deciding, given, reading, recovering, session, waiting
+from dashboard.pages.views import (
+    acting,
+    changes,
+    deciding,
+    given,
+    reading,
+    recovering,
+    session,
+    waiting,
+)
 
 urlpatterns = [
     path("", reading.overview, name="overview"),

@@ -1,15 +1,12 @@
 """The finished work that waits for a person to keep or discard it."""
 
-from collections import Counter
-from dataclasses import dataclass, field
-from itertools import permutations
+from dataclasses import dataclass
 from pathlib import PurePath
-from uuid import UUID
 
 from django.db.models import QuerySet
 
 from sessions_app.models import Session
-from sessions_app.models.snapshots import Snapshots
+from sessions_app.review import overlaps
 from sessions_app.timeline import standing
 from sessions_app.timeline.activity import Activity
 from sessions_app.timeline.reports import opening_of_answer
@@ -25,8 +22,12 @@ class Ready:
     session: Session
     # How its answer begins.
     says: str
-    # The other rows that change some of the same files, and so may conflict with it.
-    overlaps: list[Session] = field(default_factory=list)
+    # The other rows that change some of the same files.
+    rivals: list[overlaps.Overlap]
+
+    @property
+    def conflicts(self) -> list[overlaps.Overlap]:
+        return [rival for rival in self.rivals if rival.conflicts]
 
     @property
     def check(self) -> Activity | None:
@@ -47,21 +48,6 @@ def waiting() -> QuerySet[Session]:
 def listed() -> list[Ready]:
     """Oldest first, so that a newcomer moves no button. At most two queries."""
     sessions = waiting().for_reading().annotate(opening=opening_of_answer())
-    rows = [
-        Ready(session, first_lines(session.opening or "", 1))
-        for session in sessions.order_by("created_at", "id")[:MAX_ROWS]
-    ]
-    paths = _paths([row.session for row in rows])
-    for row, other in permutations((row for row in rows if row.session.pk in paths), 2):
-        is_same_project = row.session.repository == other.session.repository
-        if is_same_project and not paths[row.session.pk].isdisjoint(paths[other.session.pk]):
-            row.overlaps.append(other.session)
-    return rows
-
-
-def _paths(sessions: list[Session]) -> dict[UUID, set[str]]:
-    """Of those that share their repository with another."""
-    sharers = Counter(session.repository for session in sessions)
-    shared = [session.pk for session in sessions if sharers[session.repository] > 1]
-    changes = Snapshots.objects.filter(pk__in=shared).values_list("pk", "changes")
-    return {pk: {change["path"] for change in listed} for pk, listed in changes}
+    oldest = list(sessions.order_by("created_at", "id")[:MAX_ROWS])
+    shared = overlaps.among(oldest)
+    return [Ready(s, first_lines(s.opening or "", 1), shared.get(s.pk, [])) for s in oldest]

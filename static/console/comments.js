@@ -1,11 +1,11 @@
 // Comments on a diff's lines. They are drafts in this tab until they are sent, as one follow-up.
 import { allFiles, reveal } from "./files.js";
-import { recall, remember, whenLeaving } from "./memory.js";
+import { recall, remember } from "./memory.js";
 
 const form = document.getElementById("comments");
-const KEY = `comments ${location.pathname}`;
+const here = location.pathname;
 // Each is { path, side, line, quote, text }, and has a box once its file's diff has loaded.
-let drafts = recall(KEY) ?? [];
+let drafts = recall("comments")?.[here] ?? [];
 const boxes = new Map();
 let sending = [];
 
@@ -52,10 +52,10 @@ function place(draft) {
   const [box, row] = [boxFor(draft), file && rowOf(draft, file)];
   if (row) draft.line = Number(row.dataset.line);
   draft.outdated = !row;
-  const place = `${draft.side === "old" ? "removed " : ""}line ${draft.line}`;
-  box.querySelector("textarea").ariaLabel = `Comment on ${place} of ${draft.path}`;
+  const where = `${draft.side === "old" ? "removed " : ""}line ${draft.line}`;
+  box.querySelector("textarea").ariaLabel = `Comment on ${where} of ${draft.path}`;
   box.querySelector(".outdated").hidden = Boolean(row);
-  box.querySelector(".outdated code").textContent = `${draft.path}, ${place}`;
+  box.querySelector(".outdated code").textContent = `${draft.path}, ${where}`;
   const holder = body ?? document.getElementById("strays");
   if (row && box.previousElementSibling !== row) row.after(box);
   else if (!row && box.parentElement !== holder) holder.prepend(box);
@@ -75,7 +75,7 @@ function tell() {
   const tally = document.getElementById("comment-count");
   tally.hidden = !count;
   tally.lastElementChild.textContent = `${count} comment${count === 1 ? "" : "s"}`;
-  remember(KEY, count ? written() : null);
+  remember("comments", { ...recall("comments"), [here]: count ? written() : undefined });
 }
 
 function begin(row) {
@@ -86,7 +86,8 @@ function begin(row) {
   if (!drafts.some(isHere)) drafts.push({ path, side, line, quote: quoteOf(row), text: "" });
   const draft = drafts.find(isHere);
   place(draft);
-  boxFor(draft).querySelector("textarea").focus();
+  boxFor(draft).querySelector("textarea").focus({ preventScroll: true });
+  boxFor(draft).scrollIntoView({ block: "nearest" });
 }
 
 // A diff is one stop for Tab, and the arrows move within it.
@@ -97,6 +98,9 @@ function rove(event) {
   const gutters = [...event.target.closest(".file").querySelectorAll(".gutter")];
   gutters[gutters.indexOf(event.target) + direction]?.focus();
 }
+
+// Whoever signs in next must not find them.
+addEventListener("submit", ({ target }) => target.matches(".menu form") && remember("comments", null));
 
 if (form) {
   let typingIn;
@@ -129,8 +133,6 @@ if (form) {
     drop(sending.filter(([draft, text]) => draft.text === text).map(([draft]) => draft));
   });
 
-  addEventListener("submit", ({ target }) => target.matches(".menu form") && drop(drafts));
-  whenLeaving(tell);
   drafts.forEach(place);
   tell();
 }

@@ -45,7 +45,7 @@ def test_a_comment_outlives_a_change_under_it_and_goes_to_the_agent_and_then_it_
     page.keyboard.type(remark[5:])
     page.reload()
     expect(box).to_have_value(remark)
-    button(page, "Send to the agent").click()
+    button(page, "Send").click()
 
     assert f"a.txt, line 21:\n> line 20\n{remark}" in script.wait_for(1).user_texts[-1]
     expect(box).to_have_count(0)

@@ -222,5 +222,5 @@ def test_ready_for_review_answers_without_being_opened_in_a_fixed_number_of_quer
 
     assert after == before
     assert first.text.startswith("Not checked First app · admin 1 file +1 \N{MINUS SIGN}1 $0.01")
-    assert "Done, and tested. May conflict: it changes the same files as “Third”" in first.text
-    assert "conflict" not in second.text
+    assert "Done, and tested. Conflicts with “Third”" in first.text
+    assert "Conflict" not in second.text

@@ -7,7 +7,6 @@ from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.urls import path
-from sessions_app.review.deciding import stamp
 
 from dashboard.access.once import key_of, new_key
 from dashboard.access.roles import actor_of
@@ -20,6 +19,7 @@ from sessions_app.files import reading, reverting
 from sessions_app.files.values import FileChange
 from sessions_app.models import Attempt, Part, Session
 from sessions_app.refusals import Conflict, Refused
+from sessions_app.review.deciding import stamp
 from sessions_app.timeline import standing
 from sessions_app.timeline.wording import counted
 from sessions_app.vocabulary import Review

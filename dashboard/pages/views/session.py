@@ -8,12 +8,12 @@ from django.db.models import F
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.urls import path
-from django.utils.html import escape
+from django.utils.html import escape, format_html
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
 from dashboard.access.roles import role_of
-from dashboard.pages import markup
+from dashboard.pages import diffs, markup
 from dashboard.pages.cards import SUBJECT_CHARACTERS, proposed_change
 from dashboard.pages.fragments import assemble, joined
 from dashboard.pages.session_page import ATTEMPTS_PER_PAGE, SessionPage
@@ -142,6 +142,8 @@ def whole_text(request: HttpRequest, pk: UUID, field: str) -> HttpResponse:
         return HttpResponse(markup.in_blocks(call.text))
     if field in ("diff", "proposal"):
         return HttpResponse(markup.diff(call.diff or proposed_change(call)))
+    if field == "lines":
+        return _numbered(part)
     if field == "output":
         return HttpResponse(markup.in_blocks(markup.as_on_a_terminal(outputs.whole(part))))
     texts = {
@@ -151,6 +153,13 @@ def whole_text(request: HttpRequest, pk: UUID, field: str) -> HttpResponse:
     if field not in texts:
         raise Http404
     return HttpResponse(markup.in_blocks(texts[field]))
+
+
+def _numbered(call: Part) -> HttpResponse:
+    diff = diffs.read(call.path, call.diff, whole=True)
+    if diff.lines_left_out:
+        return HttpResponse(format_html('<span class="diff">{}</span>', markup.diff(call.diff)))
+    return HttpResponse(diffs.as_html(diff, takes_comments=False))
 
 
 def _page(request: HttpRequest, pk: UUID) -> SessionPage:
