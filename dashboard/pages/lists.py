@@ -28,7 +28,10 @@ def overview(role: Role | None) -> list[Fragment]:
     recent = [each for each in triage.recently_completed() if each.row.session.id not in in_review]
     has_more = len(to_review) == ready.MAX_ROWS and ready.waiting()[ready.MAX_ROWS :].exists()
     contexts: dict[str, dict[str, object]] = {
-        "welcome": {"has_provider": bool(settings.TURNWATCH.providers)},
+        "welcome": {
+            "has_provider": bool(settings.TURNWATCH.providers),
+            "is_watching": bool(settings.TURNWATCH.watch),
+        },
         "tally": {"tally": tally},
         "needs": {"causes": causes, "unlisted": unlisted, "needs": tally.needs},
         "ready": {"rows": to_review, "has_more": has_more},

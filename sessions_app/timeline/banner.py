@@ -12,7 +12,7 @@ from sessions_app.timeline.activity import Activity, Look, Row
 from sessions_app.timeline.reading import failed_calls
 from sessions_app.timeline.tree import Tree
 from sessions_app.timeline.wording import after_colon, counted
-from sessions_app.vocabulary import Finish, OnSubagentDrop, Review, TurnState, WaitingFor
+from sessions_app.vocabulary import Attention, Finish, OnSubagentDrop, Review, TurnState, WaitingFor
 
 _REMARKS: dict[str, str] = {
     Finish.LENGTH: "the reply was cut short at the token limit",
@@ -125,6 +125,8 @@ def _once_settled(turn: Turn, tree: Tree, dropped: list[Row], failed: int) -> Ac
     if dropped:
         lost = _count(len(dropped), "subagent", tree.lacks_some_in_need)
         return Activity(Look.DROPPED, f"Completed, but {lost} dropped.")
+    if Attention.DROPPED_SUBAGENT in here.session.attention:
+        return Activity(Look.DROPPED, "Completed, but a subagent dropped.")
     if working := sum(row.is_open for row in tree.below):
         pending = _count(working, "subagent", tree.is_partial)
         return Activity(Look.SUBAGENT, f"Completed, with {pending} still to report.")

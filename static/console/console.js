@@ -2,6 +2,7 @@
 import "./patch.js";
 import "./socket.js";
 import "./controls.js";
+import "./copying.js";
 import "./drafts.js";
 import "./failures.js";
 import "./files.js";
