@@ -9,6 +9,7 @@ INSTALL := $(INSTALLER) --quiet --constraint $(CONSTRAINTS)
 PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 # An MCP server that we did not write, for tests/mcp/.
 EVERYTHING := .venv/everything/2026.8.31
+PEERS := $(strip $(foreach name,OPENCODE_V1 OPENCODE_V2 CLAUDE_CODE CODEX,$(TURNWATCH_TEST_$(name))))
 FIREFOX ?= $(shell command -v firefox || command -v firefox-esr || echo firefox)
 FIREFOX_TESTS := tests/pages/test_browser.py tests/controls/test_in_a_browser.py \
 	-k "prompt_streams or mid_stream or triages or markup_from or double_click or would_lose"
@@ -48,7 +49,7 @@ test-firefox: compiled
 	TURNWATCH_TEST_FIREFOX="$(FIREFOX)" PYTHONPATH=.venv/firefox $(BIN)/pytest $(FIREFOX_TESTS) $(ARGS)
 
 test-live: .venv/installed-dev
-	$(if $(URL)$(TURNWATCH_TEST_OPENCODE_V1)$(TURNWATCH_TEST_OPENCODE_V2),,$(error Name the server, as in: make test-live URL=http://127.0.0.1:8080/v1))
+	$(if $(URL)$(PEERS),,$(error Name the server, as in: make test-live URL=http://127.0.0.1:8080/v1))
 	TURNWATCH_TEST_URL="$(URL)" TURNWATCH_TEST_MODEL="$(MODEL)" $(BIN)/pytest -m live -rPs $(ARGS)
 
 chaos bench: .venv/installed-dev

@@ -12,6 +12,9 @@ MOVED: dict[str, str] = {
     "dashboard.pages.markup.MAX_HIGHLIGHTED_CHARACTERS": (
         "dashboard.pages.formatting.program.MAX_HIGHLIGHTED_CHARACTERS"
     ),
+    "dashboard.pages.views.acting.MAX_SUGGESTED_FOLDERS": (
+        "dashboard.pages.starting.MAX_SUGGESTED_FOLDERS"
+    ),
     "dashboard.pages.views.reading.MAX_ATTEMPTS_FROM_A_LINK": (
         "dashboard.pages.views.session.MAX_ATTEMPTS_FROM_A_LINK"
     ),

@@ -52,8 +52,10 @@ def test_a_prompt_streams_asks_for_approval_runs_the_command_and_answers(stack, 
     )
     page = watch(tabs, stack, "/sessions/new/", role="operator")
     page.get_by_label("Prompt").fill("pg-spine")
-    page.get_by_label("Model").fill(MODEL)
-    page.get_by_label("Workspace").fill(str(workspace))
+    page.get_by_label("Project").fill(str(workspace))
+    page.get_by_text("More options").click()
+    page.get_by_label("Model", exact=True).fill(MODEL)
+    page.get_by_label("Commands and edits").select_option("ask")
     button(page, "Start session").click()
 
     expect(page.locator(".prose strong")).to_have_text("look")

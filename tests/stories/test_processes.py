@@ -100,13 +100,14 @@ def test_the_command_in_doubt_when_the_only_worker_is_killed(new_stack, tabs):
 
     stack.workers[0].send(signal.SIGKILL)
     wait_until(lambda: is_gone(child), "the command to die with its worker")
-    expect(card(page, "tool", "interrupted")).to_contain_text("outcome unknown")
+    expect(card(page, "tool", "interrupted")).to_be_visible()
     expect(card(page, "turn", "aborted")).to_be_visible()
     expect(spinners(page)).to_have_count(0)
     aborted = stack.api.wait_for(talking, "aborted")
     assert (text_of(aborted), aborted["turns"][0]["error"]["kind"]) == ("So far", "worker_lost")
 
     stack.add_worker()
+    expect(card(page, "tool", "interrupted")).to_contain_text("Cut off, changed")
     assert "sleep 600" in press_resume(page)
     expect(card(page, "turn", "completed")).to_be_visible()
     assert "outcome is unknown" in script.requests[1].results[0].text
