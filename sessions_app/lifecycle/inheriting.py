@@ -78,15 +78,11 @@ class Inheritance:
             change.emit(fork, EventType.SESSION_CREATED, forked_from=str(original.pk))
             self._tell_and_number(change)
             self.notes.append(Note(session=fork, text=explanation))
-            for rows in (
-                self.turns,
-                [*self.attempts.values()],
-                self.parts,
-                self.pieces,
-                self.notes,
-            ):
-                if rows:
-                    type(rows[0]).objects.bulk_create(rows, _ROWS_PER_STATEMENT)
+            Turn.objects.bulk_create(self.turns, _ROWS_PER_STATEMENT)
+            Attempt.objects.bulk_create(self.attempts.values(), _ROWS_PER_STATEMENT)
+            Part.objects.bulk_create(self.parts, _ROWS_PER_STATEMENT)
+            OutputPiece.objects.bulk_create(self.pieces, _ROWS_PER_STATEMENT)
+            Note.objects.bulk_create(self.notes, _ROWS_PER_STATEMENT)
             search.index_title(fork)
             search.index_rows([*self.turns, *self.parts, *self.notes])
             if prompt:

@@ -99,7 +99,8 @@ class _Assembler:
         known = (self.base | committed).items()
         tracked = {path for path, (mode, _) in known if mode != SUBMODULE}
         is_real_folder = cache(_is_real_folder)
-        present, gone = [], []
+        present: list[str] = []
+        gone: list[str] = []
         for path in sorted(tracked | unignored):
             file = self.folder / path
             is_there = is_real_folder(file.parent) and (file.is_symlink() or file.is_file())

@@ -115,7 +115,7 @@ class Update:
         shutil.copy2(real, draft)
         drafting = self.source.git.using(GIT_INDEX_FILE=draft)
         drafting.set_entries({each.path: each.new for each in self.differences})
-        drafting.call("update-index", "-q", "--ignore-submodules", "--refresh")
+        drafting.run("update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh")
         draft.replace(real)
 
 
@@ -128,7 +128,7 @@ def _obstacles(source: Source, differences: list[Difference], scratch: Path) -> 
         left.unlink(missing_ok=True)
     comparing = source.git.using(GIT_INDEX_FILE=index)
     comparing.set_entries(old)
-    comparing.call("update-index", "-q", "--refresh")
+    comparing.run("update-index", "-q", "--refresh")
     edited = set(comparing.fields("diff-files", "--name-only", "-z"))
     found = {path: {path} for path in edited}
     for each in differences:

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from shutil import disk_usage
 from typing import NamedTuple, Self
 
 from sessions_app.files import git
@@ -29,6 +30,7 @@ _CONFIG = {
 _ENVIRONMENT = {"GIT_ALLOW_PROTOCOL": "file", "GIT_NO_LAZY_FETCH": "1", "GIT_OPTIONAL_LOCKS": "0"}
 _FINDS_A_PERSONS_CONFIG = ("HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_NOSYSTEM")
 _ANY_STATUS = range(256)
+_NO_ROOM = 1024**2
 
 
 # A mode and an object's name.
@@ -72,7 +74,13 @@ class Repository:
         )
 
     def run(self, *words: str | Path, input: bytes = b"") -> bytes:
-        return self.call(*words, input=input, ok=[0]).stdout
+        try:
+            return self.call(*words, input=input, ok=[0]).stdout
+        except git.GitFailed as error:
+            # A checkout does not say why it could not write.
+            if "unable to write" in error.stderr and disk_usage(self.folder).free < _NO_ROOM:
+                raise git.GitFailed("The disk is full.") from error
+            raise
 
     def line(self, *words: str | Path, input: bytes = b"") -> str:
         return os.fsdecode(self.run(*words, input=input)).removesuffix("\n")

@@ -50,6 +50,7 @@ def test_the_source_may_collect_the_commit_that_a_clone_began_from(source, isola
     assert git(clone, "show", "HEAD:a.txt") == "soon undone"
 
 
+@pytest.mark.slow
 def test_a_subfolder_maps_to_the_same_subfolder(source, isolate):
     write(source, {"src/.env": "inner"})
 
@@ -59,6 +60,7 @@ def test_a_subfolder_maps_to_the_same_subfolder(source, isolate):
     assert sorted(contents(workspace)) == [".env", "c.txt"]
 
 
+@pytest.mark.slow
 def test_preparing_again_keeps_the_work_and_never_hides_that_it_is_gone(source, isolate):
     session, clone = isolate(source)
     write(clone, {"a.txt": "work"})
@@ -71,6 +73,7 @@ def test_preparing_again_keeps_the_work_and_never_hides_that_it_is_gone(source, 
         cloning.prepare(session)
 
 
+@pytest.mark.slow
 def test_a_folder_that_cannot_be_cloned_is_refused_at_once(projects, source, isolate):
     (projects / "plain").mkdir()
     git(projects, "init", "--quiet", "empty")

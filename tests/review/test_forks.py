@@ -69,7 +69,8 @@ def test_a_fork_has_the_history_and_files_of_that_moment_and_is_not_billed_for_t
     assert changed_on(source, kept.branch, since="main~") == ["a.txt", "b.txt", "own.txt"]
 
 
-@pytest.mark.parametrize("place", [pytest.param("app", marks=pytest.mark.slow), "app/src", "plain"])
+@pytest.mark.slow
+@pytest.mark.parametrize("place", ["app", "app/src", "plain"])
 def test_a_session_that_is_not_isolated_is_forked_into_a_workspace_of_its_own(
     projects, source, agent, place
 ):

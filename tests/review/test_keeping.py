@@ -22,6 +22,7 @@ def decisions(session):
     return list(events.order_by("seq").values_list("type", "actor"))
 
 
+@pytest.mark.slow
 def test_keep_makes_one_branch_with_the_agents_commits_and_one_for_the_rest(source, isolate):
     session, clone = isolate(source)
     commit(clone, {"a.txt": "first"}, "By the agent")
@@ -265,6 +266,7 @@ def test_nothing_is_decided_on_files_that_nobody_saw(source, isolate):
             decide(session.pk, "olive", shown=shown)
 
 
+@pytest.mark.slow
 def test_discard_removes_the_clone_once_and_the_patch_stays(source, record, agent):
     refs = git(source, "show-ref")
     session = agent.start(source, isolation="branch")

@@ -105,6 +105,7 @@ def test_a_killed_keep_ends_up_done_once_or_not_at_all(
     assert contents(source) == contents(clone) | {"b.txt": (b"the person's", False)}
 
 
+@pytest.mark.slow
 def test_an_edit_made_after_the_kill_outlives_the_repeat(source, isolate):
     session, clone = isolate(source)
     commit(source, {"theirs.txt": ""})
