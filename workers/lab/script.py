@@ -50,6 +50,9 @@ class Call(Data, frozen=True):
     # Pieces of the argument text, which need not add up to JSON.
     chunks: tuple[str, ...]
     cut: bool = False
+    # Only on OpenAI Responses: the tool's group, and whether it takes free text.
+    namespace: str = ""
+    is_custom: bool = False
 
 
 class Stamps(Data, frozen=True):
@@ -165,6 +168,14 @@ def reasoning(*pieces: str, signed: bool = True) -> Reasoning:
 
 def call(name: str, /, **input: Any) -> Call:
     return Call(name, _quarters(json.dumps(input)))
+
+
+def namespaced_call(namespace: str, name: str, /, **input: Any) -> Call:
+    return Call(name, _quarters(json.dumps(input)), namespace=namespace)
+
+
+def custom_call(name: str, input: str) -> Call:
+    return Call(name, _quarters(input), is_custom=True)
 
 
 def cut_call(name: str, /, **input: Any) -> Call:

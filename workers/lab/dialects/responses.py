@@ -30,6 +30,7 @@ _STREAMS: dict[type, tuple[str, str, str]] = {
     Refusal: ("msg", "refusal", "refusal"),
 }
 _TEXT_STREAM = ("msg", "output_text", "text")
+_CUSTOM_STREAM = ("ctc", "custom_tool_call_input", "input")
 _OPENAI_REASONER = re.compile(r"gpt-[5-9]|o\d")
 
 
@@ -40,6 +41,8 @@ def wrapped(error: HttpError) -> Json:
 
 
 def _stream(block: Block) -> tuple[str, str, str]:
+    if isinstance(block.part, Call) and block.part.is_custom:
+        return _CUSTOM_STREAM
     return _STREAMS.get(type(block.part), _TEXT_STREAM)
 
 
@@ -95,9 +98,12 @@ class ResponsesEncoder(Encoder):
     def _item(self, block: Block, done: bool) -> Json:
         item: Json = {"id": _item_id(block), "status": "completed" if done else "in_progress"}
         match block.part:
-            case Call(name=name, cut=cut):
-                item |= {"type": "function_call", "call_id": f"call_{block.id}", "name": name}
-                item["arguments"] = block.text
+            case Call(name=name, cut=cut, namespace=namespace, is_custom=is_custom):
+                kind = "custom_tool_call" if is_custom else "function_call"
+                item |= {"type": kind, "call_id": f"call_{block.id}", "name": name}
+                item[_stream(block)[2]] = block.text
+                if namespace:
+                    item["namespace"] = namespace
                 if cut and done:
                     item["status"] = "incomplete"
             case Reasoning():
@@ -193,7 +199,15 @@ class Responses(openai.OpenAI):
                 case "function_call", _:
                     input = openai.arguments(item["arguments"])
                     _assistant(seen).calls.append(SeenCall(item["call_id"], item["name"], input))
-                case "function_call_output", _:
+                case "custom_tool_call", _:
+                    custom = SeenCall(item["call_id"], item["name"], item["input"])
+                    _assistant(seen).calls.append(custom)
+                case "additional_tools", _:
+                    seen.tools += [tool["name"] for tool in item["tools"] if "name" in tool]
+                case "agent_message", _:
+                    said = [each.get("text") or each["encrypted_content"] for each in item["content"]]
+                    seen.messages.append(SeenMessage("user", said))
+                case "function_call_output" | "custom_tool_call_output", _:
                     result = SeenResult(item["call_id"], "".join(openai.texts(item["output"])))
                     openai.results_message(seen).results.append(result)
                 case unknown:
@@ -245,7 +259,7 @@ def _judge_reasoning(seen: Seen, item: Json, following: Json) -> None:
         code="invalid_encrypted_content",
     )
     require(
-        following.get("type") in ("reasoning", "function_call")
+        following.get("type") in ("reasoning", "function_call", "custom_tool_call")
         or following.get("role") == "assistant",
         "An item of type 'reasoning' was provided without its required following item.",
     )

@@ -1,0 +1,260 @@
+"""What the lab plays to the real Codex for each recording. See `record_codex.py`."""
+
+import json
+import re
+
+from tests.support.waiting import wait_until
+from workers.lab import (
+    call,
+    close,
+    custom_call,
+    cut_call,
+    error_event,
+    gate,
+    http_error,
+    malformed_call,
+    namespaced_call,
+    overflow_error,
+    quota_error,
+    reasoning,
+    refusal,
+    reply,
+    reset,
+    stall,
+)
+
+PROMPT, CHILD = "Add a line to the log.", "Look at the log."
+# Its tools are called from JavaScript, and its subagents are of the second kind.
+CODE_MODEL = "gpt-6.2-sol"
+PATCH = "*** Begin Patch\n*** Update File: notes\n@@\n-old\n+new\n*** Add File: more\n+hi\n*** End Patch"
+DONE = reply("All done.")
+
+
+def run(command, **more):
+    return call("exec_command", **{"cmd": command, "yield_time_ms": 30_000} | more)
+
+
+def script(*lines):
+    return custom_call("exec", "\n".join(lines))
+
+
+def nested(command):
+    return f"text(await tools.exec_command({json.dumps({'cmd': command})}));"
+
+
+APPEND = run("echo x >> log")
+WORK = reply(reasoning("A plan."), "I will add the line.", APPEND)
+ESCALATE = run("echo x >> log", sandbox_permissions="require_escalated", justification="May I?")
+
+
+def plain(*answers, **settings):
+    def case(codex, lab):
+        codex.configure(**settings)
+        lab.script(PROMPT, *answers)
+        return codex.start(PROMPT).wait()
+
+    return case
+
+
+def killed(first, when, signal=9, then=(), **settings):
+    def case(codex, lab):
+        codex.configure(**settings)
+        lab.script(PROMPT, first, DONE)
+        process = codex.start(PROMPT)
+        codex.wait_for(when)
+        lab.wait_at("reply") if first is _HELD else wait_until((codex.workspace / "log").exists, "x")
+        process.send_signal(signal)
+        status = process.wait()
+        return codex.start(*then, _id(codex), "Go on.").wait() if then else status
+
+    return case
+
+
+def again(how):
+    def case(codex, lab):
+        plain(WORK, DONE)(codex, lab)
+        return codex.start(how, _id(codex), "Say it again.").wait()
+
+    return case
+
+
+def _id(codex):
+    return codex.rollouts()[0].stem[-36:]
+
+
+def delegating(*childs_answers, **arguments):
+    def wait(seen):
+        child = json.loads(seen.results[-1].text)["agent_id"]
+        return reply(namespaced_call("multi_agent_v1", "wait_agent", targets=[child]))
+
+    def case(codex, lab):
+        lab.script(CHILD, *childs_answers)
+        spawn = namespaced_call("multi_agent_v1", "spawn_agent", message=CHILD, **arguments)
+        return plain(reply(spawn), wait, DONE)(codex, lab)
+
+    return case
+
+
+def collaborating(*childs_answers):
+    def case(codex, lab):
+        lab.script(CHILD, *childs_answers)
+        spawn = namespaced_call("collaboration", "spawn_agent", task_name="look", message=CHILD)
+        wait = namespaced_call("collaboration", "wait_agent", timeout_ms=20_000)
+        return plain(reply(spawn), reply(wait), DONE, model=CODE_MODEL)(codex, lab)
+
+    return case
+
+
+def _poll(seen):
+    process = int(re.search(r"session ID (\d+)", seen.results[-1].text)[1])
+    return reply(call("write_stdin", session_id=process, chars="", yield_time_ms=20_000))
+
+
+def _wait_for_cell(seen):
+    return reply(call("wait", cell_id=re.search(r"cell ID (\w+)", seen.results[-1].text)[1]))
+
+
+def in_a_terminal(*arguments, **settings):
+    def decorate(play):
+        def case(codex, lab):
+            codex.configure(**settings)
+            lab.script("", reply("A title"))
+            return play(codex, lab, lambda: codex.terminal(*arguments, PROMPT))
+
+        return case
+
+    return decorate
+
+
+def _answers(lab, *answers):
+    """The terminal also asks for a title, with no tools."""
+    lab.script(PROMPT, *answers, summary=reply("A summary."))
+
+
+@in_a_terminal("--no-daemon", sandbox="read-only")
+def approvals(codex, lab, start):
+    _answers(lab, reply(ESCALATE), reply(gate("second"), ESCALATE), DONE)
+    terminal = start()
+    terminal.wait_for("proceed")
+    terminal.press("y")
+    lab.wait_at("second")
+    terminal.press("")
+    lab.release("second")
+    terminal.wait_for("proceed")
+    terminal.press("\x1b")
+    codex.wait_for('"type":"turn_aborted"')
+
+
+@in_a_terminal("--no-daemon")
+def stop_and_steer(codex, lab, start):
+    slow = reply(run("echo x >> log; sleep 50"))
+    _answers(lab, slow, reply("One.", gate("steer"), APPEND), DONE)
+    terminal = start()
+    wait_until((codex.workspace / "log").exists, "the command")
+    terminal.press("\x1b")
+    codex.wait_for('"type":"turn_aborted"')
+    terminal.say("Try a quick one.")
+    lab.wait_at("steer")
+    terminal.say("And be brief.")
+    terminal.wait_for("brief")
+    lab.release("steer")
+    codex.wait_for("task_complete")
+
+
+@in_a_terminal("--no-daemon")
+def compact_and_shell(codex, lab, start):
+    _answers(lab, DONE)
+    terminal = start()
+    codex.wait_for("task_complete")
+    terminal.say("/compact")
+    codex.wait_for("task_complete", 2)
+    terminal.say("!echo x >> log")
+    codex.wait_for("task_complete", 3)
+
+
+@in_a_terminal("--no-daemon")
+def rewind(codex, lab, start):
+    _answers(lab, DONE, WORK, DONE)
+    terminal = start()
+    codex.wait_for("task_complete")
+    terminal.say("Now a second one.")
+    codex.wait_for("task_complete", 2)
+    terminal.wait_for("done.")
+    terminal.press("\x1b", until="esc")
+    terminal.press("\x1b", until="second")
+    terminal.press("\r", until="second")
+    terminal.say(" Or rather not.")
+    codex.wait_for("task_complete", 3)
+
+
+@in_a_terminal()
+def daemon(codex, lab, start):
+    import psutil,time
+    def show(t):
+        print(t,[(p.pid,p.cmdline()[:3],[(f.path[-50:],f.mode) for f in p.open_files() if 'rollout' in f.path or 'locks' in f.path]) for p in psutil.process_iter() if 'codex' in p.name()])
+    _answers(lab, DONE, _LONG)
+    terminal = start()
+    codex.wait_for("task_complete"); time.sleep(1); show('idle')
+    terminal.say("Now more."); wait_until((codex.workspace / "log").exists, "x"); show('busy')
+    terminal.process.kill(); time.sleep(2); show('killed tui')
+
+
+_LONG = reply(run("echo x >> log; sleep 50"))
+_HELD = reply("I will", gate("reply"), " add the line.")
+_CUT = reply("I will add the line.", APPEND, fault=reset("in_tool_input"))
+_BIG = "model_auto_compact_token_limit = 5000"
+
+CASES = {
+    "clean": plain(WORK, DONE),
+    "failed-command": plain(reply(run("echo x >> log; echo oops; exit 3")), DONE),
+    "retry-before-output": plain(http_error(500), WORK, DONE),
+    "cut-in-arguments": plain(_CUT, WORK, DONE),
+    "cut-after-call": plain(reply(APPEND, fault=close("after_call")), WORK, DONE),
+    "cut-for-good": plain(reply("I will", fault=reset("in_text"))),
+    "stalled": plain(reply("I will", fault=stall("in_text")), idle=300),
+    "error-event": plain(reply("I will", fault=error_event("in_text"))),
+    "bad-key": plain(http_error(401)),
+    "rate-limit": plain(http_error(429)),
+    "quota": plain(quota_error()),
+    "overflow": plain(overflow_error()),
+    "unavailable": plain(http_error(503)),
+    "bad-request": plain(WORK, http_error(400)),
+    "empty-reply": plain(reply(reasoning("Only thinking."))),
+    "refusal": plain(reply(refusal("I cannot help."))),
+    "length": plain(reply("I will.", cut_call("exec_command", cmd="echo x >> log"))),
+    "safety": plain(reply("I will", finish="safety")),
+    "no-usage": plain(reply(APPEND, usage=None), reply("All done.", usage=None)),
+    "bad-calls": plain(reply(malformed_call("exec_command"), call("fly", to="Rome")), DONE),
+    "not-permitted": plain(reply(ESCALATE), DONE, sandbox="read-only"),
+    "long-command": plain(reply(run("echo x >> log; echo a; sleep 2; echo b; exit 3", yield_time_ms=250)), _poll, DONE),
+    "patch": plain(reply(custom_call("apply_patch", PATCH)), reply(custom_call("apply_patch", PATCH)), DONE, model="gpt-5.5"),
+    "compaction": plain(WORK, reply("A summary."), DONE, more=_BIG),
+    "killed-in-command": killed(_LONG, "token_usage_record"),
+    "killed-in-reply": killed(_HELD, PROMPT),
+    "stopped-in-command": killed(_LONG, "token_usage_record", signal=2),
+    "killed-and-resumed": killed(_LONG, "token_usage_record", then=["resume"]),
+    "resumed": again("resume"),
+    "forked": again("fork"),
+    "subagent": delegating(WORK, reply("It has a line."), fork_context=True),
+    "subagent-dropped": delegating(WORK, http_error(400)),
+    "code": plain(
+        reply(script(nested("echo x >> log"), nested("exit 3"), f"await tools.apply_patch({json.dumps(PATCH)});")),
+        reply(script("throw new Error('No.');")),
+        DONE,
+        model=CODE_MODEL,
+    ),
+    "code-slow": plain(
+        reply(script('// @exec: {"yield_time_ms": 300}', nested("echo x >> log; sleep 2"))),
+        _wait_for_cell,
+        DONE,
+        model=CODE_MODEL,
+    ),
+    "code-killed": killed(reply(script(nested("echo x >> log; sleep 50"))), "token_usage_record", model=CODE_MODEL),
+    "code-subagent": collaborating(reply("It has a line.")),
+    "code-subagent-dropped": collaborating(reply(script(nested("echo x >> log"))), http_error(400)),
+    "terminal-approvals": approvals,
+    "terminal-stop-and-steer": stop_and_steer,
+    "terminal-compact-and-shell": compact_and_shell,
+    "terminal-daemon": daemon,
+    "terminal-rewind": rewind,
+}
