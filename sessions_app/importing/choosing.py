@@ -89,7 +89,7 @@ def _chosen(
     sidecars = {sidecar for path in paths for sidecar in sidecars_of(path)}
 
     def is_chosen(path: PurePath) -> bool:
-        if not homes.isdisjoint(path.parents):
+        if path in transcripts or not homes.isdisjoint(path.parents):
             return path in transcripts and not path.name.startswith(".")
         return path not in sidecars and is_wanted(str(path.relative_to(top) if top.parts else path))
 

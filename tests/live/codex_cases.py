@@ -26,7 +26,18 @@ from workers.lab import (
 PROMPT, CHILD = "Add a line to the log.", "Look at the log."
 # Its tools are called from JavaScript, and its subagents are of the second kind.
 CODE_MODEL = "gpt-6.2-sol"
-PATCH = "*** Begin Patch\n*** Update File: notes\n@@\n-old\n+new\n*** Add File: more\n+hi\n*** End Patch"
+PATCH = "\n".join(
+    [
+        "*** Begin Patch",
+        "*** Update File: notes",
+        "@@",
+        "-old",
+        "+new",
+        "*** Add File: more",
+        "+hi",
+        "*** End Patch",
+    ]
+)
 DONE = reply("All done.")
 
 
@@ -62,7 +73,10 @@ def killed(first, when, signal=9, then=(), **settings):
         lab.script(PROMPT, first, DONE)
         process = codex.start(PROMPT)
         codex.wait_for(when)
-        lab.wait_at("reply") if first is _HELD else wait_until((codex.workspace / "log").exists, "x")
+        if first is _HELD:
+            lab.wait_at("reply")
+        else:
+            wait_until((codex.workspace / "log").exists, "the command")
         process.send_signal(signal)
         status = process.wait()
         return codex.start(*then, _id(codex), "Go on.").wait() if then else status
@@ -187,18 +201,6 @@ def rewind(codex, lab, start):
     codex.wait_for("task_complete", 3)
 
 
-@in_a_terminal()
-def daemon(codex, lab, start):
-    import psutil,time
-    def show(t):
-        print(t,[(p.pid,p.cmdline()[:3],[(f.path[-50:],f.mode) for f in p.open_files() if 'rollout' in f.path or 'locks' in f.path]) for p in psutil.process_iter() if 'codex' in p.name()])
-    _answers(lab, DONE, _LONG)
-    terminal = start()
-    codex.wait_for("task_complete"); time.sleep(1); show('idle')
-    terminal.say("Now more."); wait_until((codex.workspace / "log").exists, "x"); show('busy')
-    terminal.process.kill(); time.sleep(2); show('killed tui')
-
-
 _LONG = reply(run("echo x >> log; sleep 50"))
 _HELD = reply("I will", gate("reply"), " add the line.")
 _CUT = reply("I will add the line.", APPEND, fault=reset("in_tool_input"))
@@ -226,8 +228,15 @@ CASES = {
     "no-usage": plain(reply(APPEND, usage=None), reply("All done.", usage=None)),
     "bad-calls": plain(reply(malformed_call("exec_command"), call("fly", to="Rome")), DONE),
     "not-permitted": plain(reply(ESCALATE), DONE, sandbox="read-only"),
-    "long-command": plain(reply(run("echo x >> log; echo a; sleep 2; echo b; exit 3", yield_time_ms=250)), _poll, DONE),
-    "patch": plain(reply(custom_call("apply_patch", PATCH)), reply(custom_call("apply_patch", PATCH)), DONE, model="gpt-5.5"),
+    "long-command": plain(
+        reply(run("echo x >> log; echo a; sleep 2; echo b; exit 3", yield_time_ms=250)), _poll, DONE
+    ),
+    "patch": plain(
+        reply(custom_call("apply_patch", PATCH)),
+        reply(custom_call("apply_patch", PATCH)),
+        DONE,
+        model="gpt-5.5",
+    ),
     "compaction": plain(WORK, reply("A summary."), DONE, more=_BIG),
     "killed-in-command": killed(_LONG, "token_usage_record"),
     "killed-in-reply": killed(_HELD, PROMPT),
@@ -238,7 +247,13 @@ CASES = {
     "subagent": delegating(WORK, reply("It has a line."), fork_context=True),
     "subagent-dropped": delegating(WORK, http_error(400)),
     "code": plain(
-        reply(script(nested("echo x >> log"), nested("exit 3"), f"await tools.apply_patch({json.dumps(PATCH)});")),
+        reply(
+            script(
+                nested("echo x >> log"),
+                nested("exit 3"),
+                f"await tools.apply_patch({json.dumps(PATCH)});",
+            )
+        ),
         reply(script("throw new Error('No.');")),
         DONE,
         model=CODE_MODEL,
@@ -249,12 +264,13 @@ CASES = {
         DONE,
         model=CODE_MODEL,
     ),
-    "code-killed": killed(reply(script(nested("echo x >> log; sleep 50"))), "token_usage_record", model=CODE_MODEL),
+    "code-killed": killed(
+        reply(script(nested("echo x >> log; sleep 50"))), "token_usage_record", model=CODE_MODEL
+    ),
     "code-subagent": collaborating(reply("It has a line.")),
     "code-subagent-dropped": collaborating(reply(script(nested("echo x >> log"))), http_error(400)),
     "terminal-approvals": approvals,
     "terminal-stop-and-steer": stop_and_steer,
     "terminal-compact-and-shell": compact_and_shell,
-    "terminal-daemon": daemon,
     "terminal-rewind": rewind,
 }

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
 
 import msgspec
 from msgspec.structs import replace
@@ -12,11 +12,9 @@ from msgspec.structs import replace
 from sessions_app.mirrors.judged import JudgedTurn
 from sessions_app.mirrors.packing import Packed
 from sessions_app.mirrors.transcripts.reading import Reader, Row
+from sessions_app.mirrors.transcripts.story import Live
 from sessions_app.mirrors.writer import Mirror
 from sessions_app.text import storable_json
-
-if TYPE_CHECKING:
-    from sessions_app.mirrors.transcripts.story import Live
 
 # With its size in the file. Of a line that is too long, only the last byte is given.
 Line = tuple[bytes, int]
@@ -84,7 +82,7 @@ def sidecar_in(stream: IO[bytes]) -> Row | None:
     return row_in(stream.read(MAX_SIDECAR_BYTES))
 
 
-def mirror_of(reader: Reader, live: "Live | None", packed: Packed) -> Mirror | None:
+def mirror_of(reader: Reader, live: Live | None, packed: Packed) -> Mirror | None:
     if (reading := reader.judge(live)) is None:
         return None
     head, turns = reading

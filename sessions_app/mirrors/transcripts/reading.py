@@ -2,13 +2,11 @@
 
 from collections import Counter
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from sessions_app.mirrors.judged import JudgedTurn, TranscriptHead
+from sessions_app.mirrors.transcripts.story import Live
 from sessions_app.text import clip
-
-if TYPE_CHECKING:
-    from sessions_app.mirrors.transcripts.story import Live
 
 Row = dict[str, Any]
 Reading = tuple[TranscriptHead, list[JudgedTurn]]
@@ -26,7 +24,7 @@ class Reader:
         """A row of an unexpected shape may raise the error that it causes, and is passed over."""
         raise NotImplementedError
 
-    def judge(self, live: "Live | None") -> Reading | None:
+    def judge(self, live: Live | None) -> Reading | None:
         """None until there is a turn. `live` is None unless a process is known to be at work.
 
         What it has returned must never be changed: the writer compares it with the next reading.

@@ -6,16 +6,14 @@ from contextlib import suppress
 from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO
 
 from sessions_app.mirrors.difference import Written
 from sessions_app.mirrors.packing import Packed
 from sessions_app.mirrors.transcripts import lines
 from sessions_app.mirrors.transcripts.reading import Format, Reader, Row
+from sessions_app.mirrors.transcripts.story import Live
 from sessions_app.mirrors.writer import Mirror
-
-if TYPE_CHECKING:
-    from sessions_app.mirrors.transcripts.story import Live
 
 # If the file no longer has these bytes where they were read, it has been rewritten.
 _REMEMBERED_BYTES = 1024
@@ -43,7 +41,7 @@ class Tail:
             self._add(self._whole_lines(file))
         return starts_over or self.offset > before
 
-    def mirror(self, live: "Live | None", watch: str = "") -> Mirror | None:
+    def mirror(self, live: Live | None, watch: str = "") -> Mirror | None:
         found = lines.mirror_of(self.reader, live, self._packed)
         return found and replace(found, watch=watch, written=self._written)
 

@@ -205,7 +205,9 @@ class Responses(openai.OpenAI):
                 case "additional_tools", _:
                     seen.tools += [tool["name"] for tool in item["tools"] if "name" in tool]
                 case "agent_message", _:
-                    said = [each.get("text") or each["encrypted_content"] for each in item["content"]]
+                    said = [
+                        each.get("text") or each["encrypted_content"] for each in item["content"]
+                    ]
                     seen.messages.append(SeenMessage("user", said))
                 case "function_call_output" | "custom_tool_call_output", _:
                     result = SeenResult(item["call_id"], "".join(openai.texts(item["output"])))

@@ -1,0 +1,1 @@
+"""Codex, read from the rollouts that it keeps of its sessions."""

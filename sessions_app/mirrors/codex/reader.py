@@ -1,0 +1,277 @@
+"""Reads a rollout's rows by their types."""
+
+import re
+from contextlib import suppress
+from pathlib import PurePath
+from typing import Any
+
+from msgspec import convert
+
+from sessions_app.mirrors import prompts
+from sessions_app.mirrors.codex import calls, failures, shapes
+from sessions_app.mirrors.codex.conversation import Conversation
+from sessions_app.mirrors.codex.shapes import TITLE, text_of, time_of
+from sessions_app.mirrors.judged import JudgedTurn, TranscriptHead
+from sessions_app.mirrors.transcripts import judging
+from sessions_app.mirrors.transcripts.lines import row_in
+from sessions_app.mirrors.transcripts.reading import Reader, Reading, Row
+from sessions_app.mirrors.transcripts.story import Call, Live, Reply, Text
+from sessions_app.vocabulary import (
+    Effect,
+    PartType,
+    Source,
+    ToolState,
+    Trigger,
+    TurnState,
+    WaitingFor,
+)
+
+# These repeat another row, or say nothing of what happened.
+_BOOKKEEPING = {
+    *("world_state", "thread_settings_applied"),
+    *("agent_message", "agent_reasoning", "agent_reasoning_raw_content", "context_compacted"),
+    *("ghost_snapshot", "item_started", "thread_name_updated", "web_search_end", "compaction"),
+    *("AgentMessage", "CollabAgentToolCall", "ContextCompaction", "ImageView", "Reasoning"),
+    *("WebSearch", "additional_tools"),
+}
+_FIRST_RECENT_VERSION = (0, 177)
+# A rewind goes on in a new file, whose name has a second id.
+_REWOUND = re.compile(r"-[0-9a-f]{12}_[0-9a-f-]{36}$")
+_NOTIFICATION = "<subagent_notification>"
+_ENCRYPTED_TASK = "(Codex stores this subagent's task encrypted.)"
+
+
+class RolloutReader(Reader):
+    def __init__(self, path: PurePath) -> None:
+        super().__init__()
+        self._path, self._talk = path, Conversation()
+        self._meta: shapes.SessionMeta | None = None
+        self._created = self._updated = 0
+        self._may_ask = self._wakes = False
+        self._responses: set[str] = set()
+        self._total: shapes.Tokens | None = None
+        # The reply whose script makes the calls that nothing announces.
+        self._scripted: Reply | None = None
+
+    def add(self, row: Row) -> None:
+        kind, payload = row.get("type"), row.get("payload")
+        if kind in _BOOKKEEPING:
+            return
+        if not isinstance(payload, dict):
+            self.pass_over(kind)
+            return
+        if self._meta and row.get("ordinal", 0) < self._meta.subagent_history_start_ordinal:
+            return
+        at = self._updated = max(self._updated, time_of(row["timestamp"]))
+        match kind:
+            case "session_meta":
+                self._open(convert(payload, shapes.SessionMeta))
+            case "turn_context":
+                self._context(convert(payload, shapes.TurnContext))
+            case "token_usage_record":
+                self._record(convert(payload, shapes.UsageRecord), at)
+            case "compacted":
+                self._talk.compacted(convert(payload.get("message", ""), str), at)
+            case "inter_agent_communication_metadata":
+                self._wakes = payload.get("trigger_turn") is True
+            case "response_item":
+                self._item(payload, at)
+            case "event_msg":
+                self._event(payload, at)
+            case _:
+                self.pass_over(kind)
+
+    def judge(self, live: Live | None) -> Reading | None:
+        stretches = self._talk.so_far() if self._meta and self._talk.stretches else []
+        if self._meta is None or not stretches:
+            return None
+        turns = judging.judge(stretches, live, TITLE)
+        _tell_waiting_from_working(turns[-1])
+        is_rewound = self._is_rewound(self._meta)
+        if turns[0].attempts and (origin := _origin(self._meta, is_rewound)):
+            turns[0].attempts[0].findings.insert(0, origin)
+        head = TranscriptHead(
+            source=Source.CODEX.value,
+            external_id=f"{self._meta.id}_{self._created}" if is_rewound else self._meta.id,
+            parent_id=_parent_of(self._meta),
+            title=(self._meta.agent_path or "").rpartition("/")[2],
+            directory=self._meta.cwd,
+            created=self._created,
+            updated=self._updated,
+        )
+        return head, turns
+
+    def _is_rewound(self, meta: shapes.SessionMeta) -> bool:
+        continues = meta.history_base is not None and not meta.forked_from_id
+        return continues or bool(_REWOUND.search(self._path.stem))
+
+    def _open(self, meta: shapes.SessionMeta) -> None:
+        if self._meta is None:
+            self._created, self._meta = time_of(meta.timestamp), meta
+            version = tuple(map(int, re.findall(r"\d{1,6}", meta.cli_version)[:2]))
+            self._talk.is_recent = version >= _FIRST_RECENT_VERSION
+        elif meta.id != self._meta.id and not self._meta.forked_from_id:
+            self.pass_over("the start of another session")
+
+    def _context(self, context: shapes.TurnContext) -> None:
+        provider = (self._meta and self._meta.model_provider) or "openai"
+        self._talk.model = f"{provider}/{context.model}" if context.model else ""
+        self._talk.variant = context.effort or ""
+        self._may_ask = context.approval_policy == "untrusted"
+        if not self._talk.is_recent:
+            self._talk.counted(self._updated)  # Older versions write this before each request.
+
+    def _record(self, record: shapes.UsageRecord, at: int) -> None:
+        self._talk.is_recent = True
+        if not record.response_id or record.response_id not in self._responses:
+            self._responses.add(record.response_id)
+            self._talk.finish(record.usage.usage(), at)
+
+    def _item(self, item: Row, at: int) -> None:
+        match kind := item.get("type"):
+            case "message":
+                self._message(convert(item, shapes.Message), at)
+            case "reasoning":
+                thought = convert(item, shapes.Message)
+                if text := text_of(thought.summary) or text_of(thought.content):
+                    self._talk.add(Text(PartType.REASONING, text), at)
+            case "function_call" | "custom_tool_call":
+                self._call(convert(item, shapes.Announced), at)
+            case "tool_search_call":
+                self._call(convert(item | {"name": "tool_search"}, shapes.Announced), at)
+            case "function_call_output" | "custom_tool_call_output" | "tool_search_output":
+                returned = convert(item, shapes.Returned)
+                self._talk.underway.returned(returned.call_id, text_of(returned.output), at)
+                self._talk.heard_result(at)
+            case "web_search_call":
+                self._talk.add(Text(PartType.OTHER, str(item.get("action")), "web search"), at)
+            case "agent_message":
+                self._from_an_agent(convert(item, shapes.Message), at)
+            case _ if kind not in _BOOKKEEPING:
+                self.pass_over(f"response_item {kind}")
+
+    def _event(self, event: Row, at: int) -> None:
+        match kind := event.get("type"):
+            case "task_started":
+                self._talk.begin(str(event.get("turn_id", ""))[:100], at)
+            case "task_complete":
+                error = convert(event.get("error"), shapes.Error | None)
+                self._talk.end(error and failures.failure_from(error), at)
+            case "turn_aborted":
+                self._talk.end(failures.STOPPED, at)
+            case "token_count":
+                self._count(event.get("info"), at)
+            case "user_message":
+                self._prompt(convert(event["message"], str), at)
+            case "item_completed":
+                self._completed(event, at)
+            case "thread_rolled_back":
+                self._rolled_back(convert(event["num_turns"], int))
+            case _ if kind not in _BOOKKEEPING:
+                self.pass_over(f"event_msg {kind}")
+
+    def _completed(self, event: Row, at: int) -> None:
+        item = event["item"]
+        match kind := item["type"]:
+            case "UserMessage":
+                self._prompt(text_of(convert(item, shapes.Message).content), at)
+            case "CommandExecution" | "FileChange" | "McpToolCall":
+                began = convert(event.get("started_at_ms") or at, shapes.Time)
+                self._account(convert(item, shapes.Work), min(began, at), at)
+            case "SubAgentActivity":
+                self._talk.underway.child_began(convert(item, shapes.Activity))
+            case _ if kind not in _BOOKKEEPING:
+                self.pass_over(f"item {kind}")
+
+    def _prompt(self, text: str, at: int) -> None:
+        self._talk.prompt(text or "(No text.)", prompts.trigger_of(text, synthetic=False), at)
+
+    def _message(self, message: shapes.Message, at: int) -> None:
+        """A user's message here is context, or a prompt that an event gives too."""
+        text = text_of(message.content)
+        if message.role == "assistant" and text:
+            self._talk.add(Text(PartType.TEXT, text), at)
+        elif message.role == "user" and text.startswith(_NOTIFICATION):
+            news = row_in(text[len(_NOTIFICATION) : text.rfind("</")].encode()) or {}
+            child = str(news.get("agent_path") or news["agent_id"])
+            self._talk.underway.child_is(child, news["status"], at)
+
+    def _from_an_agent(self, message: shapes.Message, at: int) -> None:
+        heading, _, text = text_of(message.content).partition("Payload:\n")
+        if "FINAL_ANSWER" in heading:
+            self._talk.underway.child_answered(message.author, text, at)
+        if "NEW_TASK" in heading:
+            self._talk.prompt(text or _ENCRYPTED_TASK, Trigger.PROMPT, at)
+        elif self._wakes and text:
+            self._talk.prompt(text, Trigger.SUBAGENT_RESULT, at)
+
+    def _call(self, said: shapes.Announced, at: int) -> None:
+        call = calls.announced(said, at, self._may_ask)
+        self._talk.underway.announce(call)
+        reply = self._talk.add(call, at)
+        self._scripted = reply if call.name == calls.SCRIPT else self._scripted
+
+    def _account(self, work: shapes.Work, began: int, at: int) -> None:
+        folder = self._meta.cwd if self._meta else ""
+        call: Call | None = self._talk.underway.calls.get(work.id)
+        if call is None:
+            call = calls.unannounced(work, folder, began)
+            if work.source == "user_shell":
+                self._talk.add_persons_call(call, at)
+            elif self._scripted:
+                self._scripted.parts.append(call)
+            else:
+                self.pass_over(f"item {work.type} of no call")
+            self._talk.underway.announce(call, has_returned=True)
+        calls.settle_by_account(call, work, folder, at)
+
+    def _count(self, info: Any, at: int) -> None:
+        """Older versions tell of a response only by a running total that has grown."""
+        if info and not self._talk.is_recent:
+            totals = convert(info, shapes.Totals)
+            usage = totals.last_token_usage.usage()
+            if usage and totals.total_token_usage != self._total:
+                self._talk.finish(usage, at)
+                self._talk.counted(at)
+            self._total = totals.total_token_usage
+        elif self._talk.is_recent:
+            self._talk.counted(at)
+
+    def _rolled_back(self, count: int) -> None:
+        """They stay in sight, since their calls ran."""
+        finding = "A person later rewound the session to before this turn."
+        kept = [
+            s for s in self._talk.stretches if s.replies and finding not in s.replies[0].findings
+        ]
+        for stretch in kept[max(len(kept) - count, 0) :]:
+            stretch.replies[0].findings.append(finding)
+
+
+def thread_of(external_id: str) -> str:
+    """The id by which Codex knows the session."""
+    return external_id.partition("_")[0]
+
+
+def _parent_of(meta: shapes.SessionMeta) -> str:
+    with suppress(LookupError, TypeError, ValueError):
+        return convert(meta.source["subagent"]["thread_spawn"], shapes.Spawned).parent_thread_id
+    return ""
+
+
+def _origin(meta: shapes.SessionMeta, is_rewound: bool) -> str:
+    if is_rewound:
+        return (
+            f"A person rewound Codex's session {meta.id}. What came before is a session of its own."
+        )
+    if meta.forked_from_id and not _parent_of(meta):
+        return f"This is a fork of Codex's session {meta.forked_from_id}."
+    return ""
+
+
+def _tell_waiting_from_working(turn: JudgedTurn) -> None:
+    """A subagent works beside its parent, which waits for it only in a call of its own."""
+    if turn.ended_at is None:
+        running = [p for a in turn.attempts for p in a.parts if p.state == ToolState.RUNNING]
+        waits = {p.name for p in running if p.effect != Effect.DELEGATES} == {"wait_agent"}
+        turn.state = TurnState.WAITING if waits else TurnState.RUNNING
+        turn.waiting_for = WaitingFor.SUBAGENT if waits else ""

@@ -1,0 +1,214 @@
+"""Each recorded run reads as it really went, whether it is imported or watched."""
+
+import json
+from io import StringIO
+
+import pytest
+from django.core.management import call_command
+
+from sessions_app import audit
+from sessions_app.models import Attempt, Part, Session, Turn
+from tests.mirrors.claude_code.homes import append
+from tests.mirrors.codex.runs import RECORDED, imported, rollouts_of
+from tests.mirrors.made import findings_of, outline, parts_of, turns_of
+from tests.support.shared import shared_path
+
+pytestmark = pytest.mark.django_db
+
+CLEAN = "completed: completed[completed] completed"
+ANSWER = "completed: completed"
+RETRIED_IN_VAIN = "failed: (failed) (failed) failed"
+KILLED = "aborted: completed[interrupted]"
+DELEGATED = "completed: completed[completed] completed[completed] completed"
+DROPPED = "completed: completed[dropped] completed[completed] completed"
+# Each session's outline, and then the kind of the first one's last error.
+RUNS = {
+    "clean": [CLEAN, ""],
+    "failed-command": ["completed: completed[failed] completed", ""],
+    "retry-before-output": [CLEAN, ""],
+    "cut-in-arguments": ["completed: (interrupted) completed[completed] completed", ""],
+    "cut-after-call": ["completed: interrupted[completed] completed[completed] completed", ""],
+    "cut-for-good": [RETRIED_IN_VAIN, "transport"],
+    "stalled": [RETRIED_IN_VAIN, "timeout"],
+    "error-event": [RETRIED_IN_VAIN, "incomplete"],
+    "bad-key": ["failed: failed", "auth"],
+    "rate-limit": ["failed: failed", "rate_limit"],
+    "quota": ["failed: failed", "quota"],
+    "overflow": ["failed: failed", "context_overflow"],
+    "unavailable": ["failed: failed", "unavailable"],
+    "bad-request": ["failed: completed[completed] failed", "invalid_request"],
+    "empty-reply": ["failed: failed", "empty"],
+    "refusal": ["failed: failed", "empty"],
+    "length": ["failed: completed[not_run]", "limit"],
+    "safety": ["failed: (interrupted) (interrupted) completed", "safety"],
+    "no-usage": [CLEAN, ""],
+    "bad-calls": ["failed: completed[not_run not_run] failed", "invalid_request"],
+    "not-permitted": ["completed: completed[not_run] completed", ""],
+    "long-command": ["completed: completed[failed] completed[completed] completed", ""],
+    "patch": ["completed: completed[completed] completed[failed] completed", ""],
+    "compaction": [f"{CLEAN} completed", ""],
+    "killed-in-command": [KILLED, "unfinished"],
+    "killed-in-reply": ["aborted: aborted", "unfinished"],
+    "stopped-in-command": ["cancelled: completed[interrupted]", "cancelled"],
+    "killed-and-resumed": [f"{KILLED}; {ANSWER}", ""],
+    "resumed": [f"{CLEAN}; {ANSWER}", ""],
+    "forked": [CLEAN, ANSWER, ""],
+    "subagent": [DELEGATED, CLEAN, ""],
+    "subagent-dropped": [DROPPED, "failed: completed[completed] failed", ""],
+    "code": [
+        "completed: completed[completed completed failed completed] completed[failed] completed",
+        "",
+    ],
+    "code-slow": ["completed: completed[completed completed] completed[completed] completed", ""],
+    "code-killed": [KILLED, "unfinished"],
+    "code-subagent": [DELEGATED, ANSWER, ""],
+    "code-subagent-dropped": [DROPPED, "failed: completed[completed completed] failed", ""],
+    "terminal-approvals": ["cancelled: completed[completed] completed[not_run]", "cancelled"],
+    "terminal-stop-and-steer": [
+        f"cancelled: completed[interrupted]; cancelled: cancelled; {ANSWER}",
+        "",
+    ],
+    "terminal-compact-and-shell": [f"{ANSWER}; {ANSWER}; completed: completed[completed]", ""],
+    "terminal-rewind": [f"{ANSWER}; {CLEAN}", ANSWER, ""],
+    "0.104-clean": [CLEAN, ""],
+    "0.104-cut-after-call": [
+        "completed: interrupted[interrupted] completed[completed] completed",
+        "",
+    ],
+    "0.104-bad-request": ["failed: completed[completed] failed", "internal"],
+    "0.104-compaction": [f"{CLEAN} completed", ""],
+    "0.104-resumed": [f"{CLEAN}; {ANSWER}", ""],
+}
+# Requests that leave no trace: early failures, and the terminal's own for a title.
+UNSTORED = {"retry-before-output": 1, "bad-key": 2, "unavailable": 1}
+UNSTORED |= {name: 1 for name in RUNS if name.startswith("terminal")}
+ALSO_SHARED = [
+    *("clean", "cut-after-call", "cut-for-good", "cut-in-arguments", "empty-reply"),
+    *("killed-in-reply", "retry-before-output"),
+]
+WATCHED_IN_CI = ["cut-after-call", "compaction", "code-subagent-dropped"]
+
+
+def check(name, folder):
+    sessions = imported(folder)
+    error = turns_of(sessions[0])[-1].error
+    assert [*map(outline, sessions), error.kind if error else ""] == RUNS[name]
+    assert "passed over" not in "".join(map(findings_of, sessions))
+    truth = json.loads((folder / "truth.txt").read_text())
+    calls = Part.objects.filter(started_at__isnull=False, arguments__contains="echo x")
+    sure = calls.exclude(name="exec", state="completed").exclude(reason="transport")
+    assert sure.count() == truth["commands_run"]
+    requests = Attempt.objects.exclude(turn__prompt__startswith="!").count()
+    assert requests + UNSTORED.get(name, 0) == truth["requests"]
+
+
+def test_every_recording_has_its_reading_and_keeps_the_laws(audited):
+    call_command("import", RECORDED, stdout=StringIO(), stderr=StringIO())
+    assert Session.objects.count() == sum(len(each) - 1 for each in RUNS.values())
+    assert sorted(path.name for path in RECORDED.iterdir()) == sorted(RUNS)
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_a_run_reads_as_it_went(name):
+    check(name, RECORDED / name)
+
+
+@pytest.mark.parametrize("name", ALSO_SHARED)
+def test_an_untrimmed_run_reads_as_it_went(name):
+    check(name, shared_path(f"agents/codex/{name}"))
+
+
+def stored():
+    local = {"lease_expires_at", "progress_at", "dismissed_at"}
+    rows = [
+        {name: value for name, value in row.items() if name not in local}
+        for model in (Turn, Attempt, Part)
+        for row in model.objects.order_by("pk").values()
+    ]
+    summary = ("pk", "parent", "title", "model", "state", "usage", "unpriced_attempts", "attention")
+    return rows, list(Session.objects.order_by("pk").values(*summary))
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *WATCHED_IN_CI,
+        *(pytest.param(name, marks=pytest.mark.slow) for name in RUNS if name not in WATCHED_IN_CI),
+        *(pytest.param(f"shared/{name}", marks=pytest.mark.slow) for name in ALSO_SHARED),
+    ],
+)
+def test_a_run_that_is_watched_row_by_row_ends_as_its_import(name, follower):
+    run = shared_path(name.replace("shared", "agents/codex")) if "/" in name else name
+    imported(run)
+    expected = stored()
+    Session.objects.all().delete()
+    for source in rollouts_of(run):
+        path = follower.folder / source.name
+        path.touch()
+        with path.open("ab"):  # This process stands in for Codex.
+            for line in source.read_bytes().splitlines(keepends=True):
+                append(path, line)
+                follower.look({path})
+                assert name in WATCHED_IN_CI or not audit.breaches()
+        follower.look(set())
+    assert stored() == expected
+
+
+def test_usage_counts_once_for_each_request_and_not_again_in_a_fork():
+    session, fork = imported("forked")
+    totals = [session.usage["input"] + session.usage["output"], sum(fork.usage.values())]
+    assert totals == [20757, 31344 - 20757]
+    assert f"fork of Codex's session {session.external_id}" in findings_of(fork)
+
+
+def test_an_older_version_s_running_total_gives_the_same_count():
+    [session] = imported("0.104-compaction")
+    assert sum(session.usage.values()) == 22002
+    purposes = session.attempts.order_by("position").values_list("purpose", flat=True)
+    assert list(purposes) == ["reply", "compaction", "reply"]
+
+
+@pytest.mark.parametrize("name", ["patch", "code"])
+def test_a_patch_shows_as_a_diff(name):
+    [session] = imported(name)
+    assert [part.diff for part in session.parts.exclude(diff="")] == [
+        "--- /dev/null\n+++ b/more\n@@ -0,0 +1,1 @@\n+hi\n"
+        "--- a/notes\n+++ b/notes\n@@ -1 +1 @@\n-old\n+new"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "reasons"),
+    [
+        ("bad-calls", ["malformed", "unknown_tool"]),
+        ("length", ["truncated"]),
+        ("not-permitted", ["denied"]),
+        ("terminal-approvals", [None, "denied"]),
+    ],
+)
+def test_a_call_that_never_ran_says_why(name, reasons):
+    assert [call.reason for call in parts_of(*imported(name), "tool")] == reasons
+
+
+def test_a_command_that_outlasts_its_call_has_its_whole_output_and_status():
+    [session] = imported("long-command")
+    command = session.parts.get(name="shell")
+    assert (command.output, command.exit_code) == ("a\nb\n", 3)
+
+
+@pytest.mark.parametrize("name", ["subagent-dropped", "code-subagent-dropped"])
+def test_a_dropped_subagent_is_linked_and_flagged_on_its_parent(name):
+    parent, child = imported(name)
+    call = parent.parts.get(state="dropped")
+    assert (call.child, call.reason, child.parent) == (child, "invalid_request", parent)
+    assert parent.attention == ["dropped_subagent"]
+
+
+def test_a_command_that_a_retry_ran_again_is_pointed_out():
+    assert "ran twice" in findings_of(*imported("cut-after-call"))
+
+
+def test_only_a_person_s_words_are_prompts():
+    [session] = imported("terminal-compact-and-shell")
+    prompts = [turn.prompt for turn in turns_of(session)]
+    assert prompts == ["Add a line to the log.", "/compact", "!echo x >> log"]
