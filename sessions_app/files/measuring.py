@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Any
 from uuid import UUID
 
+from django.conf import settings
 from django.db.models import Q
+from django.utils import timezone
 from msgspec.structs import replace as with_fields
 
 from sessions_app import tools
@@ -17,7 +19,7 @@ from sessions_app.files.surveying import Known, Survey
 from sessions_app.files.values import FileChange, Other, cause_of, change_of
 from sessions_app.models import Part, Turn
 from sessions_app.text import clip
-from sessions_app.vocabulary import TurnState
+from sessions_app.vocabulary import Source, TurnState
 
 MOST_NAMED = 5
 _MOST_READ = 200
@@ -128,10 +130,14 @@ def with_others(found: After, call: Part, since: datetime) -> After:
 
 def at_work(folder: Path, since: datetime | None = None, but: UUID | None = None) -> list[Part]:
     """The calls, of any session, that could change the folder now or at some time since."""
-    busy = Q(state__in=[TurnState.RUNNING, TurnState.WAITING])
+    # A watched session that is out of contact may look busy for ever.
+    in_sight = Q(session__source=Source.NATIVE) | Q(lease_expires_at__gte=timezone.now())
+    busy = Q(state__in=[TurnState.RUNNING, TurnState.WAITING]) & in_sight
     if since:
         busy |= Q(state__in=list(TurnState), ended_at__gte=since)
-    near = Q(session__workspace__in=[str(place) for place in (folder, *folder.parents)])
+    # A session in the home folder is not at work in every clone that lies beneath it.
+    above = () if folder.is_relative_to(Path(settings.WORKSPACES_DIR)) else folder.parents
+    near = Q(session__workspace__in=[str(place) for place in (folder, *above)])
     near |= Q(session__workspace__startswith=f"{folder}/")
     sessions = set(Turn.objects.filter(busy, near).values_list("session", flat=True)) - {but}
     when = Q(ended_at=None) | Q(ended_at__gte=since) if since else Q(ended_at=None)

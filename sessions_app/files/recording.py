@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from typing import Any
 
 import msgspec
-from django.db.models import Q
 from msgspec.structs import replace
 
 from sessions_app.files import surveying
@@ -17,7 +16,7 @@ from sessions_app.models import Part, Session
 from sessions_app.models.snapshots import Snapshots
 from sessions_app.refusals import Conflict
 from sessions_app.text import storable
-from sessions_app.vocabulary import EventType, ToolState
+from sessions_app.vocabulary import EventType
 
 
 def refresh(root: Session, left_out: Iterable[str] = ()) -> str:
@@ -111,7 +110,8 @@ def _record(change: Change, row: Snapshots, survey: Survey, outside_any_call: bo
 
 def _is_at_work(change: Change) -> bool:
     calls = Part.objects.changing().filter(session__root=change.root)
-    return calls.filter(Q(state=ToolState.RUNNING, ended_at=None) | Q(files_due=True)).exists()
+    # Asked apart, since each has an index of its own.
+    return calls.filter(ended_at=None).exists() or calls.filter(files_due=True).exists()
 
 
 def _update(row: Snapshots, **fields: Any) -> None:

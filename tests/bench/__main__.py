@@ -9,7 +9,18 @@ from pathlib import Path
 import psutil
 
 from dashboard.cli.startup import allow_many_connections
-from tests.bench import crowd, growth, hostile, opencode, report, sharing, tabs, versus
+from tests.bench import (
+    crowd,
+    growth,
+    hostile,
+    opencode,
+    report,
+    sandbox,
+    sharing,
+    snapshots,
+    tabs,
+    versus,
+)
 from tests.bench.rig import Rig
 from tests.support.stack import REPOSITORY
 
@@ -22,6 +33,8 @@ SCENARIOS = {
     "stored": growth.many_stored_sessions,
     "long": growth.long_sessions,
     "markdown": hostile.hostile_markdown,
+    "snapshots": snapshots.a_real_tree,
+    "sandbox": sandbox.sandboxed_commands,
 }
 
 parser = argparse.ArgumentParser(prog="make bench")

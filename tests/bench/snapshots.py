@@ -9,12 +9,13 @@ from pathlib import Path
 from statistics import median
 
 from tests.bench.report import AtMost
-from tests.review.repositories import git
+from tests.review.repositories import git, write
 from tests.support.client import attempts, parts
 from workers.lab import Lab, call, reply
 
 FILES = 6000
-STEPS = 11
+STEPS = 21
+NOTE = "note\n" * STEPS
 # The calls differ, or the worker would stop the turn for repeating itself.
 WORK = {
     "A read": lambda n: call("read", path="note.txt", offset=n + 1),
@@ -22,11 +23,7 @@ WORK = {
     "A command that changes a file": lambda n: call("shell", command=f"echo {n} >> note.txt"),
     "A write": lambda n: call("write", path=f"new-{n}.txt", content="x\n"),
 }
-# With nothing in its folder a session starts no git, so these are steps without snapshots.
-BARE = {
-    "A read": lambda n: call("glob", pattern=f"{n}"),
-    **dict.fromkeys(list(WORK)[1:3], WORK["A command that changes nothing"]),
-}
+IDLE = WORK["A command that changes nothing"]
 CHANGE_MANY = "git ls-files -z '*.py' | head -zn 500 | xargs -0 sed -i '$a # Changed.'"
 
 
@@ -40,7 +37,7 @@ def _make_tree(folder):
         target = folder / path.relative_to(packages)
         target.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(path, target)
-    (folder / "note.txt").write_text("note\n" * STEPS)
+    write(folder, {"note.txt": NOTE})
     git(folder, "init", "--quiet")
     git(folder, "add", "--all")
     git(folder, "-c", "gc.auto=0", "commit", "--quiet", "--message", "Begin")
@@ -72,16 +69,21 @@ def _measure(api, lab, source, size):
         return _step_ms(run(name, map(make_call, range(STEPS)), **options))
 
     isolated = {"workspace": str(source), "isolation": "branch"}
-    step_ms("Warm up.", BARE["A command that changes nothing"])
+    tiny = source.with_name("tiny")
+    write(tiny, {"note.txt": NOTE})
+    step_ms("Warm up.", IDLE)
+    # In an empty folder no git is started, so a command there is one without snapshots.
+    bare_command = step_ms("Bare.", IDLE)
+    bare = {"A read": step_ms("Tiny.", WORK["A read"], workspace=str(tiny)), "A write": None}
+
     session = run("Many.", [call("shell", command=CHANGE_MANY)], **isolated)
     prepare = parts(session, "tool")[0]
     seconds = (_time(prepare["ended_at"]) - _time(prepare["started_at"])).total_seconds()
     figures = {f"Preparing {size}": {"Time (ms)": AtMost(seconds * 1000, 3000)}}
     for name, make_call in WORK.items():
-        figures[name] = {"Time (ms)": (here := step_ms(f"{name}, here.", make_call, **isolated))}
-        if name in BARE:
-            added = here - step_ms(f"{name}, bare.", BARE[name])
-            figures[name]["Added to a step (ms)"] = AtMost(added, 100)
+        figures[name] = {"Time (ms)": (here := step_ms(f"{name}.", make_call, **isolated))}
+        if without := bare.get(name, bare_command):
+            figures[name]["Added to a step (ms)"] = AtMost(here - without, 100)
     for route in ("changes", "patch"):
         began = time.perf_counter()
         api.request("GET", f"/sessions/{session['id']}/{route}").raise_for_status()
