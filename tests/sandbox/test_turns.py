@@ -59,6 +59,7 @@ def play(machine, record, configure, transactional_db):
             running.result(PATIENCE_SECONDS)
             return session, script
 
+        play.engine = engine
         yield play
 
 
@@ -106,6 +107,21 @@ def test_without_bubblewrap_nothing_runs(play, machine, record, monkeypatch, pro
     for result in (machine.sh("echo > made"), machine.use("write", path="made", content="")):
         assert (result.summary, advice in result.output) == ("no sandbox", True)
     assert not (machine.workspace / "made").exists()
+
+
+def test_setup_waits_as_not_run_until_bubblewrap_is_there(play, machine, record, monkeypatch):
+    with monkeypatch.context() as without:
+        without.setenv("PATH", str(machine.home))
+        session, _ = play(setup="touch made")
+    assert [each.state for each in record.calls(session)] == ["not_run"]
+    assert "apt install bubblewrap" in record.turn(session).error_message
+
+    lifecycle.resume(session.pk, "ada")
+    play.engine.run_turn(record.turn(session).pk).result(PATIENCE_SECONDS)
+    assert (record.turn(session).state, (machine.workspace / "made").exists()) == (
+        "completed",
+        True,
+    )
 
 
 def test_a_bwrap_in_a_workspace_is_not_taken_for_bubblewrap(machine, monkeypatch):
