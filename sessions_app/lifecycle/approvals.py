@@ -6,16 +6,15 @@ from uuid import UUID
 
 from sessions_app import grants, rules, tools
 from sessions_app.lifecycle import queueing, validation
-from sessions_app.lifecycle.change import Change, changing_session
+from sessions_app.lifecycle.change import Change, changing_call, changing_session
 from sessions_app.lifecycle.parts import open_parts
 from sessions_app.models import Part, Session, Turn
 from sessions_app.models.part import DENIAL_LEAD
-from sessions_app.refusals import Conflict, NotFound
+from sessions_app.refusals import Conflict
 from sessions_app.vocabulary import (
     Approvals,
     EventType,
     NotRun,
-    PartType,
     ToolState,
     WaitingFor,
 )
@@ -101,13 +100,8 @@ def release_permitted(change: Change, session: Session) -> None:
 
 @contextmanager
 def _answering(part_id: UUID, actor: str) -> Iterator[tuple[Change, Turn, Part]]:
-    calls = Part.objects.filter(pk=part_id, type=PartType.TOOL)
-    session_id = calls.values_list("session_id", flat=True).first()
-    if session_id is None:
-        raise NotFound("There is no such tool call.")
-    with changing_session(session_id, actor) as (change, session):
-        validation.require_native(session)
-        call = calls.select_related("attempt").get()
+    with changing_call(part_id, actor) as (change, call):
+        validation.require_native(change.root)
         if call.state != ToolState.AWAITING_APPROVAL:
             raise Conflict(
                 "This call is not waiting for approval: it was answered already, or never asked."

@@ -64,7 +64,9 @@ def of(bounds: Bounds) -> "Layout":
     )
     named = (bounds.secrets, bounds.roots, bounds.readable, bounds.writable, bounds.borrowed)
     keys = (f"{home}/{name}" for name in _KEYS_AT_HOME)
-    places = chain([bounds.project], *named, keys, programs, *repository, _private_in_etc())
+    places: Iterable[Path | str] = chain(
+        [bounds.project], *named, keys, programs, *repository, _private_in_etc()
+    )
     return _layout(bounds, _Found(home, programs, repository, tuple(map(_identity, places))))
 
 
