@@ -46,14 +46,16 @@ async def claude_code(request: HttpRequest) -> JsonResponse:
 
 
 async def _wait_for_answer(posed: UUID) -> None:
-    seen_at = renewed_at = time.monotonic()
+    """Or until no page shows the call: Claude Code does not hang up when its terminal answers."""
+    posed_at = renewed_at = time.monotonic()
+    was_shown = False
     while not await off_loop(approvals.is_answered, posed):
         if time.monotonic() - renewed_at >= watcher.beat_seconds():
             renewed_at = time.monotonic()
             await off_loop(approvals.renew, posed)
             if await off_loop(approvals.is_shown, posed):
-                seen_at = renewed_at
-            elif renewed_at - seen_at >= UNSEEN_SECONDS:
+                was_shown = True
+            elif was_shown or renewed_at - posed_at >= UNSEEN_SECONDS:
                 return
         await asyncio.sleep(POLL_SECONDS)
 

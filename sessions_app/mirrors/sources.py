@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 _BUILT_IN = [
     "sessions_app.mirrors.opencode.source.Opencode",
     "sessions_app.mirrors.claude_code.source.ClaudeCode",
+    "sessions_app.mirrors.codex.source.Codex",
 ]
 # What a caller means by naming no source. Its ids were stored before there were others.
 DEFAULT = Source.OPENCODE.value

@@ -103,7 +103,8 @@ def _verdict(answered: ApprovalRequest) -> dict[str, Any]:
 def asked_in(external_ids: Collection[str]) -> dict[str, tuple[Asked, ...]]:
     found: dict[str, tuple[Asked, ...]] = defaultdict(tuple)
     for each in _waiting().filter(external_id__in=external_ids).order_by("pk"):
-        found[each.external_id] += (Asked(str(each.pk), each.name, each.input),)
+        made_at = each.pk.int >> 80  # An id begins with its time.
+        found[each.external_id] += (Asked(str(each.pk), each.name, each.input, made_at),)
     return found
 
 

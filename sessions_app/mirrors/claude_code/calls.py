@@ -99,6 +99,19 @@ def settle(call: Call, block: Row, row: Row, at: int, session: str) -> None:
     call.ended_at = at
 
 
+def hear_from_background(call: Call, status: str, summary: str) -> None:
+    """In a terminal every subagent runs there, and its call returns before it has done anything."""
+    if call.effect != Effect.DELEGATES or call.state != ToolState.COMPLETED:
+        return
+    if status == "completed":
+        call.summary = ""
+    elif status in ("failed", "killed", "stopped"):
+        # The description comes first, and could hold any word.
+        cause = summary.rpartition('" failed:')[2]
+        failure = failures.from_words(cause) if status == "failed" else failures.STOPPED
+        call.state, call.reason, call.summary = ToolState.DROPPED, failure.kind, failure.message
+
+
 def _was_stopped(call: Call, row: Row, text: str) -> bool:
     """Its text is that of a denial, even where the call had begun."""
     has_begun = call.started_at is not None and not call.start_is_unsure

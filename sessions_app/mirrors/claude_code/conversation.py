@@ -14,6 +14,7 @@ from sessions_app.values import Failure
 from sessions_app.vocabulary import ErrorKind, Finish, PartType, Purpose, Trigger
 
 _REWOUND = "This turn was rewound: the conversation went on from an earlier point, without it."
+_PRESUMED = "This version of Claude Code did not store why the reply ended. It is taken as whole."
 
 
 class Request(NamedTuple):
@@ -29,6 +30,8 @@ class Conversation:
         # Versions that record each request also record the start of a call that changes something.
         self.records_requests = False
         self.records_starts = False
+        # Older versions store a reply's rows before they know why it ended.
+        self.omits_reasons = False
         # The reply ended the turn, but Claude Code may yet find fault with it and go on.
         self.may_go_on = False
         # A command becomes a turn only if the model is asked about it.
@@ -46,6 +49,7 @@ class Conversation:
         self.command = None
         if self.stretches and self.stretches[-1].ended_at is None:
             self.place_requests(before=stretch.created_at)
+            self._presume_ended(self.stretches[-1])
         if self.stretches:
             waiting = self._unannounced.values()
             strays = [call for call in waiting if (call.started_at or 0) < stretch.created_at]
@@ -75,7 +79,7 @@ class Conversation:
                 last.findings.append(_REWOUND)
 
     def request(self, request: Request) -> None:
-        self.records_requests = True
+        self.records_requests, self.omits_reasons = True, False
         if self.command and self.command.created_at <= request.at:
             self.begin(self.command)
         if request.key not in self._replies:
@@ -99,7 +103,8 @@ class Conversation:
         """Finds the request that an error is about. `was_cut`: it had begun to answer."""
         self.place_requests(before=at + 1)
         last = self.last_reply
-        if last is None or not (was_cut or (last.finish is None and last.failure is None)):
+        is_open = last and not (last.finish or last.failure or (self.omits_reasons and last.calls))
+        if last is None or not (was_cut or is_open):
             if last and self.records_requests:
                 return None
             last = self.reply(key, at)
@@ -155,8 +160,19 @@ class Conversation:
                 self._close(replies[-1])
             replies.append(_reply_to(self._requests[-1]))
         stretches[-1] = replace(final, replies=replies)
+        if is_over:
+            self._presume_ended(stretches[-1])
         _add_strays(stretches[-1], list(self._unannounced.values()), is_over)
         return stretches
+
+    def _presume_ended(self, stretch: Stretch) -> None:
+        last = stretch.replies[-1] if stretch.replies else None
+        if not self.omits_reasons or stretch.ended_at or last is None:
+            return
+        has_spoken = any(isinstance(p, Text) and p.type == PartType.TEXT for p in last.parts)
+        if has_spoken and not (last.finish or last.failure or last.calls):
+            stretch.replies[-1] = replace(last, finish=Finish.STOP, findings=[_PRESUMED])
+            stretch.ended_at = last.heard_at
 
     def _add(self, reply: Reply) -> Reply:
         if not self.stretches:

@@ -51,7 +51,7 @@ def read_attachment(talk: Conversation, attachment: Row, at: int) -> None:
     elif kind == "queued_command":
         text = text_of(attachment.get("prompt"))
         if text.startswith("<task-notification>"):
-            talk.remark("From the background", user_rows.notification(text))
+            talk.remark("From the background", user_rows.notification(talk, text))
         else:
             talk.remark("Sent while it worked", text)
 

@@ -14,7 +14,6 @@ import msgspec
 import psutil
 
 from sessions_app.mirrors.transcripts.inventory import stamp_of
-from sessions_app.mirrors.transcripts.story import Live
 
 # The status is written at once, and the rows that go with it a little later.
 SETTLING_SECONDS = 2.0
@@ -26,7 +25,7 @@ _PROC = Path("/proc")
 _found_outside: dict[tuple[str, int], int] = {}
 
 
-class _Note(msgspec.Struct, rename="camel"):
+class Note(msgspec.Struct, rename="camel"):
     pid: int
     session_id: str
     started_at: int = 0
@@ -36,36 +35,35 @@ class _Note(msgspec.Struct, rename="camel"):
     status_updated_at: int = 0
     waiting_for: str | None = None
 
+    @property
+    def idle_since(self) -> int | None:
+        is_settled = time.time() - self.status_updated_at / 1000 >= SETTLING_SECONDS
+        return self.status_updated_at if self.status == "idle" and is_settled else None
 
-def living(home: Path, session_ids: Collection[str]) -> dict[str, Live]:
+    @property
+    def is_asking(self) -> bool:
+        return self.status == "waiting" and "permission" in (self.waiting_for or "")
+
+
+def living(home: Path, session_ids: Collection[str]) -> dict[str, Note]:
     """Where two processes have one session open, the one that is at work counts."""
     notes = [note for note in _notes(home) if note.session_id in session_ids and _is_alive(note)]
     notes.sort(key=lambda note: (note.status != "idle", note.status_updated_at))
-    return {note.session_id: _live(note) for note in notes}
+    return {note.session_id: note for note in notes}
 
 
-def _live(note: _Note) -> Live:
-    is_settled = time.time() - note.status_updated_at / 1000 >= SETTLING_SECONDS
-    return Live(
-        since=note.started_at,
-        idle_since=note.status_updated_at if note.status == "idle" and is_settled else None,
-        busy_after=0 if note.status == "busy" else None,
-        is_asking=note.status == "waiting" and "permission" in (note.waiting_for or ""),
-    )
-
-
-def _notes(home: Path) -> Iterator[_Note]:
+def _notes(home: Path) -> Iterator[Note]:
     for path in (home / "sessions").glob("*.json"):
         stamp = stamp_of(path)
         if stamp and stamp.size <= _MAX_NOTE_BYTES and _NOTE_NAME.fullmatch(path.name):
             yield from _read(path)
 
 
-def _read(path: Path) -> list[_Note]:
+def _read(path: Path) -> list[Note]:
     """It may be read while it is being rewritten, and that must not pass for a death."""
     for _ in range(3):
         try:
-            return [msgspec.json.decode(path.read_bytes(), type=_Note)]
+            return [msgspec.json.decode(path.read_bytes(), type=Note)]
         except (OSError, msgspec.ValidationError):
             break
         except (msgspec.DecodeError, ValueError):
@@ -73,7 +71,7 @@ def _read(path: Path) -> list[_Note]:
     return []
 
 
-def _is_alive(note: _Note) -> bool:
+def _is_alive(note: Note) -> bool:
     ticks = str(note.proc_start)
     if ticks.isdecimal() and (_PROC / "self").exists():
         return _start_of(note.pid) == ticks or _is_alive_in_a_namespace(note.pid, ticks)

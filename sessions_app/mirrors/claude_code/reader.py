@@ -16,6 +16,7 @@ from sessions_app.mirrors.transcripts.story import Asked, Live, Stretch, Text
 from sessions_app.vocabulary import PartType, Source
 
 GENERATION = 2
+CHECKED_VERSION = (2, 1, 358)
 # They say nothing of what happened.
 BOOKKEEPING = frozenset(
     {
@@ -71,6 +72,8 @@ class TranscriptReader(Reader):
         stretches = self._talk.so_far(is_over=live is None)
         if not stretches or not self._session:
             return None
+        if self._agent and [each.prompt for each in stretches] == ["Warmup"]:
+            return None  # Older versions start these by themselves, to fill the provider's cache.
         turns = self._turns(stretches, live)
         parent = (
             child_id(self._session, self._parent_agent) if self._parent_agent else self._session
@@ -163,6 +166,8 @@ class TranscriptReader(Reader):
     def _introduce(self, row: Row) -> None:
         self._session = self._session or string(row, "sessionId")[:_MAX_ID_CHARACTERS]
         self._directory = string(row, "cwd")
+        version = tuple(map(int, re.findall(r"\d{1,9}", string(row, "version")[:50])))
+        self._talk.omits_reasons = () < version < CHECKED_VERSION
         if row.get("isSidechain"):
             self._agent = string(row, "agentId")[:_MAX_ID_CHARACTERS]
 

@@ -1,10 +1,9 @@
 """Claude Code: where its files are, how its processes are found, and how it is resumed."""
 
 import time
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path, PurePath
-
-from msgspec.structs import replace
 
 from sessions_app.config.schema import Watch
 from sessions_app.mirrors.claude_code import approvals, processes, reader, rows
@@ -12,7 +11,7 @@ from sessions_app.mirrors.sources import Ability, Decision
 from sessions_app.mirrors.transcripts.inventory import stamp_of
 from sessions_app.mirrors.transcripts.reading import Reader, Row
 from sessions_app.mirrors.transcripts.source import FolderSource
-from sessions_app.mirrors.transcripts.story import Live
+from sessions_app.mirrors.transcripts.story import Asked, Live
 from sessions_app.models import Session
 from sessions_app.vocabulary import Source
 
@@ -70,17 +69,17 @@ class ClaudeCode(FolderSource):
             of.witnessed = witnessed
 
     def living(self, home: Path, asked: Mapping[str, Path]) -> dict[str, Live]:
-        found = processes.living(home, set(map(rows.session_of, asked)))
-        requests = approvals.asked_in(asked) if found else {}
+        at_work = Counter(map(rows.session_of, asked))
+        notes = processes.living(home, at_work)
+        requests = approvals.asked_in(asked) if notes else {}
         lives = {}
         for external_id, path in asked.items():
-            if live := found.get(session := rows.session_of(external_id)):
-                # The status is the root's, which may rest while a subagent works.
-                own = live if external_id == session else Live(since=live.since, busy_after=0)
-                lives[external_id] = replace(
-                    own,
-                    asked=requests.get(external_id, ()),
-                    busy_after=None if own.busy_after is None else _quiet_since(path),
+            if note := notes.get(session := rows.session_of(external_id)):
+                own = requests.get(external_id, ())
+                lives[external_id] = (
+                    _of_root(note, path, own)
+                    if external_id == session
+                    else _of_subagent(note, path, own, is_alone=at_work[session] == 1)
                 )
         return lives
 
@@ -95,6 +94,30 @@ class ClaudeCode(FolderSource):
         self, watch: Watch, session: Session, request: str, decision: Decision, reason: str
     ) -> None:
         approvals.answer(request, decision, reason)
+
+
+def _of_root(note: processes.Note, path: Path, requests: tuple[Asked, ...]) -> Live:
+    # A request stays open though its dialog in the terminal has been answered.
+    answered_until = 0 if note.status == "waiting" else note.status_updated_at
+    return Live(
+        since=note.started_at,
+        idle_since=note.idle_since,
+        busy_after=_quiet_since(path) if note.status == "busy" else None,
+        is_asking=note.is_asking,
+        asked=tuple(each for each in requests if each.at >= answered_until),
+    )
+
+
+def _of_subagent(
+    note: processes.Note, path: Path, requests: tuple[Asked, ...], is_alone: bool
+) -> Live:
+    """The status is the whole tree's, and does not say who is asking."""
+    return Live(
+        since=note.started_at,
+        busy_after=_quiet_since(path),
+        is_asking=note.is_asking and is_alone,
+        asked=requests,
+    )
 
 
 def _quiet_since(path: Path) -> int:

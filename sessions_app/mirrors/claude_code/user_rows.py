@@ -11,6 +11,7 @@ from sessions_app.vocabulary import Finish, PartType, Purpose, Trigger
 _INTERRUPTIONS = ("[Request interrupted by user]", "[Request interrupted by user for tool use]")
 _COMMANDS = ("<command-name>", "<command-message>")
 _LOCAL_OUTPUT = ("<local-command-stdout>", "<local-command-stderr>")
+_CONTEXT = ("<system-reminder>", "<ide_opened_file>", "<ide_selection>")
 _SHELL_OUTPUT = ("<bash-stdout>", "<bash-stderr>")
 
 
@@ -23,7 +24,8 @@ def read(talk: Conversation, row: Row, key: str, at: int, session: str) -> None:
             if not call.state:
                 calls.settle(call, block, row, at, session)
         return
-    text = text_of(content)
+    typed = [block for block in blocks if not string(block, "text").startswith(_CONTEXT)]
+    text = text_of(typed or content)
     if row.get("isCompactSummary"):
         _read_summary(talk, text, key, at)
     elif string(table(row, "origin"), "kind") == "coordinator":
@@ -39,9 +41,13 @@ def read(talk: Conversation, row: Row, key: str, at: int, session: str) -> None:
         _read_prompt(talk, text, key, at)
 
 
-def notification(text: str) -> str:
+def notification(talk: Conversation, text: str) -> str:
     """What a subagent or a command in the background had to report."""
-    return "\n\n".join(filter(None, [tagged(text, "summary"), tagged(text, "result")])) or text
+    # What follows is a model's text, which must not pass for these tags.
+    head = text.partition("<result>")[0]
+    if call := talk.calls.get(tagged(head, "tool-use-id")):
+        calls.hear_from_background(call, tagged(head, "status"), tagged(head, "summary"))
+    return "\n\n".join(filter(None, [tagged(head, "summary"), tagged(text, "result")])) or text
 
 
 def _was_cut(stretch: Stretch) -> bool:
@@ -58,7 +64,7 @@ def _read_prompt(talk: Conversation, text: str, key: str, at: int) -> None:
     elif text.startswith("<bash-input>"):
         stretch.prompt, talk.command = f"! {tagged(text, 'bash-input')}", stretch
     elif text.startswith("<task-notification>"):
-        stretch.prompt = notification(text)
+        stretch.prompt = notification(talk, text)
         if stretch.prompt.startswith("Agent "):
             stretch.trigger = Trigger.SUBAGENT_RESULT
         else:

@@ -3,16 +3,17 @@
 import logging
 import threading
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 from uuid import UUID
 
 from django.db import InterfaceError, OperationalError
-from django.db.models import QuerySet
 
 from sessions_app.config.schema import Watch
-from sessions_app.mirrors import bulk, writer
+from sessions_app.mirrors import bulk, rows, writer
 from sessions_app.mirrors.transcripts.inventory import Inventory, Stamp, stamp_of
 from sessions_app.mirrors.transcripts.noticing import Noticer
 from sessions_app.mirrors.transcripts.story import Live
@@ -20,7 +21,6 @@ from sessions_app.mirrors.transcripts.tail import Tail
 from sessions_app.mirrors.watching.claim import Claim
 from sessions_app.mirrors.watching.letting_go import let_go
 from sessions_app.mirrors.writer import Mirror
-from sessions_app.models import Original
 from sessions_app.vocabulary import TurnState
 
 if TYPE_CHECKING:
@@ -49,7 +49,8 @@ class _Followed:
     live: Live | None = None
     is_open: bool = False
     # Until its file grows.
-    is_history: bool = False
+    is_history: bool = True
+    aborted_at: datetime | None = None
     noted: set[str] = field(default_factory=set)
 
 
@@ -161,9 +162,11 @@ class Follower:
         elif stamp and stamp != each.stamp:
             each.stamp, each.is_history = stamp, False
         if stamp:
-            each.tail.catch_up()
+            with suppress(FileNotFoundError):
+                each.tail.catch_up()
         mirror = self._mirror(each)
-        if mirror and not each.is_open and mirror.turns[-1].state == TurnState.ABORTED:
+        # A turn that was aborted stays so, though its file is touched or a new process opens it.
+        if mirror and not each.is_open and _aborted_at(mirror) not in (None, each.aborted_at):
             mirror = self._ask_its_process(path, each, mirror)
         if mirror is None:
             return None
@@ -173,12 +176,13 @@ class Follower:
         return replace(mirror, witnessed=witnessed, quiet=each.is_history)
 
     def _take_up(self, path: Path, stamp: Stamp) -> _Followed:
-        is_known = self._inventory.knows(path)
-        stored = self._stored(path).first() if is_known else None
-        tail = Tail(self._source, path, stored.content if stored else b"")
-        was_left_open = stored and stored.session.turns.filter(ended_at=None).exists()
-        noted = set(stored.witnessed.get("noted", ()) if stored else ())
-        return _Followed(tail, stamp, is_history=not was_left_open, noted=noted)
+        stored = self._inventory.original_of(path)
+        each = _Followed(Tail(self._source, path, stored.content if stored else b""), stamp)
+        if stored and (turn := stored.session.current_turn):
+            each.noted = set(stored.witnessed["noted"])
+            each.is_history = not turn.is_open
+            each.aborted_at = turn.ended_at if turn.state == TurnState.ABORTED else None
+        return each
 
     def _ask_its_process(self, path: Path, each: _Followed, mirror: Mirror) -> Mirror | None:
         """The process first and then the file, since it may write its last rows and leave."""
@@ -205,7 +209,8 @@ class Follower:
         for (path, mirror), session_id in zip(mirrors.items(), ids, strict=True):
             each = self._followed[path] = self._followed.pop(path)
             each.session_id, each.is_open = session_id, mirror.turns[-1].ended_at is None
-            each.live = each.live if each.is_open else None
+            each.live, each.aborted_at = each.live if each.is_open else None, _aborted_at(mirror)
+            self._inventory.note(path, each.stamp, session_id)
         for path in read:
             self._file_away(path)
 
@@ -218,13 +223,9 @@ class Follower:
             return
         # The tool has cleaned it up. What was stored stays, as if it had been imported.
         self._followed.pop(path, None)
+        if stored := self._inventory.original_of(path):
+            let_go(stored.pk)
         self._inventory.note(path, None)
-        for session_id in self._stored(path).values_list("pk", flat=True):
-            let_go(session_id)
-
-    def _stored(self, path: Path) -> QuerySet[Original]:
-        name = self._inventory.name_of(path)
-        return Original.objects.filter(session__watch=self._watch.name, witnessed__file=name)
 
     def _take_stock(self) -> None:
         at_rest = [path for path, each in self._followed.items() if not each.is_open]
@@ -235,6 +236,11 @@ class Follower:
         ]
         caught_up = {} if self._queue else {"caught_up_to": round(time.time() * 1000)}
         self.facts = {"unreadable_sessions": len(self._unreadable), **caught_up}
+
+
+def _aborted_at(mirror: Mirror) -> datetime | None:
+    last = mirror.turns[-1]
+    return rows.moment(last.ended_at or 0) if last.state == TurnState.ABORTED else None
 
 
 def _if_fresh(stamp: Stamp) -> Live | None:

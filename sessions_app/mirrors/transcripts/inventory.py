@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, TypedDict
+from uuid import UUID
 
 from sessions_app.models import Original
 
@@ -41,33 +42,43 @@ class Inventory:
         self._watch, self._folder, self._is_transcript = watch, folder, is_transcript
         # By the file's path as text, which is many times quicker to look up.
         self._stamps: dict[str, Stamp] = {}
+        self._sessions: dict[str, UUID] = {}
 
     def recall(self) -> None:
         """An unfinished session gets a stamp that fits no file, so that it is looked at again."""
         stored = Original.objects.filter(session__watch=self._watch, witnessed__has_key="file")
-        for seen, ended_at in stored.values_list("witnessed", "session__current_turn__ended_at"):
+        columns = ("pk", "witnessed", "session__current_turn__ended_at")
+        for session_id, seen, ended_at in stored.values_list(*columns):
             stamp = Stamp(seen["modified_ns"], seen["size"] if ended_at else -1)
-            self._stamps[str(self._folder / seen["file"])] = stamp
+            self.note(self._folder / seen["file"], stamp, session_id)
+
+    def original_of(self, path: Path) -> Original | None:
+        """None also where its session has moved to another file."""
+        if (session_id := self._sessions.get(str(path))) is None:
+            return None
+        stored = Original.objects.filter(pk=session_id, session__watch=self._watch)
+        found = stored.select_related("session__current_turn").first()
+        return found if found and found.witnessed.get("file") == self._name_of(path) else None
 
     def witness(self, path: Path, stamp: Stamp, noted: Iterable[str]) -> Witnessed:
         return Witnessed(
-            file=self.name_of(path),
+            file=self._name_of(path),
             modified_ns=stamp.modified_ns,
             size=stamp.size,
             noted=sorted(noted),
         )
 
-    def name_of(self, path: Path) -> str:
+    def _name_of(self, path: Path) -> str:
         return str(path.relative_to(self._folder))
 
-    def knows(self, path: Path) -> bool:
-        return str(path) in self._stamps
-
-    def note(self, path: Path, stamp: Stamp | None) -> None:
-        if stamp:
-            self._stamps[str(path)] = stamp
-        else:
+    def note(self, path: Path, stamp: Stamp | None, session_id: UUID | None = None) -> None:
+        if stamp is None:
             self._stamps.pop(str(path), None)
+            self._sessions.pop(str(path), None)
+            return
+        self._stamps[str(path)] = stamp
+        if session_id:
+            self._sessions[str(path)] = session_id
 
     def changed_among(self, paths: Iterable[Path]) -> dict[Path, Stamp | None]:
         """None stands for a transcript that has gone."""
@@ -75,7 +86,7 @@ class Inventory:
         for path in paths:
             if stamp := stamp_of(path):
                 found[str(path)] = stamp
-            elif self.knows(path):
+            elif str(path) in self._stamps:
                 found[str(path)] = None
             else:
                 inside = f"{path}{os.sep}"

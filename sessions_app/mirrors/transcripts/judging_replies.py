@@ -170,7 +170,8 @@ def _hold_for_approval(reply: Reply, attempt: JudgedAttempt, live: Live) -> None
         and (call.started_at is None or call.start_is_unsure)
     ]
     held = []
-    for asked in live.asked:
+    # An earlier call's request stays open for a while once it has been answered in the terminal.
+    for asked in (each for each in live.asked if each.at >= reply.started_at):
         for call, part in unanswered:
             if not part.permission and (call.name, call.input) == (asked.name, asked.input):
                 part.permission = asked.request

@@ -87,6 +87,7 @@ class Asked(Struct, frozen=True):
     request: str
     name: str
     input: dict[str, Any]
+    at: int
 
 
 class Live(Struct, frozen=True):

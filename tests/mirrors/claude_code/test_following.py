@@ -14,7 +14,8 @@ from sessions_app.config.schema import Webhook
 from sessions_app.mirrors import servers
 from sessions_app.mirrors.transcripts import following, lines
 from sessions_app.models import Session, Turn, WebhookMessage
-from tests.mirrors.claude_code.homes import Transcript, append, follower_of
+from tests.mirrors.claude_code.homes import RECORDED, Transcript, follower_of
+from tests.mirrors.claude_code.transcripts import append
 from tests.mirrors.made import findings_of, shown
 from tests.support.waiting import wait_until
 
@@ -246,3 +247,30 @@ def test_secrets_are_never_opened_and_nothing_is_written(home, live, look, monke
     assert live.path in opened
     assert opened.isdisjoint(secrets)
     assert {path: path.lstat().st_mtime_ns for path in home.rglob("*")} == before
+
+
+def test_an_aborted_turn_stays_so_when_its_file_is_touched(home, look, alerts):
+    transcript = Transcript(home).prompt().call(command="make")
+    look()
+    os.utime(transcript.add("last-prompt").path)
+    look()
+    assert (transcript.outline, alerts.count()) == ("aborted: completed[interrupted]", 1)
+
+
+def test_an_older_versions_reply_with_no_reason_is_taken_as_whole_and_says_so(home, look):
+    old, new = Transcript(home), Transcript(home)
+    for transcript, version in ((old, "2.0.76"), (new, "2.1.358")):
+        transcript.add("user", message={"content": "Hello."}, version=version)
+        transcript.add("assistant", message={"id": "m1", "content": "Hi."})
+    look()
+    assert (old.outline, new.outline) == ("completed: completed", "aborted: aborted")
+    assert "taken as whole" in findings_of(old.session)
+
+
+def test_a_parent_is_flagged_for_a_missing_child_that_failed_in_the_background(home, look):
+    recorded = next((RECORDED / "subagent-dropped-in-background").glob("projects/*/*.jsonl"))
+    parent = Transcript(home)
+    append(parent.path, recorded.read_bytes())
+    parent.add("attachment")
+    look()
+    assert parent.session.attention == ["dropped_subagent"]

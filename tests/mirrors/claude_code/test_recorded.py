@@ -1,4 +1,4 @@
-"""Real runs of Claude Code 2.1.358 against the lab, with its own prompts cut out.
+"""Real runs of Claude Code 2.1.358 and 2.0.76 against the lab, with its own prompts cut out.
 
 Each `truth.txt` says what really happened: the requests, how often the command ran, and the exit.
 """
@@ -16,7 +16,8 @@ from sessions_app.mirrors.claude_code.source import ClaudeCode
 from sessions_app.mirrors.transcripts.story import Live
 from sessions_app.mirrors.transcripts.tail import Tail
 from sessions_app.models import Attempt, Part, Session, Turn
-from tests.mirrors.claude_code.homes import RECORDED, append
+from tests.mirrors.claude_code.homes import RECORDED
+from tests.mirrors.claude_code.transcripts import append
 from tests.mirrors.made import findings_of, outline, parts_of, turns_of
 from tests.support.shared import shared_path
 
@@ -73,7 +74,7 @@ OURS = {
     "stalled-stream": ("completed: (failed) completed", "timeout"),
     "subagent": (f"{CLEAN} | {CLEAN}", ""),
     "subagent-dropped-in-background": (
-        f"{CLEAN}; completed: completed"
+        "completed: completed[dropped] completed; completed: completed"
         " | failed: completed[completed] (failed) (failed) (failed) failed",
         "internal invalid_request",
     ),
@@ -101,6 +102,8 @@ OURS = {
     "terminal-rewind": (f"completed: completed; completed: completed; {CLEAN}", ""),
     "terminated": ("aborted: completed[interrupted]", "unfinished"),
     "timed-out-command": (f"{CLEAN}; completed: completed", ""),
+    "version-2.0-slow-reply": (CLEAN, ""),
+    "version-2.0-subagent": (f"{CLEAN} | {CLEAN}", ""),
     "truncated-call": ("completed: (failed) completed", "limit"),
 }
 SHARED = {
@@ -119,7 +122,7 @@ SHARED = {
     ),
 }
 ALL = OURS | SHARED
-OFTEN_BROKEN = ("cut-after-call", "subagent-killed-and-restarted")
+OFTEN_BROKEN = ("cut-after-call", "subagent-dropped-in-background")
 
 
 def folder_of(name):
