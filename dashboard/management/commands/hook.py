@@ -57,9 +57,7 @@ class Command(RecordCommand):
         tokens.accept(token, file.path)
         self.stdout.write(f"Added the hook to {file.path}. It asks {url}")
         self.stdout.write("Calls can be answered there while that Turnwatch watches claude-code.")
-        self.stdout.write(
-            f"A subagent's call waits {wait} s for that, and then asks in the terminal."
-        )
+        self.stdout.write(f"A subagent asks in the terminal only after waiting {wait} s for that.")
         if file.disables_hooks:
             self.stdout.write('It does nothing while that file sets "disableAllHooks".')
 

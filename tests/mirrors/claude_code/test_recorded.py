@@ -122,7 +122,7 @@ SHARED = {
     ),
 }
 ALL = OURS | SHARED
-OFTEN_BROKEN = ("cut-after-call", "subagent-dropped-in-background")
+OFTEN_BROKEN = ("subagent-dropped-in-background",)
 
 
 def folder_of(name):
