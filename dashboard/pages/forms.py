@@ -149,9 +149,9 @@ class NewSessionForm(SettingsForm):
         self.has_profiles = bool(names)
         refill = {
             "hx-get": f"{reverse('new-session')}?part=choices",
-            "hx-include": "#id_workspace, #id_model",
+            "hx-include": "#id_workspace, #id_model, #id_title",
             "hx-target": "#choices",
-            "hx-swap": "outerHTML",
+            "hx-swap": "outerHTML settle:0",
         }
         self.fields["profile"].widget = forms.Select(
             refill, [("", "None"), *((n, n) for n in names)]

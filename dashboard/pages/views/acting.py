@@ -61,7 +61,7 @@ def _first_shown(request: HttpRequest, model: str) -> dict[str, Any]:
     shown = starting.defaults(last.get("profile", "")) | last
     shown["workspace"] = shown["workspace"] or request.GET.get("workspace", "")
     shown["model"] = shown["model"] or request.GET.get("model") or model
-    return shown | {"filled_from": shown["profile"]}
+    return shown | {"filled_from": shown["profile"], "title": request.GET.get("title", "")}
 
 
 def _start(request: HttpRequest, form: forms.NewSessionForm) -> Session:
