@@ -54,15 +54,11 @@ def spelled_out(
     """
     usable = [server for server in servers if mcp is None or server in mcp]
     if listed is None:
-        return [*selectable(), *map(all_of, usable)]
+        return [*tools.REGISTRY, *map(all_of, usable)]
     names = [name if name == all_of(server_of(name)) else fit(name) for name in listed]
     named = set(map(server_of, names))
     whole = [all_of(server) for server in usable if mcp is not None and server not in named]
     return [name for name in names if server_of(name) in ("", *usable)] + whole
-
-
-def selectable() -> list[str]:
-    return [name for name, tool in tools.REGISTRY.items() if tool.is_offered]
 
 
 def require_known(
@@ -76,8 +72,8 @@ def require_known(
             _require_server("tools", server, servers)
             if mcp is not None and server not in mcp:
                 raise Invalid(f"tools names a tool of {server!r}, and mcp leaves that server out.")
-        elif name not in selectable():
-            advice = suggest(name, selectable())
+        elif name not in tools.REGISTRY:
+            advice = suggest(name, tools.REGISTRY)
             raise Invalid(f"tools names {clip(name, 80)!r}, and there is no such tool. {advice}")
 
 

@@ -50,4 +50,4 @@ def _has(session: Session, tool: tools.Tool[Any]) -> bool:
     if tool.only_with:
         # To switch the option on is to ask for its tool.
         return bool(getattr(session, tool.only_with))
-    return tool.is_offered and is_listed
+    return is_listed

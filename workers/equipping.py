@@ -21,7 +21,7 @@ async def equip(session: Session, lease: Lease, database: Access) -> tools.Tools
         composed = await asyncio.to_thread(briefing.compose, session)
         session.system_prompt, session.briefing = composed
     toolset = built_in(session)
-    given = Briefing(**session.briefing or {})
+    given = Briefing() if session.briefing is None else session.briefing.copy()
     given.pop("servers", None)
     if servers := toolsets.servers(session):
         remote, given["servers"] = await mcp.offer(servers, toolsets.allowed(session), len(toolset))

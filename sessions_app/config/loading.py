@@ -85,7 +85,7 @@ def _decode(data: bytes) -> str:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise SetupError(f"line {line} is not UTF-8. Save the file as UTF-8.") from None
-    return re.sub(r"\r+\n?", "\n", text)
+    return re.sub(r"\r{0,2}\n|\r", "\n", text)
 
 
 def _parse(text: str) -> dict[str, Any]:

@@ -36,14 +36,14 @@ def read_inside(path: Path, bound: Path, limit: int = MAX_INSTRUCTION_BYTES) -> 
             raise Outside("leads out of the project")
         if real.name != path.name and not _PROSE.search(real.name):
             raise Outside("is a link to a file that is not a document")
-        with os.fdopen(_open_without_links(real, bound), "rb") as file:
+        with open(real, "rb", opener=lambda *usual: _open_without_links(real, bound)) as file:
             data = file.read(limit + 1) or b""
         text = decoding.decode(data[:limit], errors="replace") if data else ""
     except (OSError, RuntimeError) as error:
         raise Unreadable("cannot be read") from error
     except decoding.NotText as error:
         raise Unreadable("is a binary file, not text") from error
-    return storable(re.sub(r"\r+\n?", "\n", text).strip()), len(data) <= limit
+    return storable(re.sub(r"\r{0,2}\n|\r", "\n", text).strip()), len(data) <= limit
 
 
 def _open_without_links(real: Path, bound: Path) -> int:

@@ -61,7 +61,8 @@ def _front_matter(text: str) -> dict[str, str]:
     if not (found := _FRONT_MATTER.match(text)):
         return {}
     # People write `description: Use when: ...`, which is YAML only as a block.
-    for written in (found[1], _PLAIN_LINE.sub(r"\1: >-\n \2", found[1])):
+    block = found[1].replace("\N{NO-BREAK SPACE}", " ")
+    for written in (block, _PLAIN_LINE.sub(r"\1: >-\n \2", block)):
         with suppress(yaml.YAMLError, RecursionError):
             loaded = yaml.load(written, yaml.BaseLoader)
             fields = loaded.items() if isinstance(loaded, dict) else ()

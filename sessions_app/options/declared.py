@@ -108,7 +108,7 @@ class Options(msgspec.Struct, kw_only=True):
         list[str],
         About(
             "Ignored files to copy",
-            hint="Such as .env, with commas between. They go into its own branch.",
+            hint="Such as .env, with commas between. They are copied into its clone.",
             description="Ignored files, such as .env, that are copied into the private clone.",
             short_label="Copies",
             only_for_root=True,

@@ -39,7 +39,7 @@ _USUAL_SUBJECTS = (
 
 def usual() -> dict[str, Tool[Any]]:
     """Those that a session has unless it says otherwise."""
-    return {name: tool for name, tool in REGISTRY.items() if tool.is_offered and not tool.only_with}
+    return {name: tool for name, tool in REGISTRY.items() if not tool.only_with}
 
 
 def effect_of(name: str) -> Effect:

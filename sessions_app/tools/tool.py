@@ -37,8 +37,6 @@ class Tool(Generic[A]):
     # The diff that a call would make, for the person who is asked. It changes nothing.
     preview: Callable[[A, Context], str] | None = None
     always: GrantKind = "tool"
-    # False for one that only Turnwatch itself calls. The model cannot run it by naming it.
-    is_offered: bool = True
     # The column without which a session does not have it.
     only_with: str = ""
 

@@ -106,3 +106,16 @@ def test_a_server_that_restarted_while_idle_loses_no_call(rig, set_up, everythin
         process.kill()
         process.start()
         assert rig.finish(rig.start())[0].output == "Echo: hi"
+
+
+@pytest.mark.slow
+def test_a_server_that_has_frozen_holds_no_session_for_good(rig, set_up, everything):
+    server, process = everything("http", start_seconds=6)
+    set_up(mcp={"all": server})
+    rig.lab.steps("", reply(call("all__echo", message="hi")), reply("Done."))
+    assert rig.finish(rig.start())[0].state == "completed"
+
+    process.freeze()
+
+    [unsent] = rig.finish(rig.start())
+    assert "is down: it did not answer within 6 s. The call was not sent" in unsent.output

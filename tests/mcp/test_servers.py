@@ -4,17 +4,18 @@ import json
 import subprocess
 import sys
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from threading import Thread
 
 import psutil
 import pytest
 
-from sessions_app import tool_names
+from sessions_app import actions, tool_names
 from sessions_app.config.schema import McpServer
 from sessions_app.timeline import SessionView
 from tests.mcp.conftest import AWKWARD
-from tests.support.processes import is_gone
-from tests.support.waiting import wait_until
+from tests.support.processes import Port, Process, accepts, is_gone
+from tests.support.waiting import PATIENCE_SECONDS, wait_until
 from workers.lab import call, reply
 from workers.mcp import servers
 
@@ -138,6 +139,41 @@ def test_servers_that_are_down_are_shown_with_their_cause_and_stop_nobody(
     assert "The MCP server s0 was down" in operator.get(with_all).text
 
 
+@pytest.mark.slow
+def test_stop_ends_a_call_that_hangs_and_leaves_the_server_up(rig, set_up, log):
+    set_up(mcp={"t": awkward(log)})
+    rig.lab.steps("first", reply(call("t__hang")))
+    rig.lab.steps("second", reply(call("t__grow")), reply("Done."))
+    carried = rig.carry(session := rig.start("first"))
+    wait_until(lambda: log.exists() and calls_in(log), "the call")
+
+    actions.stop(session.pk, "ada")
+    carried.result(PATIENCE_SECONDS)
+
+    assert rig.record.calls(session)[0].state == "interrupted"
+    assert rig.finish(rig.start("second"))[0].state == "completed"
+    assert log.read_text().split()[1:] == ["hang", "grow"]
+
+
+@pytest.mark.slow
+def test_a_server_of_the_newest_protocol_works_on_both_transports(rig, set_up, tmp_path):
+    command, port = [sys.executable, "-I", str(Path(__file__).with_name("modern.py"))], Port()
+    port.release()
+    process = Process(
+        [*command, str(port.number)], {}, tmp_path / "log", lambda _: accepts(port.number)
+    )
+    url = f"http://127.0.0.1:{port.number}/mcp"
+    set_up(mcp={"a": McpServer(command=command), "b": McpServer(url=url)})
+    issue = {"title": "Crash", "parent": {"title": "Bugs"}}
+    rig.lab.steps("", reply(*(call(f"{s}__file_issue", issue=issue) for s in "ab")), reply("Done."))
+    try:
+        process.start()
+        calls = rig.finish(rig.start(protocol="gemini"))
+    finally:
+        process.kill()
+    assert [each.output for each in calls] == ["Filed Crash under Bugs."] * 2
+
+
 class Gateway(BaseHTTPRequestHandler):
     """In front of a server, it wants a key, and gives up on each call."""
 
@@ -183,10 +219,10 @@ def test_the_sdk_is_not_imported_without_a_server():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("ending", ["kill", "stop"])
-def test_no_server_outlives_its_worker_and_the_workers_page_shows_them(new_stack, log, ending):
+def test_no_server_outlives_its_worker(new_stack, log, ending):
     # Behind a shell, as behind npx, and deaf to both its input's end and SIGTERM.
     behind = ["/bin/sh", "-c", '"$@"; true', "sh", *awkward(log, "stubborn").command]
-    stack = new_stack(mcp={"t": {"command": behind}, "gone": {"command": ["no-such-program"]}})
+    stack = new_stack(mcp={"t": {"command": behind}})
     stack.start()
     wait_until(lambda: log.exists() and log.read_text(), "the server")
     server = psutil.Process(int(log.read_text()))

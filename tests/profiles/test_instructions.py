@@ -38,10 +38,10 @@ def test_a_repository_around_the_allowed_folders_is_not_read(project, tmp_path):
     assert "Private." not in workspaces.system_prompt(tmp_path / "projects/plain")
 
 
-@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("newline", ["\r\r\n", "\r\n", "\r"])
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_files_read_the_same_however_they_were_saved(project, encoding, newline):
-    clean = {"CLAUDE.md": "Use tabs.\nNo café.", ".claude/skills/r/SKILL.md": SKILL}
+    clean = {"CLAUDE.md": "Use tabs.\n\nNo café.", ".claude/skills/r/SKILL.md": SKILL}
     put(project, clean)
     expected = prompt.compose(project, project)
     put(project, {name: it.replace("\n", newline).encode(encoding) for name, it in clean.items()})
@@ -84,7 +84,13 @@ def test_all_files_together_have_a_limit(project):
 
 
 @pytest.mark.parametrize(
-    "written", ["Use when: asked", '"Use when: asked"', ">\n  Use when:\n  asked\nother: [1]"]
+    "written",
+    [
+        "Use when:\xa0asked",
+        "Use when: asked",
+        '"Use when: asked"',
+        ">\n  Use when:\n  asked\nother: [1]",
+    ],
 )
 def test_a_description_is_read_in_each_way_that_people_write_it(project, written):
     put(project, {".agents/skills/ship/SKILL.md": f"---\ndescription: {written}\n---\nBody."})

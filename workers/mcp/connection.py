@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 from mcp import Client
-from mcp.types import Implementation, ToolListChangedNotification
+from mcp.types import Implementation, Tool, ToolListChangedNotification
 
 from sessions_app import tool_names
 from sessions_app.config.schema import McpServer
@@ -26,6 +26,7 @@ logger = logging.getLogger(__name__)
 # The list is asked for this often, which also finds a server that went away while it was idle.
 RELIST_SECONDS = 60
 MAX_PAUSE_SECONDS = 60
+CLOSE_SECONDS = 5
 MAX_LISTED_TOOLS = 2000
 MAX_PROGRESS_LINES = 200
 
@@ -48,7 +49,7 @@ class Connection:
 
     async def close(self) -> None:
         self._keeping.cancel()
-        await asyncio.wait([self._keeping])
+        await asyncio.wait([self._keeping], timeout=CLOSE_SECONDS)
 
     async def call(
         self, name: str, input: dict[str, Any], on_output: Callable[[str], None], memory: Memory
@@ -64,13 +65,13 @@ class Connection:
         except msgspec.ValidationError as error:
             return results.not_sent(f"The tool has changed since it was offered: {error}")
 
-        progress: list[str] = []
+        reports: list[str] = []
 
-        async def on_progress(done: float, total: float | None, message: str | None) -> None:
-            if len(progress) < MAX_PROGRESS_LINES:
-                figures = f"{done:g} of {total:g}" if total else f"{done:g}"
-                progress.append(storable(clip(message or f"Progress: {figures}", 140)) + "\n")
-                on_output(progress[-1])
+        async def on_progress(progress: float, total: float | None, message: str | None) -> None:
+            if len(reports) < MAX_PROGRESS_LINES:
+                figures = f"{progress:g} of {total:g}" if total else f"{progress:g}"
+                reports.append(storable(clip(message or f"Progress: {figures}", 140)) + "\n")
+                on_output(reports[-1])
 
         self._calls += 1
         try:
@@ -80,7 +81,7 @@ class Connection:
         except Exception as error:
             if self._link:
                 self._link.news.set()  # Asking for its list shows whether it is still there.
-            return results.of_error(error, self.name, seconds, "".join(progress))
+            return results.of_error(error, self.name, seconds, "".join(reports))
         finally:
             self._calls -= 1
         return await asyncio.to_thread(results.of_answer, answer, memory)
@@ -93,8 +94,8 @@ class Connection:
                 async with asyncio.timeout(self._server.start_seconds):
                     await client.list_tools()
             except Exception as error:
-                if isinstance(error, TimeoutError) and self._calls:
-                    raise Down("it is too busy to answer") from None
+                if self._calls:  # To end the link would cut those off.
+                    raise Down(link.cause(error)) from None
                 link.end(link.cause(error))
         if self._link is None or self._link.has_ended or self._client is None:
             self._needed.set()
@@ -165,7 +166,9 @@ class Connection:
             await asyncio.sleep(0 if link.has_ended else 0.2)
 
     async def _list(self, client: Client) -> dict[str, RemoteTool]:
-        listed, cursors, cursor = {}, set(), None
+        listed: dict[str, Tool] = {}
+        cursors: set[str] = set()
+        cursor = None
         while client.server_capabilities.tools is not None:
             page = await client.list_tools(cursor=cursor)
             listed |= {tool_names.of(self.name, tool.name): tool for tool in page.tools}

@@ -78,6 +78,6 @@ def _misfits(schema: dict[str, Any], arguments: Any) -> list[exceptions.Validati
     dialect = validators.validator_for(schema, default=Draft202012Validator)
     dialect.check_schema(schema)
     # The server judges patterns: they are not Python's, and a slow one would hold every turn up.
-    lenient = validators.extend(dialect, {"pattern": lambda *given: None})
+    lenient = validators.extend(dialect, {"pattern": lambda *given: None})  # type: ignore[no-untyped-call]
     # With a registry of its own, no `$ref` is fetched from the network.
     return list(islice(lenient(schema, registry=Registry()).iter_errors(arguments), MAX_MISFITS))

@@ -27,6 +27,7 @@ from workers.mcp import keeper
 logger = logging.getLogger(__name__)
 
 MAX_MESSAGE_BYTES = 64 << 20
+_FAREWELL_SECONDS = 2
 _GATEWAY_FAULTS = (502, 503, 504)
 
 
@@ -148,6 +149,12 @@ class _Stdio(Link):
         return self._exited() if isinstance(error, ConnectionClosedError) else ""
 
 
+async def _bound_farewell(request: httpx2.Request) -> None:
+    """No deadline of ours covers the request that ends a session, and a server may have frozen."""
+    if request.method == "DELETE":
+        request.extensions["timeout"] = httpx2.Timeout(_FAREWELL_SECONDS).as_dict()
+
+
 class _Http(Link):
     _status = 0
 
@@ -162,7 +169,7 @@ class _Http(Link):
                 proxy=outbound.proxy_for(URL(self.server.url)),
                 verify=outbound.trusted_authorities(),
                 trust_env=False,
-                event_hooks={"response": [self._check_status]},
+                event_hooks={"request": [_bound_farewell], "response": [self._check_status]},
             ) as client,
             streamable_http_client(
                 self.server.url,

@@ -58,7 +58,7 @@ def _first_shown(request: HttpRequest, model: str) -> dict[str, Any]:
         last = {"profile": asked}
     if last.get("profile") and last["profile"] not in settings.TURNWATCH.profiles:
         last = {}
-    shown = starting.defaults(last.get("profile", "")) | last
+    shown: dict[str, Any] = starting.defaults(last.get("profile", "")) | last
     shown["workspace"] = shown["workspace"] or request.GET.get("workspace", "")
     shown["model"] = shown["model"] or request.GET.get("model") or model
     return shown | {"filled_from": shown["profile"], "title": request.GET.get("title", "")}
