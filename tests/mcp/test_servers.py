@@ -59,6 +59,7 @@ def test_every_page_is_offered_under_valid_names_and_calls_are_checked(rig, set_
     assert calls_in(log) == ["issues.find", "fail", "refuse"]
 
 
+@pytest.mark.slow
 def test_a_large_result_is_cut_for_the_model_and_can_be_paged(rig, set_up, log):
     def page(seen):
         name = json.loads(seen.results[0].text.partition("read ")[2].partition("]")[0])["path"]
@@ -194,6 +195,7 @@ class Gateway(BaseHTTPRequestHandler):
         self.wfile.write(body.encode() if status == 200 else b"")
 
 
+@pytest.mark.slow
 def test_a_key_is_sent_and_a_gateways_timeout_is_no_answer(rig, set_up, monkeypatch, operator):
     monkeypatch.setenv("RIGHT", "right\n")
     monkeypatch.setenv("WRONG", "wrong")

@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 from mcp import Client
+from mcp.shared.exceptions import ConnectionClosedError
 from mcp.types import Implementation, Tool, ToolListChangedNotification
 
 from sessions_app import tool_names
@@ -55,7 +56,7 @@ class Connection:
         self, name: str, input: dict[str, Any], on_output: Callable[[str], None], memory: Memory
     ) -> ToolResult:
         try:
-            client = await self._ready()
+            client, link = await self._ready()
             if name not in self.tools:
                 return results.not_sent(f"The MCP server {self.name} no longer has this tool")
             tool = self.tools[name]
@@ -79,14 +80,15 @@ class Connection:
             seconds = self._server.timeout_seconds
             answer = await client.session.call_tool(tool.own_name, arguments, seconds, on_progress)
         except Exception as error:
-            if self._link:
-                self._link.news.set()  # Asking for its list shows whether it is still there.
+            if link.shows_its_end and isinstance(error, ConnectionClosedError):
+                link.end(link.cause(error))  # At once, or the next call would be lost in it too.
+            link.news.set()  # Asking for its list shows whether it is still there.
             return results.of_error(error, self.name, seconds, "".join(reports))
         finally:
             self._calls -= 1
         return await asyncio.to_thread(results.of_answer, answer, memory)
 
-    async def _ready(self) -> Client:
+    async def _ready(self) -> tuple[Client, Link]:
         await self.tried.wait()
         if (client := self._client) and (link := self._link) and not link.shows_its_end:
             # It may have restarted and forgotten us. A call could not be sent again to find out.
@@ -100,9 +102,9 @@ class Connection:
         if self._link is None or self._link.has_ended or self._client is None:
             self._needed.set()
             await self._try_ended.wait()
-        if self._client is None:
+        if self._client is None or self._link is None:
             raise Down(self.fault)
-        return self._client
+        return self._client, self._link
 
     async def _keep_connected(self) -> None:
         pause = 1.0
