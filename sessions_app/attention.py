@@ -9,7 +9,7 @@ from enum import StrEnum
 
 from sessions_app import told
 from sessions_app.models import Part, Session, Turn
-from sessions_app.vocabulary import Attention, CheckState, ToolState, TurnState, WaitingFor
+from sessions_app.vocabulary import Attention, CheckState, ToolState, Trigger, TurnState, WaitingFor
 
 
 class Action(StrEnum):
@@ -60,7 +60,10 @@ def _lacks_dropped_child(session: Session, turn: Turn) -> bool:
     """A dropped child flags its ancestors itself, unless its source's file never arrived."""
     if not session.is_mirror or turn.state != TurnState.COMPLETED:
         return False
-    return Part.objects.filter(attempt__turn=turn, state=ToolState.DROPPED, child=None).exists()
+    # A subagent in the background was called in an earlier turn than the one that it reports in.
+    is_report = turn.trigger == Trigger.SUBAGENT_RESULT
+    calls = session.parts.all() if is_report else Part.objects.filter(attempt__turn=turn)
+    return calls.filter(state=ToolState.DROPPED, child=None).exists()
 
 
 def _ended_as(state: TurnState, word: Attention, sentence: str) -> Reason:

@@ -145,7 +145,7 @@ def test_updates_keep_typed_text_folds_selection_and_the_readers_place(stack, ta
 
 def test_a_page_that_was_cut_off_says_so_stops_spinning_and_catches_up(stack, tabs):
     tabs.allow()
-    steps = [reply(call("glob", pattern=f"*{n}")) for n in range(3)]
+    steps = [reply("Next.", call("glob", pattern=f"*{n}")) for n in range(3)]
     stack.lab.steps(
         "pg-away", reply("Hm", gate("pg-e"), call("glob", pattern="*")), *steps, reply("Back.")
     )
@@ -277,7 +277,7 @@ def test_markup_from_anyone_stays_text_live_and_on_a_fresh_load(stack, tabs):
 
 @pytest.mark.slow
 def test_earlier_steps_load_in_order_without_moving_what_is_on_show(stack, tabs):
-    steps = [reply(call("glob", pattern=f"*{n}")) for n in range(ATTEMPTS_PER_PAGE + 4)]
+    steps = [reply("Next.", call("glob", pattern=f"*{n}")) for n in range(ATTEMPTS_PER_PAGE + 4)]
     stack.lab.steps("pg-long", *steps, reply("Done."))
     page = watch(tabs, stack, stack.api.run("pg-long"))
     expect(page.get_by_text("Done.", exact=True)).to_be_in_viewport()

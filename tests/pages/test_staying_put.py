@@ -34,7 +34,7 @@ def test_typing_and_focus_in_what_is_pinned_scroll_nothing(stack, tabs):
     page.get_by_label("Prompt", exact=True).press_sequentially("abc")
     page.get_by_label("Model for this prompt").press_sequentially("abc")
     page.get_by_role("link", name="Workers").focus()
-    page.locator("#waterfall summary").focus()
+    page.get_by_role("link", name="Timeline").focus()
 
     assert page.evaluate("scrollY") == place
 
