@@ -16,7 +16,7 @@ from sessions_app.models import Part, Session
 from sessions_app.models.snapshots import Snapshots
 from sessions_app.refusals import Conflict
 from sessions_app.text import storable
-from sessions_app.vocabulary import EventType
+from sessions_app.vocabulary import CheckState, EventType
 
 
 def refresh(root: Session, left_out: Iterable[str] = ()) -> str:
@@ -29,6 +29,20 @@ def refresh(root: Session, left_out: Iterable[str] = ()) -> str:
     if survey.failure:
         raise Conflict(f"The files cannot be followed. {survey.failure}")
     return survey.tree
+
+
+def doubt_check(root: Session) -> None:
+    """Makes a check's result stale if the files have changed since.
+
+    It is for a folder that others work in too: unlike `refresh`, it adds nothing to the changes.
+    """
+    if root.check_state not in (CheckState.PASSED, CheckState.FAILED):
+        return
+    known = surveying.known_of(root.pk)
+    if known.store and not known.failure and surveying.survey(known).tree != known.now:
+        with changing(root.pk) as change:
+            if row_of(change).number == known.number:
+                checking.files_changed(change)
 
 
 def start_call(change: Change, before: Before) -> dict[str, Any] | None:

@@ -23,6 +23,7 @@ from sessions_app.files.values import FileChange, change_of
 
 EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 LOCK_SECONDS = 120
+_STAMP_SECONDS = 1
 _BLOBS_AT_ONCE = 16
 # The stores that this thread has locked, and the locks' descriptors.
 _held: ContextVar[dict[Path, int]] = ContextVar("locked stores")
@@ -213,12 +214,15 @@ def is_free(descriptor: int) -> bool:
 
 
 def _wait_for_lock(descriptor: int) -> None:
-    # Asked again and again, since a frozen worker would hold a waiting call for ever.
-    deadline = time.monotonic() + LOCK_SECONDS
+    """The file's time is when the lock was taken, so a frozen holder is waited for only once."""
+    began = time.monotonic()
     while not is_free(descriptor):
-        if time.monotonic() > deadline:
-            raise git.GitFailed(f"Another process held the snapshots for {LOCK_SECONDS} s.")
+        is_stuck = time.time() - os.fstat(descriptor).st_mtime > LOCK_SECONDS
+        # One who has only just taken it has yet to set the time.
+        if is_stuck and time.monotonic() - began > _STAMP_SECONDS:
+            raise git.GitFailed(f"Another process has held the snapshots for {LOCK_SECONDS} s.")
         time.sleep(0.005)
+    os.utime(descriptor)
 
 
 def _parsed(head: bytes, name: bytes, counts: bytes) -> FileChange:

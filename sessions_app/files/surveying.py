@@ -99,7 +99,14 @@ def survey(
             return replace(found, total=store.diff(state.start, state.tree))
         if state.tree == known.now and state.number == known.number:
             return found
-        moved = store.diff(known.now, state.tree)
+        try:
+            moved = store.diff(known.now, state.tree)
+        except git.GitFailed:
+            if store.has_tree(known.now):
+                raise
+            # The store was restored from a backup that is older than the database's.
+            state = _renumbered(store, after=known.number)
+            return replace(found, state=state, total=store.diff(state.start, state.tree))
         total = _total(store, state, known.now, moved)
         return replace(found, moved=on_disk(moved, state), total=total)
     except (scanning.CannotFollow, git.GitFailed, OSError) as error:
@@ -109,6 +116,14 @@ def survey(
 def on_disk(changes: list[FileChange], state: State) -> list[FileChange]:
     """A file that came to be ignored leaves the snapshots, but it was not deleted."""
     return [change for change in changes if change.new or change.name not in state.let_go]
+
+
+def _renumbered(store: Store, after: int) -> State:
+    with store.locked():
+        state = store.state()
+        state.number = max(state.number, after + 1)
+        store.save(state)
+    return state
 
 
 def _total(store: Store, state: State, last: str, moved: list[FileChange]) -> list[FileChange]:

@@ -20,6 +20,7 @@ from tests.bench import (
     snapshots,
     tabs,
     versus,
+    watching,
 )
 from tests.bench.rig import Rig
 from tests.support.stack import REPOSITORY
@@ -35,6 +36,7 @@ SCENARIOS = {
     "markdown": hostile.hostile_markdown,
     "snapshots": snapshots.a_real_tree,
     "sandbox": sandbox.sandboxed_commands,
+    "watching": watching.watched_folder,
 }
 
 parser = argparse.ArgumentParser(prog="make bench")

@@ -7,7 +7,7 @@ import pytest
 from sessions_app import actions, timeline, told
 from sessions_app.files import finishing, reading, recording
 from sessions_app.files.presence import Presence
-from sessions_app.models import Event
+from sessions_app.models import Event, Session
 from sessions_app.refusals import Conflict
 from tests.files.desk import in_all, sh, summary
 from tests.support.record import task
@@ -29,6 +29,16 @@ def test_what_changed_between_calls_is_outside_any_call(desk):
     recording.refresh(session)
     outside = [file.change.path for file in reading.changes_of(session).files if file.outside]
     assert outside == ["edited", "last", "theirs"]
+
+
+def test_a_persons_later_edit_makes_a_check_stale_and_is_not_the_sessions_work(desk, record):
+    session, folder = desk.start()
+    desk.shell(session, "echo x > a")
+    Session.objects.update(check_state="failed")
+    for command, state in (("touch a", "failed"), ("echo x > theirs", "stale")):
+        sh(folder, command)
+        recording.doubt_check(record.fresh(session))
+        assert (record.fresh(session).check_state, list(in_all(session))) == (state, ["a"])
 
 
 def test_parallel_subagents_name_each_other(desk, record):

@@ -90,7 +90,7 @@ def added_up(calls):
 
 
 @pytest.mark.parametrize(
-    "seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 16))]
+    "seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 16))]
 )
 def test_calls_add_up_to_the_patch_and_revert_and_fork_give_back_the_bytes(desk, tmp_path, seed):
     session, folder = desk.start()

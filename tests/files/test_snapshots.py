@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from sessions_app.files import disk, git, reading, recording, reverting, scanning
+from sessions_app.files import disk, git, reading, recording, reverting, scanning, store
 from sessions_app.files.store import Store
 from sessions_app.refusals import Conflict, NotFound
 from tests.files.desk import in_all, sh, summary
@@ -235,6 +235,27 @@ def test_a_damaged_store_wedges_nothing(desk, damage):
         is_lost,
         not is_lost,
     )
+
+
+def test_a_store_from_an_older_backup_goes_on(desk, tmp_path):
+    session, _ = desk.start(files={"a": "a\n"})
+    desk.shell(session, "echo x > b")
+    sh(Store(session.pk).path, f"cp -a . {tmp_path}/backup")
+    desk.shell(session, "echo x > c")
+    sh(tmp_path, f"rm -rf {Store(session.pk).path}; mv backup {Store(session.pk).path}")
+    sh(session.workspace, "rm c")
+    assert summary(desk.shell(session, "rm a").changes) == {"a": GONE}
+    assert list(in_all(session)) == ["a", "b"]
+
+
+def test_a_frozen_holder_of_the_store_stops_no_call(desk, monkeypatch):
+    monkeypatch.setattr(store, "_STAMP_SECONDS", 0)
+    session, _ = desk.start()
+    recording.refresh(session)
+    with (Store(session.pk).path / "lock").open("ab") as held:
+        assert store.is_free(held.fileno())
+        os.utime(held.fileno(), (0, 0))
+        assert "Another process" in desk.shell(session, "true").changes_unknown
 
 
 def test_a_quiet_command_costs_two_gits_and_a_long_list_is_cut(desk, record, monkeypatch):
