@@ -1,6 +1,8 @@
 """One name sets a session's options, and a subagent's profile can only narrow its rights."""
 
+import json
 import re
+import subprocess
 from itertools import product
 
 import pytest
@@ -14,6 +16,7 @@ from sessions_app.models import Session, Turn
 from sessions_app.refusals import Conflict, Invalid
 from sessions_app.tool_names import is_among
 from tests.api.conftest import api
+from tests.support.processes import TURNWATCH
 from tests.support.record import MODEL, OTHER_MODEL, task
 from workers.lab import call, reply
 
@@ -47,6 +50,21 @@ def test_run_has_a_flag_for_each_kind_of_option():
     given = run.Command().create_parser("turnwatch", "run").parse_args(flags.split())
     assert (given.questions, given.check_retries, given.deny) == (False, 0, ["rm", "sudo"])
     assert (given.sandbox, given.isolation, given.tools) == ("on", None, None)
+
+
+@pytest.mark.slow
+def test_run_takes_its_model_from_the_profile_and_its_flags_win(new_stack):
+    night = {"model": "gemini/simulated", "check": "false", "deny": ["rm"], "budget_usd": 5}
+    stack = new_stack(profiles={"night": night}).start()
+    stack.lab.script("", reply("Done."))
+    flags = ["--profile", "night", "--check", "", "--deny", "", "--tools", "read", "--json"]
+
+    ran = subprocess.run([*TURNWATCH, "run", "Go.", *flags], env=stack.env, capture_output=True)
+
+    assert ran.returncode == 0, ran.stderr
+    session = stack.api.session(json.loads(ran.stdout)["id"])
+    shown = [session[name] for name in ("model", "check", "deny", "tools", "budget_usd")]
+    assert shown == ["gemini/simulated", None, [], ["read"], 5]
 
 
 def test_a_wrong_option_is_refused_by_its_cause(record, set_up):
