@@ -110,10 +110,9 @@ class Card:
         call = self.call
         if call.effect != Effect.READS or call.state != ToolState.COMPLETED or not call.input:
             return ""
-        names_a_file = any(
-            "path" in name.lower() and value == self.subject for name, value in call.input.items()
-        )
-        return "file" if names_a_file else "search"
+        if "pattern" in call.input:
+            return "search"
+        return "file" if any("path" in name.lower() for name in call.input) else ""
 
     @property
     def follows_files(self) -> bool:

@@ -30,10 +30,12 @@ export function follow() {
 // what was on show stays where it was.
 export function keepingPlace(change) {
   const first = firstAttempt();
-  const top = following ? null : first?.getBoundingClientRect().top;
+  // A run of reads may take in earlier ones, and then fold this one away.
+  const anchor = thread?.querySelector('[data-kind="attempt"]:not(:has(.folded))') ?? first;
+  const top = following ? null : anchor?.getBoundingClientRect().top;
   const result = change();
-  if (!following && first?.isConnected && first !== firstAttempt()) {
-    scrollBy(0, first.getBoundingClientRect().top - top);
+  if (!following && anchor?.isConnected && first !== firstAttempt()) {
+    scrollBy(0, anchor.getBoundingClientRect().top - top);
   }
   if (thread) frame ||= requestAnimationFrame(catchUp);
   return result;
@@ -55,13 +57,15 @@ function placeNow() {
   return {
     path: location.pathname,
     folds: [...thread.querySelectorAll("#turns details[open]")].map((fold) => fold.id),
+    reads: [...thread.querySelectorAll('.reads[aria-expanded="true"] + *')].map((card) => card.id),
     anchor: anchor && !following && { id: anchor.id, position: anchor.dataset.order },
     top: anchor?.getBoundingClientRect().top,
   };
 }
 
 // False if there is no such place any more, or the reader was following the end.
-function returnTo({ folds, anchor, top }) {
+function returnTo({ folds, reads = [], anchor, top }) {
+  for (const card of reads.map((id) => document.getElementById(id))) if (card) unfoldReads(card);
   for (const id of folds) document.getElementById(id)?.setAttribute("open", "");
   const attempt = anchor && document.getElementById(anchor.id);
   if (!attempt) return false;
