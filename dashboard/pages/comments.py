@@ -12,7 +12,7 @@ MAX_COMMENTS = 200
 QUOTED_CHARACTERS = 300
 
 
-class Comment(msgspec.Struct):
+class Comment(msgspec.Struct, forbid_unknown_fields=True):
     path: Annotated[str, msgspec.Meta(min_length=1)]
     # `old` for a line that was removed, which has a number only in the file as it was.
     side: Literal["old", "new"]

@@ -42,10 +42,11 @@ class Glance:
 
 
 class Glances:
-    """For one session. Call `take` inside `one_moment`, with a `since` that never goes back."""
+    """For one session. Call `take` inside `one_moment`."""
 
     def __init__(self) -> None:
         self._last: Glance | None = None
+        self._since = 0
         self._reports = Reports()
 
     def take(self, session: Session, since: int, for_newcomers: bool = False) -> Glance:
@@ -56,9 +57,10 @@ class Glances:
             seen = self._last.tree.here.session.last_event_id
             news = list(events.filter(seq__gt=seen).values_list("type", "part_id"))
             late = {part_id for kind, part_id in news if part_id and kind in _LATE}
-            if _PLAIN.issuperset(kind for kind, _ in news):
+            if since >= self._since and _PLAIN.issuperset(kind for kind, _ in news):
                 glance = _after_plain_steps(self._last, session, since)
-        self._last = glance = glance or _afresh(session, since)
+        glance = glance or _afresh(session, since)
+        self._last, self._since = glance, since
 
         if for_newcomers and glance.tree.root.files_changed is not None:
             late.update(

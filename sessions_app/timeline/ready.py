@@ -40,14 +40,14 @@ class Ready:
 
 def waiting() -> QuerySet[Session]:
     """Less those that are at work, that changed nothing, or that are listed as needing a person."""
-    undecided = Session.objects.with_review(Review.OPEN).filter(needs_person=False)
+    undecided = Session.objects.for_reading().with_review(Review.OPEN)
     at_work = Session.objects.filter(state__in=OPEN_TURN).values("root")
-    return undecided.exclude(files_changed=0).exclude(pk__in=at_work)
+    return undecided.filter(needs_person=False).exclude(files_changed=0).exclude(pk__in=at_work)
 
 
 def listed() -> list[Ready]:
     """Oldest first, so that a newcomer moves no button. At most two queries."""
-    sessions = waiting().for_reading().annotate(opening=opening_of_answer())
+    sessions = waiting().annotate(opening=opening_of_answer())
     oldest = list(sessions.order_by("created_at", "id")[:MAX_ROWS])
     shared = overlaps.among(oldest)
     return [Ready(s, first_lines(s.opening or "", 1), shared.get(s.pk, [])) for s in oldest]

@@ -19,7 +19,7 @@ from dashboard.pages.views.answers import done, operation
 from sessions_app import actions
 from sessions_app.files import reading
 from sessions_app.mirrors.sources import Ability, abilities_of
-from sessions_app.models import Part, Session
+from sessions_app.models import Attempt, Part, Session
 from sessions_app.refusals import Refused
 from sessions_app.timeline.wording import counted
 from sessions_app.vocabulary import Review
@@ -77,9 +77,8 @@ def call_diff(request: HttpRequest, pk: UUID) -> HttpResponse:
 @require_safe
 def to_call(request: HttpRequest, pk: UUID) -> HttpResponse:
     """A link to a card, for whoever knows only the call's id."""
-    places = Part.objects.values_list("session", "attempt__position")
-    session_id, position = get_object_or_404(places, pk=pk)
-    return redirect(f"{reverse('session', args=[session_id])}?from={position}#part-{pk}")
+    step = get_object_or_404(Attempt, parts=pk)
+    return redirect(f"{reverse('session', args=[step.session_id])}?from={step.position}#part-{pk}")
 
 
 @operation()
