@@ -66,6 +66,7 @@ def test_a_call_that_was_running_is_unknown_after_an_import(desk, record, settin
 
 
 @pytest.mark.parametrize("field", ["new", "compressed"])
+@pytest.mark.slow
 def test_damaged_changes_are_refused_and_leave_nothing(desk, record, field):
     session, _ = desk.start()
     desk.shell(session, "echo x > a")
@@ -87,6 +88,7 @@ def isolated(record, source):
     return session
 
 
+@pytest.mark.slow
 def test_an_imported_clone_that_is_not_here_is_no_longer_called_isolated(
     desk, record, source, settings
 ):

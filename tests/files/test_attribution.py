@@ -66,6 +66,7 @@ def test_another_session_is_named_only_if_it_shares_the_folder(desk):
     assert [other.title for other in others] == ["inner", "projects"]
 
 
+@pytest.mark.slow
 def test_a_snapshot_that_is_stored_late_does_not_turn_the_tree_back(desk, record):
     root, folder = desk.start()
     recording.refresh(root)
@@ -125,6 +126,7 @@ def test_a_worker_that_still_holds_its_call_is_waited_for_but_not_by_a_resume(
     assert running.fresh().changes_unknown == finishing.STILL_HELD
 
 
+@pytest.mark.slow
 def test_a_snapshot_long_after_the_cut_says_that_it_may_hold_more(desk, record, monkeypatch):
     monkeypatch.setattr(finishing, "LATE", timedelta(days=-1))
     session, folder = desk.start()
@@ -136,6 +138,7 @@ def test_a_snapshot_long_after_the_cut_says_that_it_may_hold_more(desk, record, 
 
 
 @pytest.mark.parametrize(("path", "changed"), [("a", ["a"]), (".env", None)])
+@pytest.mark.slow
 def test_a_cut_off_write_answers_only_for_its_own_file(desk, record, source, path, changed):
     session, _ = desk.start(source)
     running = desk.begin(session, "write", path=path, content="x")

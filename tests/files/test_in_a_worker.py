@@ -44,6 +44,7 @@ def test_reads_take_no_snapshot_and_commands_share_theirs(record, lab, run, monk
 
 
 @in_this_process
+@pytest.mark.slow
 def test_only_the_first_snapshot_costs_a_transaction(record, lab, run, monkeypatch):
     transactions = counting(monkeypatch, Change, "finish")
 
@@ -76,6 +77,7 @@ def test_stop_in_mid_command_records_its_changes_and_the_model_is_told(record, l
 
 
 @in_this_process
+@pytest.mark.slow
 def test_a_result_is_kept_if_its_snapshot_is_cut_short(record, lab, monkeypatch):
     lab.steps("Go.", reply(shell("echo x > a")))
     session, after = record.start(model="lab/simulated"), measuring.after
@@ -90,6 +92,18 @@ def test_a_result_is_kept_if_its_snapshot_is_cut_short(record, lab, monkeypatch)
         engine.run_turn(record.turn(session).pk).result(PATIENCE_SECONDS)
     [part] = record.calls(session)
     assert (part.state, list(summary(part.changes))) == ("completed", ["a"])
+
+
+@in_this_process
+def test_a_resume_that_comes_before_any_sweep_is_told_what_changed(desk, record, lab, run):
+    script = lab.script("Go.", reply("Done."))
+    session, folder = desk.start(model="lab/simulated")
+    desk.begin(session, command="make")
+    (folder / "half").touch()
+    record.lose_worker(session)
+    actions.resume(session.pk, "admin")
+    run(session)
+    assert "cut off, and changed 1 file: half (added)" in str(script.requests[-1].body)
 
 
 @pytest.mark.slow

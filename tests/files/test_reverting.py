@@ -94,7 +94,13 @@ def test_a_call_whose_snapshot_is_older_than_the_revert_takes_another(desk, reco
 
 @pytest.mark.parametrize(
     ("owner", "name", "number"),
-    [(disk, "delete", 1), (disk, "write", 2), (disk, "delete", 2), (recording, "record", 1)],
+    [
+        (disk, "write", 2),
+        *(
+            pytest.param(*point, marks=pytest.mark.slow)
+            for point in [(disk, "delete", 1), (disk, "delete", 2), (recording, "record", 1)]
+        ),
+    ],
 )
 def test_a_worker_finishes_a_revert_that_was_killed(desk, monkeypatch, owner, name, number):
     session, folder = desk.start(files=FILES)
@@ -120,6 +126,7 @@ def fail_on(patch, owner, name, number, error):
     patch.setattr(owner, name, failing)
 
 
+@pytest.mark.slow
 def test_a_full_disk_leaves_the_files_as_they_were_and_revert_can_be_tried_again(desk, monkeypatch):
     session, folder = desk.start(files=FILES)
     as_found = contents(folder)
@@ -142,6 +149,7 @@ def test_a_persons_ignored_file_that_only_came_into_view_is_not_deleted(desk, so
     assert "were left, being ignored or changed since: .env." in session.notes.get().text
 
 
+@pytest.mark.slow
 def test_a_write_to_an_ignored_file_is_reverted_and_stays_out_of_the_changes(desk, source):
     session, _ = desk.start(source, {".env": "SECRET=1\n"})
     as_found = contents(source)
@@ -150,6 +158,7 @@ def test_a_write_to_an_ignored_file_is_reverted_and_stays_out_of_the_changes(des
     assert (contents(source), in_all(session)) == (as_found, {})
 
 
+@pytest.mark.slow
 def test_what_cannot_be_taken_back_is_refused_with_the_cause(desk, monkeypatch):
     monkeypatch.setattr(disk, "MAX_KEPT_BYTES", 100)
     session, _ = desk.start(files={"big": "x" * 200})
@@ -164,6 +173,7 @@ def test_what_cannot_be_taken_back_is_refused_with_the_cause(desk, monkeypatch):
             reverting.revert(part.pk, "pat")
 
 
+@pytest.mark.slow
 def test_a_revert_makes_a_check_stale(desk, record):
     session, _ = desk.start()
     changed = desk.shell(session, "echo x > a")

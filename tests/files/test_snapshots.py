@@ -53,6 +53,7 @@ def test_nothing_of_the_workspaces_git_is_obeyed_or_touched(desk, source, tmp_pa
     assert (contents(source / ".git"), (tmp_path / "obeyed").exists()) == (their_git, False)
 
 
+@pytest.mark.slow
 def test_commits_and_a_deleted_git_folder_change_no_file(desk, source):
     session, _ = desk.start(source)
     desk.shell(session, "echo x > a.txt")
@@ -97,6 +98,7 @@ def test_a_new_file_that_comes_to_be_ignored_leaves_the_changes_and_is_not_delet
     assert list(in_all(session)) == [".gitignore", "old.pyc"]
 
 
+@pytest.mark.slow
 def test_a_subfolder_keeps_the_rules_from_above_unless_all_of_it_is_ignored(desk, source):
     commit(source, {".gitignore": "*.log\n/src/out/\n/top\nbuild/\n"})
     command = "mkdir out; for f in a.log out/x top; do echo x > $f; done"
@@ -112,6 +114,7 @@ def test_what_copy_brought_stays_out_even_if_it_is_no_longer_ignored(desk, sourc
     assert list(summary(desk.shell(session, "rm .gitignore").changes)) == [".gitignore"]
 
 
+@pytest.mark.slow
 def test_turnwatchs_own_folders_inside_a_workspace_are_not_followed(desk, settings):
     session, folder = desk.start()
     settings.WORKSPACES_DIR = folder / "our [own]"
@@ -159,10 +162,10 @@ def full_disk(patch):
     ("fault", "cause"),
     [
         (too_many, "more than 0 files"),
-        (too_heavy, "MB of new files"),
-        (too_slow, "takes more than"),
+        pytest.param(too_heavy, "MB of new files", marks=pytest.mark.slow),
+        pytest.param(too_slow, "takes more than", marks=pytest.mark.slow),
         (no_git, "git is not installed"),
-        (full_disk, "No space left"),
+        pytest.param(full_disk, "No space left", marks=pytest.mark.slow),
     ],
 )
 def test_what_cannot_be_followed_is_unknown_until_it_can(desk, record, monkeypatch, fault, cause):
@@ -183,6 +186,7 @@ def test_what_cannot_be_followed_is_unknown_until_it_can(desk, record, monkeypat
     assert (list(in_all(session)), record.fresh(session).files_changed) == (["b", "c"], 2)
 
 
+@pytest.mark.slow
 def test_a_folder_that_was_refused_is_not_read_again_for_each_call(desk, monkeypatch):
     too_many(monkeypatch)
     monkeypatch.setattr(scanning, "_REST", 10**6)
@@ -225,6 +229,7 @@ def test_calls_from_before_snapshots_are_unknown_and_so_is_the_whole(desk, recor
 
 
 @pytest.mark.parametrize("damage", ["rm -r $PWD", "echo torn > index", "touch index.lock"])
+@pytest.mark.slow
 def test_a_damaged_store_wedges_nothing(desk, damage):
     session, _ = desk.start(files={"a": "a\n"})
     desk.shell(session, "echo x > b")
@@ -237,6 +242,7 @@ def test_a_damaged_store_wedges_nothing(desk, damage):
     )
 
 
+@pytest.mark.slow
 def test_a_store_from_an_older_backup_goes_on(desk, tmp_path):
     session, _ = desk.start(files={"a": "a\n"})
     desk.shell(session, "echo x > b")
@@ -248,6 +254,7 @@ def test_a_store_from_an_older_backup_goes_on(desk, tmp_path):
     assert list(in_all(session)) == ["a", "b"]
 
 
+@pytest.mark.slow
 def test_a_frozen_holder_of_the_store_stops_no_call(desk, monkeypatch):
     monkeypatch.setattr(store, "_STAMP_SECONDS", 0)
     session, _ = desk.start()
@@ -276,6 +283,7 @@ def test_a_quiet_command_costs_two_gits_and_a_long_list_is_cut(desk, record, mon
     assert len(started) == 2
 
 
+@pytest.mark.slow
 def test_contents_that_a_repository_lends_are_not_taken_on_trust(desk, source, monkeypatch):
     monkeypatch.setattr(scanning, "_PACK_FROM", 1)
     objects = {
