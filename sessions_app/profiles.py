@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from sessions_app import catalog, options, rules, tool_names, toolsets
 from sessions_app.config.schema import Profile
 from sessions_app.models import Session, Turn
-from sessions_app.options import OPTIONS, Options
+from sessions_app.options import INHERITED, Options
 from sessions_app.refusals import Invalid
 from sessions_app.tools import ask
 from sessions_app.vocabulary import Approvals, Isolation, Sandbox
@@ -37,8 +37,9 @@ def subagents() -> dict[str, str]:
 
 def for_subagent(parent: Session, turn: Turn, name: str = "") -> Options:
     """Its parent's options and the turn's model, then the profile's where they give no right."""
-    unset = {key: option.default for key, option in OPTIONS.items() if option.about.only_for_root}
-    inherited = replace(Options.of(parent), model=turn.model, variant=turn.variant, **unset)
+    above = Options.of(parent)
+    taken = {key: getattr(above, key) for key in INHERITED}
+    inherited = Options(model=turn.model, variant=turn.variant, **taken)
     if not name:
         return inherited
     if name not in subagents():

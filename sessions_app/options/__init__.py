@@ -6,10 +6,11 @@ the settings' `Profile`. Nothing here imports Django.
 
 from sessions_app.options.about import About, Option
 from sessions_app.options.checks import require_budget
-from sessions_app.options.declared import OPTIONS, POLICIES, Options
+from sessions_app.options.declared import INHERITED, OPTIONS, POLICIES, Options
 from sessions_app.options.resolving import checked, checked_policies, resolve, stated
 
 __all__ = [
+    "INHERITED",
     "OPTIONS",
     "POLICIES",
     "About",

@@ -234,3 +234,9 @@ OPTIONS = {
     if name in Options.__struct_fields__
 }
 POLICIES = {name: option for name, option in OPTIONS.items() if option.about.is_policy}
+# What a subagent takes from its parent. Its model is that of the turn that started it.
+INHERITED = [
+    name
+    for name, option in OPTIONS.items()
+    if not option.about.only_for_root and name not in ("model", "variant")
+]

@@ -62,7 +62,7 @@ def test_run_takes_its_model_from_the_profile_and_its_flags_win(new_stack):
     ran = subprocess.run([*TURNWATCH, "run", "Go.", *flags], env=stack.env, capture_output=True)
 
     assert ran.returncode == 0, ran.stderr
-    session = stack.api.session(json.loads(ran.stdout)["id"])
+    session = stack.api.session(json.loads(ran.stdout)["session_id"])
     shown = [session[name] for name in ("model", "check", "deny", "tools", "budget_usd")]
     assert shown == ["gemini/simulated", None, [], ["read"], 5]
 
