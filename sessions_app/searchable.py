@@ -17,6 +17,8 @@ SAMPLE_CHARACTERS = 2000
 # They are chosen from this many characters at each end.
 SAMPLED_AT_EACH_END = 50_000
 MAX_ARGUMENTS = 20
+# The words of an ASCII text are at most this many times as long as the text, humps included.
+_MOST_GROWTH = 12
 
 
 class PartLike(Protocol):
@@ -69,7 +71,7 @@ def _sample(text: str) -> list[str]:
     if len(text) > 2 * SAMPLED_AT_EACH_END:
         text = f"{text[:SAMPLED_AT_EACH_END]} {text[-SAMPLED_AT_EACH_END:]}"
     found = words.to_store(text) if text else []
-    if len(" ".join(found)) < SAMPLE_CHARACTERS:
+    if text.isascii() and len(text) < SAMPLE_CHARACTERS // _MOST_GROWTH:
         return found
     half = len(found) // 2
     ends_first = found.copy()

@@ -18,6 +18,8 @@ _RUNS = re.compile(
     f"([{_SYLLABLES}]+)|([{_THAI_LAO_BURMESE_KHMER}]+)|([^ {_SYLLABLES}{_THAI_LAO_BURMESE_KHMER}]+)"
 )
 _ASCII_GAPS = bytes(byte if byte > 127 or chr(byte).isalnum() else ord(" ") for byte in range(256))
+_LETTERS_AS_X = bytes(byte if byte == ord(" ") else ord("x") for byte in range(256))
+_TOO_LONG = b"x" * (MAX_WORD + 1)
 _TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]{0,50}[A-Za-z]")
 _HUMP = re.compile("[A-Z](?<=[A-Za-z0-9].)[a-z]{2}")
 # Marks that people leave out when they type: accents, Hebrew and Arabic vowels, emoji selectors.
@@ -34,11 +36,10 @@ def to_store(text: str) -> list[str]:
     """Distinct, in order. `UserProfileCard` also gives `profilecard` and `card`."""
     spaced = _spaced(_TERMINAL_CODE.sub(" ", text))
     lowered = spaced.lower()
-    # Most texts need no look at each word, which takes ten times as long.
-    if spaced.isascii() and (lowered == spaced or not _HUMP.search(spaced)):
-        plain = list(dict.fromkeys(lowered.split()))
-        if max(map(len, plain), default=0) <= MAX_WORD:
-            return plain
+    # Most texts need no look at each word, which takes several times as long.
+    is_plain = spaced.isascii() and _TOO_LONG not in spaced.encode().translate(_LETTERS_AS_X)
+    if is_plain and (lowered == spaced or not _HUMP.search(spaced)):
+        return list(dict.fromkeys(lowered.split()))
     found: list[str] = []
     for run, width in _runs(spaced):
         if width:

@@ -67,9 +67,11 @@ def outcomes_of_stream(stream: IO[bytes], name: str, actor: str, size: int = 0) 
 class Import:
     """Gives each session that was read, and the refusal of each file that was not, as it goes."""
 
-    def __init__(self, entries: Iterable[Entry], actor: str) -> None:
+    def __init__(self, entries: Iterable[Entry], actor: str, files_before: int = 0) -> None:
+        """`files_before`: how many of the same import are left to other processes first."""
         self._entries, self._actor = list(entries), actor
-        self._history = History(actor)
+        self._history = History(actor, files_before)
+        self._is_one_file = len(self._entries) == 1 and not files_before
         self._opened = 0
         # In files. It grows when a zip is opened.
         self.total = len(self._entries)
@@ -125,7 +127,7 @@ class Import:
             mirror = replace(read.mirror, file_name=storable(entry.path.name))
             return self._history.add(entry, mirror, read.remark)
         # Every home has sessions that were opened and closed again.
-        if read.remark or self.total == 1:
+        if read.remark or (self._is_one_file and self.total == 1):
             raise Invalid(f"This transcript holds no prompt. {read.remark}".rstrip())
         return []
 

@@ -25,10 +25,10 @@ class _Waiting:
 
 
 class History:
-    def __init__(self, actor: str) -> None:
+    def __init__(self, actor: str, seen: int = 0) -> None:
         self._actor = actor
         self._waiting: list[_Waiting] = []
-        self._seen = 0
+        self._seen = seen
 
     def __len__(self) -> int:
         return len(self._waiting)

@@ -19,7 +19,7 @@ from sessions_app.vocabulary import EventType
 
 # These rows cost about a quarter of what a slice's do, so the lock is held no longer.
 SLICES_PER_TRANSACTION = 4
-_MODELS = (Session, Turn, Attempt, Part, Event, SearchEntry, Original)
+_MODELS = (Session, Turn, Attempt, Part, Event, Original)
 
 
 def write_many(mirrors: Sequence[Mirror], actor: str = "") -> list[UUID]:
@@ -179,9 +179,12 @@ def _groups(arrivals: Iterable[_Arrival]) -> Iterator[list[_Arrival]]:
 
 def _store(group: list[_Arrival], actor: str) -> None:
     inserts = [Inserts(m, [row for each in group for row in each.rows[m]]) for m in _MODELS]
+    entries = [SearchEntry(**row) for each in group for row in each.rows[SearchEntry]]
     with transaction.atomic():
         for each in inserts:
             each.run()
+        # As one statement, since SQLite writes a segment of its text index for each.
+        SearchEntry.objects.bulk_create(entries)
         for arrival in group:
             arrival.announce()
     names = [each.session.external_id for each in group]

@@ -138,6 +138,8 @@ class Difference:
             self.current_turn = pk if position else self.current_turn
 
     def _differs(self, write: AttemptWrite) -> bool:
+        if not self._attempts:
+            return True
         pk = rows.row_id(self.session_id, "attempt", write.verdict.key)
         was = self._attempts.pop(pk, None)
         if was and was[:2] != (write.turn_id, write.position):

@@ -1,6 +1,7 @@
 """Stores many rows with one prepared statement. `bulk_create` takes five times as long."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import partial
 from itertools import repeat
 from typing import Any
 
@@ -60,5 +61,8 @@ class Inserts:
         is_json = isinstance(field, models.JSONField)
         keys = list(map(msgspec.json.encode, values)) if is_json else values
         distinct = dict(zip(keys, values, strict=True))
-        ready = {key: field.get_db_prep_save(value, connection) for key, value in distinct.items()}
+        convert: Callable[[Any], Any] = partial(field.get_db_prep_save, connection=connection)
+        if isinstance(field, models.DateTimeField):
+            convert = connection.ops.adapt_datetimefield_value  # Ours need none of its checks.
+        ready = {key: convert(value) for key, value in distinct.items()}
         return map(ready.__getitem__, keys)

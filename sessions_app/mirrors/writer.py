@@ -21,7 +21,7 @@ from sessions_app.mirrors.judged import JudgedTurn, TranscriptHead
 from sessions_app.mirrors.packing import Packed
 from sessions_app.models import Original, Session
 from sessions_app.text import clip
-from sessions_app.vocabulary import EventType
+from sessions_app.vocabulary import EventType, ToolState
 
 # Stands in for the id of a session that its file does not name.
 UNNAMED = "unnamed:"
@@ -184,6 +184,9 @@ def dismiss_quietly(change: Change, session: Session, mirror: Mirror) -> None:
     turn = change.current_turn(session)
     if turn is None or turn.is_open or turn.dismissed_at:
         return
+    parts = (part for attempt in mirror.turns[-1].attempts for part in attempt.parts)
+    if turn.answered and all(part.state != ToolState.DROPPED for part in parts):
+        return  # As most do, which spares the queries.
     # Its parent may come later.
     is_dropped = bool(mirror.transcript.parent_id) and attention.is_dropped(turn)
     if is_dropped or attention.holding(session, turn):

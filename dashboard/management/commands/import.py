@@ -9,6 +9,7 @@ from django.core.management.base import CommandError
 from dashboard.management.base import RecordCommand
 from sessions_app import importing
 from sessions_app.doorbell import doorbell
+from sessions_app.importing.sharing import SharedImport
 from sessions_app.refusals import Refused
 
 # Progress is told after each tenth of the files, and at least this often.
@@ -31,7 +32,7 @@ class Command(RecordCommand):
         self._refusals: list[str] = []
         self._printed: set[UUID] = set()
         self._told = 0
-        run = importing.Import(map(importing.entry_of, self._files(paths)), self.actor)
+        run = SharedImport(list(map(importing.entry_of, self._files(paths))), self.actor)
         for outcome in run:
             if isinstance(outcome, Refused):
                 self._refusals.append(str(outcome))
@@ -59,7 +60,7 @@ class Command(RecordCommand):
             self._printed.add(imported.session_id)
             self.stdout.write(str(imported.session_id))
 
-    def _tell_progress(self, run: importing.Import) -> None:
+    def _tell_progress(self, run: SharedImport) -> None:
         if run.total > 1 and run.done > self._told:
             self._told = run.done
             self.stderr.write(f"Read {run.done:,} of {run.total:,} files.", style_func=str)
