@@ -128,7 +128,9 @@ class Import:
             return self._history.add(entry, mirror, read.remark)
         # Every home has sessions that were opened and closed again.
         if read.remark or (self._is_one_file and self.total == 1):
-            raise Invalid(f"This transcript holds no prompt. {read.remark}".rstrip())
+            raise Invalid(
+                f"This transcript holds no prompt, or lacks its first rows. {read.remark}".rstrip()
+            )
         return []
 
     def _restore(self, export: format.Export, entry: Entry) -> list[Outcome]:

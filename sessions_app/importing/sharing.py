@@ -20,6 +20,8 @@ from sessions_app.refusals import Conflict
 # One writes while the others read. With more, they would only wait for the database.
 MAX_PROCESSES = 3
 WORTH_SHARING_BYTES = 20 * 1000**2
+# Python's default of 700 has it search the rows that are being built, again and again.
+_OBJECTS_PER_COLLECTION = 50_000
 _SHARE_BYTES, _SHARE_FILES = 4 * 1000**2, 40
 
 
@@ -54,7 +56,7 @@ class SharedImport:
             connection.close_pool()  # type: ignore[attr-defined]
         gc.freeze()  # Or each collection would copy every page that the processes share.
         count, context = min(MAX_PROCESSES, _cores()), multiprocessing.get_context("fork")
-        pool = ProcessPoolExecutor(count, context)
+        pool = ProcessPoolExecutor(count, context, gc.set_threshold, (_OBJECTS_PER_COLLECTION,))
         try:
             shares = _shares(self._shared)
             results = [pool.submit(_import, files, self._actor, at) for at, files in shares]

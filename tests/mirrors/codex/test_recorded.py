@@ -7,9 +7,9 @@ import pytest
 from django.core.management import call_command
 
 from sessions_app import audit
-from sessions_app.models import Attempt, Part, Session, Turn
-from tests.mirrors.claude_code.homes import append
-from tests.mirrors.codex.runs import RECORDED, imported, rollouts_of
+from sessions_app.models import Attempt, Part, Session
+from tests.mirrors.claude_code.transcripts import append
+from tests.mirrors.codex.runs import RECORDED, imported, rollouts_of, stored
 from tests.mirrors.made import findings_of, outline, parts_of, turns_of
 from tests.support.shared import shared_path
 
@@ -116,17 +116,6 @@ def test_a_run_reads_as_it_went(name):
 @pytest.mark.parametrize("name", ALSO_SHARED)
 def test_an_untrimmed_run_reads_as_it_went(name):
     check(name, shared_path(f"agents/codex/{name}"))
-
-
-def stored():
-    local = {"lease_expires_at", "progress_at", "dismissed_at"}
-    rows = [
-        {name: value for name, value in row.items() if name not in local}
-        for model in (Turn, Attempt, Part)
-        for row in model.objects.order_by("pk").values()
-    ]
-    summary = ("pk", "parent", "title", "model", "state", "usage", "unpriced_attempts", "attention")
-    return rows, list(Session.objects.order_by("pk").values(*summary))
 
 
 @pytest.mark.parametrize(
