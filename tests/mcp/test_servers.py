@@ -1,6 +1,7 @@
 """Servers that page, hang, die or never start."""
 
 import json
+import os
 import subprocess
 import sys
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -13,11 +14,13 @@ import pytest
 from sessions_app import actions, tool_names
 from sessions_app.config.schema import McpServer
 from sessions_app.timeline import SessionView
+from sessions_app.tools import guardian
+from sessions_app.tools.process import PYTHON
 from tests.mcp.conftest import AWKWARD
 from tests.support.processes import Port, Process, accepts, is_gone
 from tests.support.waiting import PATIENCE_SECONDS, wait_until
 from workers.lab import call, reply
-from workers.mcp import servers
+from workers.mcp import keeper, servers
 
 FIND = tool_names.of("t", "issues.find")
 
@@ -217,6 +220,15 @@ def test_the_sdk_is_not_imported_without_a_server():
     start = "import django, sys; django.setup(); import workers.main; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", start], capture_output=True, check=True).stdout
     assert {b"workers.mcp.servers", b"mcp"} & set(loaded.split()) == {b"workers.mcp.servers"}
+
+
+def test_a_server_ends_even_if_the_process_that_started_it_is_killed(log):
+    scripts = [keeper.__file__, guardian.__file__]
+    command = [*PYTHON, *scripts, str(os.getpid()), *awkward(log, "stubborn").command]
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL) as started:
+        server = psutil.Process(int(wait_until(lambda: log.exists() and log.read_text())))
+        started.kill()
+    wait_until(lambda: is_gone(server), "the server to end")
 
 
 @pytest.mark.slow

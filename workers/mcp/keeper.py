@@ -10,6 +10,7 @@ import signal
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 _POLL_SECONDS = 0.1
@@ -23,13 +24,28 @@ def main() -> None:
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda number, frame: told_to_end.append(number))
 
-    server = subprocess.Popen(program, start_new_session=True)
-    try:
+    def wait(parent: int, has_ended: Callable[[], bool]) -> bool:
+        """Returns whether it ended by itself."""
         # The worker must see the server's pipes close when the server does.
         os.close(0)
         os.close(1)
-        while server.poll() is None and os.getppid() == int(worker) and not told_to_end:
+        while os.getppid() == parent and not told_to_end:
+            if has_ended():
+                return True
             time.sleep(_POLL_SECONDS)
+        return False
+
+    # The SDK may kill this process outright, so the server belongs to a second one that it cannot.
+    first = os.getpid()
+    if second := os.fork():
+        if not wait(int(worker), lambda: os.waitpid(second, os.WNOHANG)[0] != 0):
+            os.kill(second, signal.SIGTERM)
+            os.waitpid(second, 0)
+        return
+    os.setsid()
+    server = subprocess.Popen(program, start_new_session=True)
+    try:
+        wait(first, lambda: server.poll() is not None)
     finally:
         guardian.end_sessions({server.pid})
 
