@@ -7,6 +7,7 @@ from statistics import median, quantiles
 
 from tests.bench.meter import Meter
 from tests.bench.report import AtMost
+from tests.bench.turnwatch import Turnwatch
 from tests.mirrors.claude_code.transcripts import Transcript
 
 TRANSCRIPTS = 3000
@@ -22,10 +23,13 @@ async def watched_folder(rig, runs):
         for number in range(TRANSCRIPTS):
             old = Transcript(home, age=DAY + number).prompt(f"Task {number}").say()
             os.utime(old.path, (time.time() - old.age,) * 2)
-        async with rig.turnwatch() as turnwatch:
-            without = await _idle(turnwatch)
-        os.environ["CLAUDE_CONFIG_DIR"] = str(home)
-        async with rig.turnwatch("--watch", "claude-code") as turnwatch:
+        async with rig.turnwatch() as plain:
+            without = await _idle(plain)
+            plain.stack.supervisor.stop()
+            # By its path, so that no default can lead to the developer's own folder.
+            plain.stack.configure(watch=[{"name": "c", "kind": "claude-code", "path": home}])
+            plain.stack.env["HOME"] = str(home.parent)
+            turnwatch = Turnwatch(plain.stack.up(), plain.http)
             history = await _first_import(turnwatch.through_pages())
             watching = await _idle(turnwatch)
             waits = await _appending(turnwatch.through_pages(), home)
