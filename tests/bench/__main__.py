@@ -12,6 +12,7 @@ from dashboard.cli.startup import allow_many_connections
 from tests.bench import (
     crowd,
     growth,
+    history,
     hostile,
     opencode,
     report,
@@ -37,6 +38,7 @@ SCENARIOS = {
     "snapshots": snapshots.a_real_tree,
     "sandbox": sandbox.sandboxed_commands,
     "watching": watching.watched_folder,
+    "history": history.first_import,
 }
 
 parser = argparse.ArgumentParser(prog="make bench")
