@@ -11,21 +11,14 @@ from dashboard.access.roles import Role
 from dashboard.live.session_room import SessionRoom
 from sessions_app import actions
 from sessions_app.models import Session
-from tests.pages.visitor import Visitor, parse
+from tests.pages import conftest as pages
+from tests.pages.visitor import parse
 from tests.review.repositories import git, write
 from tests.support.record import call, task, text
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
-
-@pytest.fixture
-def operator(record):
-    return Visitor("operator")
-
-
-@pytest.fixture
-def viewer(record):
-    return Visitor("viewer")
+operator, viewer = pages.operator, pages.viewer
 
 
 @pytest.fixture
