@@ -108,11 +108,17 @@ def revert(part_id: UUID, actor: str) -> Part:
 
 
 def look_at_files(session_id: UUID) -> None:
-    """Takes in what a person has changed by hand in a clone that is at rest."""
-    root = Session.objects.filter(tree=session_id, review=Review.OPEN).first()
-    if root and cloning.is_ready(root):
-        with suppress(Refused), _alone_with(root, seconds=0):
-            _require_as_shown(root, "")
+    """For a tree at rest. Hand edits join a clone's changes, and elsewhere make a check stale."""
+    root = Session.objects.filter(tree=session_id).first()
+    if root is None or root.is_mirror:
+        return
+    with suppress(Refused):
+        if root.review == Review.OPEN and cloning.is_ready(root):
+            with _alone_with(root, seconds=0):
+                _require_as_shown(root, "")
+        elif root.check_state and not root.review:
+            review_gate.turns_if_at_rest(root)
+            recording.doubt_check(root)
 
 
 def finish_abandoned() -> None:

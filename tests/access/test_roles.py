@@ -31,7 +31,7 @@ def test_each_route_refuses_exactly_the_roles_below_it(db, role):
     changes = [route for route in routes if route[0] != "GET"]
     export = [route for route in routes if route[1].endswith("/export")]
     expected = {Role.VIEWER: changes + export, Role.OPERATOR: export, Role.ADMIN: []}
-    assert (sorted(refused), len(changes)) == (sorted(expected[role]), 15)
+    assert (sorted(refused), len(changes)) == (sorted(expected[role]), 21)
 
 
 @pytest.mark.parametrize(

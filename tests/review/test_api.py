@@ -1,6 +1,7 @@
 from pathlib import Path
 
 from dashboard.access.roles import Role
+from sessions_app.models import Session
 from tests.api.caller import Caller, refusal
 from tests.review.repositories import contents, git, write
 from tests.support.record import text
@@ -59,3 +60,18 @@ def test_a_script_reviews_reverts_forks_and_keeps(source, agent, record, tmp_pat
     assert "no branch of its own" in refusal(api.post(f"/sessions/{plain.pk}/keep"))[1]
     elsewhere = api.post(f"/sessions/{plain.pk}/fork", {"attempt_id": str(step.pk)})
     assert refusal(elsewhere) == (404, "This session has no such attempt.")
+
+
+def test_a_persons_edit_makes_the_check_of_a_shared_folder_stale(source, agent, record):
+    api, session = Caller.with_role(Role.VIEWER), agent.start(source)
+    agent.change(session, {"a.txt": "mine"})
+    record.reply(session, text("Done."))
+    Session.objects.update(check_state="passed")
+
+    def look():
+        files = api.get(f"/sessions/{session.pk}/changes").json()["files"]
+        return [file["path"] for file in files], record.fresh(session).check_state
+
+    assert look() == (["a.txt"], "passed")
+    write(source, {"b.txt": "the person's"})
+    assert look() == (["a.txt"], "stale")

@@ -1,6 +1,7 @@
 import errno
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -289,3 +290,20 @@ def test_discard_removes_the_clone_once_and_the_patch_stays(source, record, agen
     ):
         with pytest.raises(Conflict, match="was discarded"):
             act(session)
+
+
+@pytest.mark.slow
+def test_work_that_was_restored_from_a_backup_is_kept(source, isolate, settings, tmp_path):
+    session, clone = isolate(source)
+    commit(clone, {"a.txt": "committed"})
+    write(clone, {"b.txt": "not committed"})
+    archive = f"--file={tmp_path}/workspaces.tgz", f"--directory={settings.WORKSPACES_DIR}"
+    subprocess.run(["tar", "--create", "--gzip", *archive, "."], check=True)
+    shutil.rmtree(settings.WORKSPACES_DIR)
+    with pytest.raises(Conflict, match="no clone here"):
+        keep(session)
+
+    subprocess.run(["tar", "--extract", *archive], check=True)
+
+    assert changed_on(source, keep(session).branch) == ["a.txt", "b.txt"]
+    assert [file.change.path for file in reading.changes_of(session).files] == ["a.txt", "b.txt"]
