@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 
+from sessions_app.files.store import is_free
 from sessions_app.refusals import Conflict
 
 PATIENCE_SECONDS = 60
@@ -23,7 +24,7 @@ def locked(path: Path, seconds: float = PATIENCE_SECONDS) -> Iterator[None]:
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("ab") as file:
         deadline = time.monotonic() + seconds
-        while not _take(file.fileno()):
+        while not is_free(file.fileno()):
             if time.monotonic() >= deadline:
                 raise Busy("Something else is at work on these files. Try again in a moment.")
             time.sleep(0.02)
@@ -39,11 +40,3 @@ def locked(path: Path, seconds: float = PATIENCE_SECONDS) -> Iterator[None]:
 def held() -> tuple[int, ...]:
     """The descriptors, for a child process to inherit."""
     return _held.get()
-
-
-def _take(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
