@@ -2,7 +2,6 @@ import json
 from collections.abc import AsyncIterator
 from contextlib import nullcontext
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import PurePath
 from typing import Any
 from uuid import UUID
@@ -110,7 +109,7 @@ def _decoded(text: str | bytes, shape: Any) -> list[Any]:
 
 def _entry(file: "UploadedFile[bytes]", path: str = "", modified: float = 0) -> Entry:
     name = path or file.name or ""
-    return Entry(name, PurePath(name), partial(nullcontext, file), file.size or 0, modified)
+    return Entry(name, PurePath(name), lambda: nullcontext(file), file.size or 0, modified)
 
 
 def _entries_of(request: HttpRequest) -> list[Entry]:

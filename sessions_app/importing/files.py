@@ -37,12 +37,12 @@ def files_under(path: Path) -> list[Path]:
 
 
 def entry_of(path: Path) -> Entry:
-    entry = Entry(str(path), path.absolute(), partial(path.open, "rb"))
+    entry = Entry(str(path), path.absolute(), partial(_open, path))
     with suppress(OSError):
         status = path.stat()
         entry.size, entry.modified = status.st_size, status.st_mtime
     for sidecar in choosing.sidecars_of(entry.path):
-        entry.open_sidecar = partial(Path(sidecar).open, "rb")
+        entry.open_sidecar = partial(_open, Path(sidecar))
     return entry
 
 
@@ -138,6 +138,10 @@ class Import:
         remark = "This tree is already here, and was left as it is." if is_here else ""
         top, *below = archive.restore(export, self._actor)
         return [Imported(top, remark, entry.name), *map(Imported, below)]
+
+
+def _open(path: Path) -> IO[bytes]:
+    return path.open("rb")
 
 
 def _raising(outcomes: list[Outcome]) -> list[Imported]:

@@ -160,7 +160,8 @@ class Difference:
 
 def _shared_start(turns: Sequence[JudgedTurn], before: Sequence[JudgedTurn]) -> tuple[int, int]:
     """How many settled turns are the same, and then how many attempts of the next turn."""
-    whole = _count_same(takewhile(lambda turn: turn.ended_at is not None, turns[:-1]), before)
+    settled = takewhile(lambda turn: turn.ended_at is not None, turns[:-1])
+    whole = _count_same(settled, before)
     if whole >= min(len(turns), len(before)):
         return whole, 0
     turn, was = turns[whole], before[whole]

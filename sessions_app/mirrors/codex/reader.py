@@ -156,7 +156,7 @@ class RolloutReader(Reader):
                 self._talk.begin(str(event.get("turn_id", ""))[:100], at)
             case "task_complete":
                 error = convert(event.get("error"), shapes.Error | None)
-                self._talk.end(error and failures.failure_from(error), at)
+                self._talk.end(failures.failure_from(error) if error else None, at)
             case "turn_aborted":
                 self._talk.end(failures.STOPPED, at)
             case "token_count":

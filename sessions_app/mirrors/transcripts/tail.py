@@ -26,6 +26,8 @@ class Tail:
         self.offset, self._last_bytes, self._inode = 0, b"", 0
         self._stored, self._written = stored, Written()
         self._sidecar: Row | None = None
+        # Hashes of the lines from before a rewrite, which may yet be written again.
+        self._earlier: set[int] = set()
         self._begin([])
 
     def catch_up(self) -> bool:
@@ -68,8 +70,7 @@ class Tail:
     def _begin(self, found: Iterable[lines.Line]) -> None:
         self.reader: Reader = self.format.reader(self.path, self._sidecar)
         self._packed = Packed()
-        # Hashes of the lines from before a rewrite, which may yet be written again.
-        self._earlier: set[int] = set()
+        self._earlier = set()
         self._add(found)
 
     def _add(self, found: Iterable[lines.Line]) -> None:
@@ -96,4 +97,4 @@ class Tail:
 
 def _keys(reader: Reader) -> set[str]:
     _, turns = reader.judge(None) or (None, [])
-    return {each.key for turn in turns for each in (turn, *turn.attempts)}
+    return {turn.key for turn in turns} | {a.key for turn in turns for a in turn.attempts}
