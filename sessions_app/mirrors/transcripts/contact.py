@@ -1,9 +1,11 @@
 """Runs the following of one folder, for as long as the folder is there and the claim holds."""
 
 import asyncio
+import atexit
 import os
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import Future, wait
 from pathlib import Path
 
 from django.db import connection
@@ -14,37 +16,57 @@ from sessions_app.mirrors.transcripts.noticing import Noticer
 from sessions_app.mirrors.watching import watcher
 from sessions_app.mirrors.watching.claim import Claim, State, off_loop
 
+_EXIT_SECONDS = 2
+
 
 async def follow(follower: Follower, claim: Claim, home: Path) -> None:
-    """The beat has its own thread, so that storing a huge session does not let the claim lapse."""
+    """The beat is kept apart, so that storing a huge session does not let the claim lapse."""
     _require_folder(home)
-    stopping, loop = threading.Event(), asyncio.get_running_loop()
+    stopping = threading.Event()
     noticer = Noticer(follower.folder, stopping)
-    threads = ThreadPoolExecutor(2, "watcher")
-    work = [
-        loop.run_in_executor(threads, noticer.run),
-        loop.run_in_executor(threads, _run, follower, noticer, stopping),
-    ]
+    work = [_start(noticer.run), _start(lambda: follower.run(noticer, stopping))]
+
+    def end_at_exit() -> None:
+        """Python cannot end cleanly while a thread is inside the library's native code."""
+        stopping.set()
+        wait(work[:1], _EXIT_SECONDS)
+
+    atexit.register(end_at_exit)
+    awaited = list(map(asyncio.wrap_future, work))
     try:
         while True:
             await off_loop(claim.confirm_contact, follower.open_sessions, **follower.facts)
             ended, _ = await asyncio.wait(
-                work, timeout=watcher.beat_seconds(), return_when=asyncio.FIRST_COMPLETED
+                awaited, timeout=watcher.slow_beat_seconds(), return_when=asyncio.FIRST_COMPLETED
             )
             for each in ended:
                 each.result()
+            if ended:
+                return
             _require_folder(home)
     finally:
         stopping.set()
-        await asyncio.gather(*work, return_exceptions=True)
-        threads.shutdown()
+        await asyncio.gather(*awaited, return_exceptions=True)
+        atexit.unregister(end_at_exit)
 
 
-def _run(follower: Follower, noticer: Noticer, stopping: threading.Event) -> None:
-    try:
-        follower.run(noticer, stopping)
-    finally:
-        connection.close()
+def _start(job: Callable[[], None]) -> Future[None]:
+    """In a daemon thread: an executor's would keep the process from ever ending."""
+    outcome: Future[None] = Future()
+    outcome.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            job()
+        except Exception as error:
+            connection.close()
+            outcome.set_exception(error)
+        else:
+            connection.close()
+            outcome.set_result(None)
+
+    threading.Thread(target=run, name="watcher", daemon=True).start()
+    return outcome
 
 
 def _require_folder(home: Path) -> None:

@@ -11,8 +11,8 @@ logger = logging.getLogger(__name__)
 
 # Events can be lost: in a flood, in a folder that was just made, or on a network drive.
 LOOK_OVER_SECONDS = 60
-_QUIET_MILLISECONDS = 40
-_LONGEST_BURST_MILLISECONDS = 100
+_QUIET_MILLISECONDS = 25
+_LONGEST_BURST_MILLISECONDS = 50
 _WAKE_MILLISECONDS = 1000
 
 

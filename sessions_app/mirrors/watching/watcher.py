@@ -23,11 +23,23 @@ def beat_seconds() -> float:
     return min(2.0, lease_length().total_seconds() / 5)
 
 
+def slow_beat_seconds() -> float:
+    """Enough to keep a claim, or to wait for one. Each beat opens the database anew."""
+    return min(3 * beat_seconds(), lease_length().total_seconds() / 5)
+
+
 async def _until_stopped(watch: Watch, stopping: threading.Event) -> None:
     claim = Claim(watch.name)
     watching = asyncio.create_task(_keep_watching(watch, claim))
-    while not stopping.is_set():  # noqa: ASYNC110 (it is another thread's event)
-        await asyncio.sleep(0.2)
+    # A daemon, since a process may end without ever setting the event.
+    loop, stopped = asyncio.get_running_loop(), asyncio.Event()
+
+    def pass_on() -> None:
+        stopping.wait()
+        loop.call_soon_threadsafe(stopped.set)
+
+    threading.Thread(target=pass_on, name="watcher-stop", daemon=True).start()
+    await stopped.wait()
     watching.cancel()
     await asyncio.wait([watching])
     await off_loop(claim.release, State.CONNECTING, "")
@@ -35,6 +47,7 @@ async def _until_stopped(watch: Watch, stopping: threading.Event) -> None:
 
 async def _keep_watching(watch: Watch, claim: Claim) -> None:
     while True:
+        pause = beat_seconds()
         try:
             if server := await off_loop(claim.take):
                 # A failed TaskGroup leaves its task marked as cancelled. Before Python 3.11.3 the
@@ -43,11 +56,13 @@ async def _keep_watching(watch: Watch, claim: Claim) -> None:
                 if (lost.state, str(lost)) != (server.state, server.cause):
                     logger.warning("No contact with %s on %s: %s", watch.kind, watch.name, lost)
                 await off_loop(claim.release, lost.state, str(lost))
+            else:
+                pause = slow_beat_seconds()
         except (DatabaseError, InterfaceError) as error:
             logger.warning("The watcher of %s cannot reach the database: %s", watch.name, error)
         except Exception:
             logger.exception("The watcher of %s failed, and starts again.", watch.name)
-        await asyncio.sleep(beat_seconds())
+        await asyncio.sleep(pause)
 
 
 async def _watch_once(watch: Watch, claim: Claim, caught_up_to: int | None) -> NoContact:
