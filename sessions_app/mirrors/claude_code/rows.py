@@ -58,7 +58,10 @@ def tagged(text: str, tag: str) -> str:
 
 
 def usage_of(message: Row) -> Usage | None:
-    if not (usage := table(message, "usage")):
+    """Unknown, and not zero, unless its counts are numbers."""
+    usage = table(message, "usage")
+    counts = [value for key, value in usage.items() if key.endswith("put_tokens")]
+    if not counts or not all(isinstance(each, int | float | None) for each in counts):
         return None
     return Usage(
         input=count(usage, "input_tokens"),

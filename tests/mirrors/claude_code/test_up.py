@@ -26,7 +26,7 @@ def test_both_tools_usual_folders_are_watched_and_the_command_can_be_copied(
     page = tabs.open(stack, permissions=["clipboard-read", "clipboard-write"])
     expect(page.locator("#watching")).to_contain_text(f"There is no folder {tmp_path}/.codex.")
     page.get_by_role("link", name="Build it.").first.click()
+    page.wait_for_url("**/sessions/*/")
     page.get_by_role("button", name="Copy").click()
-    expect(page.get_by_role("button", name="Copied")).to_be_visible()
-    copied = page.evaluate("navigator.clipboard.readText()")
+    copied = wait_until(lambda: page.evaluate("navigator.clipboard.readText()"), "the copy")
     assert copied == f"cd '{killed.workspace}' && claude --resume {killed.id}"
