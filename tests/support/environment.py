@@ -1,4 +1,10 @@
-"""Keeps the developer's own installation, keys and cloud accounts out of the tests."""
+"""Keeps the developer's own installation, home, keys and cloud accounts out of the tests."""
+
+import atexit
+import shutil
+import sys
+import tempfile
+from pathlib import Path
 
 SCRUBBED = (
     *("ANTHROPIC_", "AWS_", "AZURE_", "GEMINI_", "GOOGLE_", "OPENAI_"),
@@ -25,4 +31,11 @@ def isolate(environ):
         if name.startswith(SCRUBBED) and not name.startswith(KEPT):
             del environ[name]
     environ.update(DUMMIES)
+    # Playwright keeps its browsers in the real home.
+    caches = "Library/Caches" if sys.platform == "darwin" else ".cache"
+    caches = environ.get("XDG_CACHE_HOME") or Path.home() / caches
+    environ.setdefault("PLAYWRIGHT_BROWSERS_PATH", f"{caches}/ms-playwright")
+    # The first visit looks in the home for other tools' sessions.
+    environ["HOME"] = tempfile.mkdtemp(prefix="turnwatch-home-")
+    atexit.register(shutil.rmtree, environ["HOME"], ignore_errors=True)
     return environ

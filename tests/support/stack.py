@@ -112,6 +112,7 @@ class Stack:
             folder.mkdir(parents=True)
         self.database_url = template.copy_to(self.folder)
         self.env = environment_for(self.folder.path, DATABASE_URL=self.database_url, **(env or {}))
+        self.home = Path(self.env["HOME"])
         self.settings = {"tools": {"workspace_roots": [self.projects]}}
         self.lab = the_lab.Lab().__enter__()
         for name, (protocol, transport) in _PROVIDERS.items():
@@ -129,7 +130,7 @@ class Stack:
         self.api = self.api_as("admin")
 
     def configure(self, **tables):
-        """Replaces tables of the settings file, for the processes that start afterwards."""
+        """Replaces tables of the settings file, which running processes follow."""
         self.settings |= tables
         lines = (f"{name} = {to_toml(table)}\n" for name, table in self.settings.items())
         (self.folder.path / "turnwatch.toml").write_text("".join(lines))
