@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Iterator
 from functools import cache
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ _KEYWORD = re.compile(
     r"|while|\w+(?:\[.*|\+?=.*)",
     re.DOTALL,
 )
-_SHELLS = {"sh", "bash", "dash", "ksh", "zsh", "eval"}
+_SHELLS = {"sh", "bash", "dash", "ksh", "zsh", "eval", "trap", "su", "flock", "foreach"}
 _TEXTS = {"string", "raw_string", "ansi_c_string", "heredoc_body"}
 
 
@@ -65,9 +66,15 @@ def possible(line: str) -> list[Words]:
     found = _rough(line) if root.has_error else []
     nodes = list(_all_nodes(root))
     commands = [_words_of(node) for node in nodes if node.type == "command"]
-    if any(_runs_text(word) for words in commands for word in words):
+    if any(words[:1] == ["watch"] or any(map(_runs_text, words)) for words in commands):
         fed = (node for node in nodes if node.type in _TEXTS)
         found += (words for node in fed for words in _rough(_text(node).lstrip("$")))
+    # A shell with no script reads what the command before it prints.
+    found += (
+        before[1:]
+        for before, words in pairwise(commands)
+        if len(words) == 1 and _runs_text(words[0])
+    )
     return found + commands
 
 

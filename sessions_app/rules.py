@@ -15,10 +15,16 @@ from sessions_app.commands import Words
 MAX_JUDGED_CHARACTERS = 131_072
 # These run a command that is given in their arguments.
 _WRAPPER = re.compile(
-    r"!|\w+=.*|(ba|da|k|z|)sh|builtin|command|coproc|do|doas|elif|else|env|eval|exec|find|flock|if|ionice|nice"
-    r"|nohup|npx|setsid|stdbuf|sudo|then|time|timeout|until|uv|uvx|watch|while|xargs"
+    r"!|\w+=.*|(ba|da|k|z|)sh|builtin|command|coproc|do|doas|elif|else|env|eval|exec|flock|if|ionice"
+    r"|nice|nohup|npx|setsid|stdbuf|sudo|then|time|timeout|until|uvx|watch|while|xargs"
 )
+# These do so only after one of their own words, as in `uv run`.
+_RUNNER = re.compile(
+    r"bun|bundle|conda|direnv|find|git|hatch|mise|npm|pdm|pipenv|pixi|pnpm|poetry|uv|yarn"
+)
+_RUNNING = {"run", "exec", "x", "dlx", "foreach", "-exec", "-execdir", "-ok", "-okdir"}
 _SHORT_OPTIONS = re.compile("-[A-Za-z]+")
+_TAKES_NO_VALUE = re.compile("--no-|.*=")
 # How far after a wrapper its command is looked for, and how much of a command is judged.
 _WRAPPED_WITHIN = 32
 _JUDGED_WORDS = 200
@@ -59,9 +65,18 @@ def denying(rules: Sequence[str], line: str) -> str | None:
 
 def _started_by(line: str) -> Iterator[Words]:
     for words in filter(None, commands.possible(line)):
-        is_wrapped = _WRAPPER.fullmatch(_program(words[0] or ""))
-        for start in range(min(len(words), _WRAPPED_WITHIN) if is_wrapped else 1):
+        for start in (0, *_wrapped(words)):
             yield words[start : start + _JUDGED_WORDS]
+
+
+def _wrapped(words: Words) -> range:
+    """Where in these words another command may begin."""
+    program, first = _program(words[0] or ""), len(words)
+    if _RUNNER.fullmatch(program):
+        first = next((at + 1 for at, word in enumerate(words) if word in _RUNNING), first)
+    elif _WRAPPER.fullmatch(program) and words[:2] not in (["command", "-v"], ["command", "-V"]):
+        first = 1
+    return range(first, min(len(words), first + _WRAPPED_WITHIN))
 
 
 def _may_match(wanted: tuple[str, ...], arguments: Words) -> bool:
@@ -81,7 +96,7 @@ def _begins_with(operands: list[str], arguments: Words) -> bool:
             matched += 1
         elif not is_option and not after_option:
             return False
-        after_option = is_option and "=" not in (word or "")
+        after_option = is_option and not _TAKES_NO_VALUE.match(word or "")
     return matched == len(operands)
 
 

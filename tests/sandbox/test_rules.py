@@ -73,6 +73,9 @@ DENY = ["git push", "rm -rf", "curl"]
         *("bash -lc 'cd a; git push'", 'sh -c "git push $1"', "eval 'git push'", "git $WHAT"),
         *("sh <<EOF\ngit push\nEOF", "git push; echo 'open", "git {push,origin}", "ls\n\\git push"),
         *("rm -fr a", "rm a -r -f", "find . -exec curl {} ;", "a | b | c\ngit push"),
+        *("poetry run git push", "pnpm exec git push", "git submodule foreach git push"),
+        *("trap 'git push' EXIT", "watch 'git push'", "su ada -c 'git push'", "command git push"),
+        *("git submodule foreach 'git push'", "echo git push | sh", "git --no-pager $WHAT"),
         "echo " + "a" * 20_000 + "; git push",
     ],
     ids=lambda line: ascii(line[:40]),
@@ -86,6 +89,8 @@ def test_a_denied_command_is_found_wherever_it_stands(line):
     [
         *("git stash push", "git commit -m 'git push'", "echo git push", "git log --grep push"),
         *("git pushy", "rm -r a", "$PYTHON -m pytest", "git -C $APP status", "# git push"),
+        *('git --no-pager diff "$file"', "command -v curl", "find . -name curl", "uv add curl"),
+        *("npm install curl", "if command -v curl; then ls; fi", "echo curl; sh build.sh"),
         "cat > notes <<EOF\ngit push\nEOF",
     ],
 )
