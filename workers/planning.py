@@ -8,8 +8,11 @@ from django.db.models import Q
 from msgspec.structs import replace as amend
 
 from sessions_app import catalog, toolsets
+from sessions_app.config.schema import Provider
 from sessions_app.lifecycle import Asking
 from sessions_app.models import Attempt, Part, Session, Turn
+from sessions_app.refusals import Invalid
+from sessions_app.values import Failure
 from sessions_app.vocabulary import AttemptState, Ending, ErrorKind, PartType, Purpose, ToolState
 from workers import compaction, fallback, history, tools
 from workers.fitting import Room
@@ -18,6 +21,8 @@ from workers.providers.request import Request, Target
 
 MAX_SOCKET_FAILURES = 3
 MAX_SUMMARY_OVERFLOWS = 2
+# For a request that is planned and never sent.
+_NO_PROVIDER = Provider(protocol="openai-chat")
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,8 @@ class Plan:
     situation: Situation
     failing_since: float | None
     fallback_ready_at: float = 0
+    # Set where the request cannot be sent. The attempt fails with it, and the gate moves on.
+    unsendable: Failure | None = None
 
     def situation_now(self) -> Situation:
         seconds = time.time() - self.failing_since if self.failing_since else 0
@@ -42,8 +49,9 @@ def plan(session: Session, turn: Turn, toolset: tools.Toolset | None = None) -> 
     failed = [attempt for attempt in failed_on_any if attempt.model == turn.model]
     other = fallback.candidate(session, turn, failed_on_any)
     may_compact = bool(past.replies) and all(a.position != past.compacted_at for a in tries)
+    target, unsendable = _target(turn, has_fallback=other is not None)
     request = _request(
-        session, turn, past, toolsets.built_in(session) if toolset is None else toolset
+        session, turn, target, past, toolsets.built_in(session) if toolset is None else toolset
     )
     size = compaction.request_tokens(request)
     asking = Asking(
@@ -69,18 +77,19 @@ def plan(session: Session, turn: Turn, toolset: tools.Toolset | None = None) -> 
     # With no count from the provider, `context` errs high, which would starve the reply.
     is_counted = any(reply.context_tokens for reply in past.replies[-1:])
     request = amend(request, tokens_left=room.left_by(context if is_counted else size))
-    step = Plan(request, asking, situation, failing_since, other.ready_at if other else 0)
+    ready_at = other.ready_at if other else 0
+    step = Plan(request, asking, situation, failing_since, ready_at, unsendable)
     window = room.to_compact_for(context, failed) if may_compact else None
     return _compaction(step, room, window, tries) if window else step
 
 
 def _request(
-    session: Session, turn: Turn, past: history.History, toolset: tools.Toolset
+    session: Session, turn: Turn, target: Target, past: history.History, toolset: tools.Toolset
 ) -> Request:
     runner = settings.TURNWATCH.runner
     refused = (lesson.refused_option for lesson in past.lessons if lesson.model == turn.model)
     return Request(
-        target=_target(turn),
+        target=target,
         system=session.system_prompt,
         messages=past.messages(),
         tools=tools.offered(toolset),
@@ -98,14 +107,21 @@ def _was_a_fault(failed: Attempt) -> bool:
     return failed.error_kind not in mended and not failed.refused_option
 
 
-def _target(turn: Turn) -> Target:
-    provider = catalog.require_provider(turn.model, turn.variant)
+def _target(turn: Turn, has_fallback: bool) -> tuple[Target, Failure | None]:
+    """The settings may have lost the provider or the variant since the turn was queued."""
+    name, _, model = turn.model.partition("/")
+    try:
+        provider = catalog.require_provider(turn.model, turn.variant)
+    except Invalid as refusal:
+        if not has_fallback:
+            raise
+        failure = Failure(ErrorKind.INVALID_REQUEST, sentence=str(refusal))
+        return Target(name, _NO_PROVIDER, model), failure
     if turn.model == catalog.DEMO_MODEL:
         from workers.demo import stage  # It brings in the lab, which only the demo needs.
 
         provider = stage.provider_for(turn)
-    name, _, model = turn.model.partition("/")
-    return Target(name, provider, model, turn.variant)
+    return Target(name, provider, model, turn.variant), None
 
 
 def _compaction(step: Plan, room: Room, window: int, tries: list[Attempt]) -> Plan:

@@ -178,7 +178,10 @@ class TurnRun:
         self.recorder = recorder = Recorder(
             self.lease, self._engine.publish, lambda part_id, draft: starts.add((part_id, draft))
         )
-        reply = await self._send(plan.request, attempt, recorder)
+        if plan.unsendable:
+            reply = Reply(failure=plan.unsendable)
+        else:
+            reply = await self._send(plan.request, attempt, recorder)
 
         calls.check(reply, toolset)
         verdict = gate.judge(reply, plan.situation_now(), settings.TURNWATCH.runner)

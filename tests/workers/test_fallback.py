@@ -6,7 +6,11 @@ from sessions_app.config.schema import Provider
 from sessions_app.models import Session
 from sessions_app.values import Failure
 from sessions_app.vocabulary import ErrorKind
+from tests.profiles.conftest import rig
 from tests.support.record import MODEL, OTHER_MODEL, RATE_LIMITED, UNAUTHORIZED, call, text
+from workers.lab import reply
+
+__all__ = ["rig"]
 
 
 @pytest.fixture
@@ -77,3 +81,21 @@ def test_a_variant_stays_with_its_provider_and_a_lost_provider_is_passed_over(re
         record.drop(session, failure=failure)
     attempts = session.attempts.order_by("position").values_list("model", "variant")
     assert list(attempts) == [("first/model", "deep"), (MODEL, ""), ("first/model", "deep")]
+
+
+@pytest.mark.parametrize("gone", [{"model": "gone/model"}, {"variant": "gone"}], ids=str)
+def test_a_model_that_has_left_the_settings_is_a_failed_attempt_and_the_next_is_asked(rig, gone):
+    second = "gemini/simulated"
+    script = rig.lab.steps("Go.", reply("Done."))
+    session = rig.start(fallback_models=[second])
+    session.turns.update(**gone)
+    Session.objects.filter(pk=session.pk).update(**gone)
+    rig.finish(session)
+    lost, answered = session.attempts.order_by("position")
+    assert (lost.state, "gone" in lost.error_message) == ("failed", True)
+    assert (answered.state, answered.model, answered.fallback_for) == (
+        "completed",
+        second,
+        lost.model,
+    )
+    assert len(script.requests) == 1
