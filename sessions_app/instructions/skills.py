@@ -32,7 +32,8 @@ def find(workspace: Path, top: Path) -> tuple[list[Skill], list[str]]:
             skill = _read(path, workspace, top)
         except Unreadable as why:
             problems.append(f"{name_from(workspace, path)} {why}, so it was left out.")
-        else:
+            continue
+        if skill:
             skills.setdefault(skill["name"], skill)
     return [skills[name] for name in sorted(skills)], problems
 
@@ -44,8 +45,11 @@ def _files(workspace: Path, top: Path) -> Iterator[Path]:
                 yield from sorted((folder / name).glob("*/SKILL.md"))
 
 
-def _read(path: Path, workspace: Path, top: Path) -> Skill:
+def _read(path: Path, workspace: Path, top: Path) -> Skill | None:
+    """None for one that only a person may start, as a deployment often is."""
     fields = _front_matter(read_inside(path, top, MAX_FRONT_MATTER_BYTES)[0])
+    if fields.get("disable-model-invocation", "").lower() in ("true", "yes"):
+        return None
     if not fields.get("description"):
         raise Unreadable("has no description in its front matter")
     return Skill(

@@ -98,6 +98,14 @@ def test_a_description_is_read_in_each_way_that_people_write_it(project, written
     assert (skill["name"], skill["description"], problems) == ("ship", "Use when: asked", [])
 
 
+@pytest.mark.parametrize(("value", "offered"), [("true", 0), ("True", 0), ("false", 1)])
+def test_a_skill_that_only_a_person_may_start_is_not_offered(project, value, offered):
+    text = f"---\ndescription: Deploys.\ndisable-model-invocation: {value}\n---\nBody."
+    put(project, {".claude/skills/deploy/SKILL.md": text})
+    found, problems = skills.find(project, project)
+    assert (len(found), problems) == (offered, [])
+
+
 def test_skills_and_nested_files_come_on_demand_and_leave_the_start_alone(rig, project, operator):
     put(project, {".claude/skills/r/SKILL.md": SKILL, ".claude/skills/r/more.md": "More."})
     put(project, {".env": "hunter2", "AGENTS.md": "Top."})
