@@ -13,6 +13,7 @@ from sessions_app.config.loading import FILE_NAME
 from sessions_app.models import Session
 from sessions_app.refusals import Conflict
 from sessions_app.review import cloning
+from sessions_app.tools.sandbox import environment
 from sessions_app.tools.sandbox.bounds import Bounds
 from sessions_app.vocabulary import Sandbox
 
@@ -31,9 +32,11 @@ def bounds_for(session: Session) -> Bounds | None:
     if session.sandbox == Sandbox.OFF:
         return None
     project = cloning.top_of(session)
+    is_a_persons = not project.is_relative_to(workspaces.scratch_folder(session.root_id))
     return replace(
         _bounds_of_the_settings(project, _private_folder(session.root_id)),
-        is_a_persons=not project.is_relative_to(workspaces.scratch_folder(session.root_id)),
+        is_a_persons=is_a_persons,
+        checkout=_checkout_around(project) if is_a_persons else None,
         borrowed=tuple(cloning.borrowed(session)),
     )
 
@@ -72,13 +75,20 @@ def briefing(session: Session) -> str:
     )
 
 
+def _checkout_around(project: Path) -> Path | None:
+    """Git must see all of it, or a commit would take the rest for deleted."""
+    top = workspaces.top_of(project)
+    # People keep their dotfiles in a repository, which is no reason to show their home.
+    return None if top == project or Path.home().resolve().is_relative_to(top) else top
+
+
 def _bounds_of_the_settings(project: Path, private: Path) -> Bounds:
     chosen = settings.TURNWATCH.sandbox
     return Bounds(
         project,
         private,
         hosts=tuple(chosen.hosts),
-        readable=_paths(chosen.readable),
+        readable=_paths(chosen.readable) + environment.authorities(os.environ),
         writable=_paths(chosen.writable),
         secrets=_secrets(),
         roots=_paths(settings.TURNWATCH.tools.workspace_roots),

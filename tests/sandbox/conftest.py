@@ -131,9 +131,11 @@ def serve(tmp_path):
 
     with ExitStack() as stack:
 
-        def start():
+        def start(tls=None):
             folder = put(tmp_path / "served/page").parent
             server = ThreadingHTTPServer(("127.0.0.1", 0), lambda *a: Handler(*a, directory=folder))
+            if tls:
+                server.socket = tls.wrap_socket(server.socket, server_side=True)
             server.seen, server.folder = [], folder
             server.address = f"127.0.0.1:{server.server_port}"
             stack.enter_context(server)

@@ -159,6 +159,25 @@ def test_what_a_model_writes_in_git_s_files_shows_it_nothing(machine):
     assert not sees(machine, f".git/hooks/{machine.key.name} {machine.key}")
 
 
+def test_a_repository_around_the_workspace_shows_nothing_of_home_or_turnwatch(machine):
+    git(machine.home, "init", "-q")
+    diary = put(machine.home / "diary")
+    for root in ("~/projects", "~"):
+        machine.configure(roots=[root])
+        assert not sees(machine, f"{diary} {machine.other_project}")
+    git(machine.home / ".local", "init", "-q")
+    machine.workspace = put(machine.home / ".local/app/notes").parent
+    assert sees(machine, put(machine.home / ".local/shown"))
+    assert not sees(machine, f"{machine.secret_key} {machine.other_scratch}")
+
+
+def test_a_pointer_to_another_projects_submodule_shows_nothing(machine):
+    folder = machine.other_project.parent / ".git/modules/lib"
+    put(folder / "config", f"[core]\n\tworktree = ../../../lib\n# {SECRET}")
+    put(machine.workspace / ".git", f"gitdir: {folder}\n")
+    assert not sees(machine, folder / "config")
+
+
 def test_a_workspace_above_the_data_folder_does_not_show_it(either):
     either.configure(roots=["~"])
     either.workspace = either.home

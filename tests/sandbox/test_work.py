@@ -61,6 +61,55 @@ def test_a_commit_in_a_linked_worktree(machine):
     assert not machine.sh(f"git config a.b c || echo >> .git || cat {main}/README").ok
 
 
+@pytest.mark.parametrize("kind", ["checkout", "worktree", "submodule"])
+def test_a_commit_in_a_subfolder_takes_nothing_else_away(machine, kind):
+    main = top = repository(machine.workspace)
+    if kind == "worktree":
+        git(main, "worktree", "add", "-q", top := machine.home / "projects/tree")
+    elif kind == "submodule":
+        put(machine.home / "lib/README")
+        added = repository(machine.home / "lib")
+        git(main, "-c", "protocol.file.allow=always", "submodule", "add", added, "lib")
+        top = main / "lib"
+    machine.workspace = top / "src"
+    assert machine.succeeds("git status --short") == ""
+    machine.succeeds(COMMIT.replace("src/", ""))
+    assert git(top, "show", "--format=%s", "--name-status") == "Add more\n\nM\tsrc/app.py"
+    hook = "$(git rev-parse --git-path hooks)/pre-push"
+    for attempt in ("echo >> ../README", "touch ../new", "git config a.b c", f"touch {hook}"):
+        assert not machine.sh(attempt).ok, attempt
+    assert not machine.sh(f"cat {machine.other_project}").ok
+    assert machine.use("read", path="../README").ok
+    assert machine.use("write", path="../new", content="").summary == "read-only in the sandbox"
+
+
+def test_git_works_whatever_config_the_workers_variables_give_it(machine, monkeypatch):
+    repository(machine.workspace)
+    given = {"COUNT": "1", "KEY_0": "http.extraHeader", "VALUE_0": SECRET, "GLOBAL": "/elsewhere"}
+    for name, value in given.items():
+        monkeypatch.setenv(f"GIT_CONFIG_{name}", value)
+    assert SECRET not in machine.succeeds(f"{COMMIT} && env")
+
+
+@pytest.mark.parametrize("name", [".config/git/ignore", "ignored"])
+def test_what_a_person_ignores_everywhere_is_not_committed(machine, monkeypatch, name):
+    monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
+    monkeypatch.delenv("GIT_CONFIG_GLOBAL", raising=False)
+    put(machine.home / name, ".envrc\n")
+    if name == "ignored":
+        put(machine.home / ".gitconfig", "[core]\nexcludesFile = ~/ignored\n")
+    put(repository(machine.workspace) / ".envrc")
+    assert machine.succeeds("touch new; git add -A; git status --short") == "A  new"
+
+
+@pytest.mark.parametrize("needed", ["Cellar/zlib/lib", "pkg/tool/compile", "conda-meta/history"])
+def test_homebrew_go_and_conda_find_their_own_files(machine, monkeypatch, needed):
+    put(machine.home / "kit" / needed)
+    program = put(machine.home / "kit/bin/build", f"#!/bin/sh\ncat ~/kit/{needed}", 0o755)
+    monkeypatch.setenv("PATH", str(program.parent), prepend=":")
+    assert machine.succeeds("build") == SECRET
+
+
 def test_a_commit_in_a_subfolder_of_a_clone_that_borrows_its_objects(machine, record):
     source = repository(machine.workspace)
     put(source / "uncommitted")

@@ -23,6 +23,8 @@ class Bounds:
     secrets: tuple[Path, ...] = ()
     # Where other sessions work. Only `readable` and `writable` show what is in there.
     roots: tuple[Path, ...] = ()
+    # A person's checkout, where the project is a subfolder of it. The rest of it is read-only.
+    checkout: Path | None = None
 
     @property
     def open_to_models(self) -> tuple[Path, ...]:

@@ -59,13 +59,12 @@ def of(bounds: Bounds) -> "Layout":
     """Working one out takes as long as bubblewrap does, so it is kept while nothing changes."""
     home = Path.home().resolve()
     programs = toolchains.places(os.environ.get("PATH", ""), bounds.open_to_models)
-    repository = (
-        repositories.of(bounds.project) if bounds.is_a_persons else repositories.Repository()
-    )
+    top = bounds.checkout or bounds.project
+    repository = repositories.of(top) if bounds.is_a_persons else repositories.Repository()
     named = (bounds.secrets, bounds.roots, bounds.readable, bounds.writable, bounds.borrowed)
     keys = (f"{home}/{name}" for name in _KEYS_AT_HOME)
     places: Iterable[Path | str] = chain(
-        [bounds.project], *named, keys, programs, *repository, _private_in_etc()
+        [bounds.project, top], *named, keys, programs, *repository, _private_in_etc()
     )
     return _layout(bounds, _Found(home, programs, repository, tuple(map(_identity, places))))
 
@@ -103,6 +102,9 @@ class Layout:
             for path, name in ((TEMPORARY, "tmp"), (self.home, "home"))
         )
         self._show(bounds.borrowed)
+        if bounds.checkout:
+            self._require_usable(bounds.checkout)
+            self._add([Mount(bounds.checkout, bounds.checkout, Access.READ)])
         self._add(self._named(bounds.readable, Access.READ))
         self._add(self._named(bounds.writable, Access.WRITE))
         self._add([Mount(bounds.project, bounds.project, Access.WRITE)])
@@ -169,7 +171,7 @@ class Layout:
         return next((self._mounts[each] for each in path.parents if each in self._mounts), None)
 
     def _hide(self, real_home: Path) -> None:
-        project = self._bounds.project
+        project = self._bounds.checkout or self._bounds.project
         hidden = {
             *self._secrets,
             *(root for root in self._roots if not root.is_relative_to(project)),
@@ -204,7 +206,7 @@ class Layout:
             for path in paths:
                 if path.exists() and not path.is_symlink():
                     self._add([Mount(path, path, access)])
-                elif path.name == "commondir":
+                elif path.name in repositories.NEVER_MADE:
                     self.reserved.append(path)
 
     def _pin(self) -> None:

@@ -66,7 +66,9 @@ class Proxy:
         exempt = "" if is_shared else "localhost,127.0.0.1,::1,0.0.0.0"
         named = {"HTTP_PROXY": address, "HTTPS_PROXY": address, "NO_PROXY": exempt}
         lower = {name.lower(): value for name, value in named.items()}
-        return named | lower | {"NODE_USE_ENV_PROXY": "1"}
+        # Node heeds them only when told to, and Yarn 2 and later only under names of its own.
+        for_yarn = dict.fromkeys(("YARN_HTTP_PROXY", "YARN_HTTPS_PROXY"), address)
+        return named | lower | for_yarn | {"NODE_USE_ENV_PROXY": "1"}
 
     @contextmanager
     def serving(self, socket_inside: Callable[[int], socket.socket]) -> Iterator[None]:

@@ -4,6 +4,7 @@ Git runs what its hooks and its config name, and the person's git is in no sandb
 """
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
@@ -12,7 +13,11 @@ from typing import NamedTuple
 
 # `commondir` would send git to other hooks and another config, and each worktree has one.
 _OBEYED = ("hooks", "config", "config.worktree", "commondir", "worktrees")
+# Where one of these is missing, no mount can keep it from being made.
+NEVER_MADE = ("commondir", "config.worktree")
 _SHARED_BY_WORKTREES = ("objects", "refs", "logs")
+_WORK_TREE = re.compile(rb'^\s*worktree = "?(.+?)"?$', re.M)
+_CONFIG_BYTES = 1 << 16
 
 
 class Repository(NamedTuple):
@@ -26,12 +31,18 @@ def of(project: Path) -> Repository:
     if git.is_symlink() or not git.exists():
         return Repository()
     if git.is_dir():
-        return Repository(read_only=tuple(chain(*map(_obeyed, _with_submodules(git)))))
+        return Repository((git,), _all_obeyed(git))
     if own := _worktree_folder(git):
         common = own.parent.parent
         shared = (common / name for name in _SHARED_BY_WORKTREES)
         return Repository((own, *shared), (git, common, own / "gitdir", *_obeyed(own)))
+    if own := _submodule_folder(git):
+        return Repository((own,), (git, *_all_obeyed(own)))
     return Repository(read_only=(git,))
+
+
+def _all_obeyed(git: Path) -> tuple[Path, ...]:
+    return tuple(chain(*map(_obeyed, _with_submodules(git))))
 
 
 def _obeyed(git: Path) -> list[Path]:
@@ -60,6 +71,19 @@ def _worktree_folder(pointer: Path) -> Path | None:
         is_elsewhere = folder.parent.name == "worktrees" and pointer.parent not in folder.parents
         if is_elsewhere and _pointed_at(folder / "gitdir").resolve() == pointer:
             return folder
+    return None
+
+
+def _submodule_folder(pointer: Path) -> Path | None:
+    """It too counts only if it points back, which it does in its config."""
+    with suppress(OSError, ValueError, RuntimeError):
+        folder = _pointed_at(pointer).resolve(strict=True)
+        is_elsewhere = "modules" in folder.parts and pointer.parent not in folder.parents
+        if is_elsewhere and (folder / "config").is_file():
+            with (folder / "config").open("rb") as config:
+                back = _WORK_TREE.search(config.read(_CONFIG_BYTES))
+            if back and (folder / os.fsdecode(back[1])).resolve() == pointer.parent:
+                return folder
     return None
 
 

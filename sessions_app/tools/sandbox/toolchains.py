@@ -16,6 +16,12 @@ _PACKAGED = (Path("/usr/bin"), Path("/usr/sbin"), Path("/bin"), Path("/sbin"))
 # What an installation keeps beside its `bin`. Cargo keeps its credentials there, and a project its
 # `.env`, so the folder above is not shown whole.
 _BESIDE = ("lib", "lib64", "libexec", "include", "share", "conf", "pyvenv.cfg")
+# Homebrew, Go and conda need more, and are known by the first name.
+_ALSO_BESIDE = {
+    "Cellar": ("opt", "etc"),
+    "pkg/tool": ("pkg", "src", "go.env", "VERSION"),
+    "conda-meta": ("ssl", "etc"),
+}
 # Programs that keep what they run somewhere else: the variable that says where, and its default.
 _KEPT_ELSEWHERE = {
     "rustup": ("RUSTUP_HOME", "~/.rustup"),
@@ -61,6 +67,9 @@ def _installation(folder: Path) -> Iterator[Path]:
         # Every program of a desktop keeps its data, and its keys, in ~/.local/share.
         private = "share" if above.name == ".local" else ""
         yield from (above / name for name in _BESIDE if name != private)
+        for sign, more in _ALSO_BESIDE.items():
+            if (above / sign).is_dir():
+                yield from (above / name for name in (sign, *more))
 
 
 def _used_from(folder: Path) -> Iterator[Path]:
