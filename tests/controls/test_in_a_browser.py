@@ -89,6 +89,7 @@ def test_a_second_key_press_does_not_approve_the_next_call(stack, tabs, key):
 
     second.get_by_label("Reason for the model").fill("Not now.")
     page.keyboard.press("Enter")
+    expect(second).to_contain_text("Denied")
     stack.api.settled(session)
     assert states(stack, session) == ["completed", "not_run"]
     assert len(posts) == 2
