@@ -70,3 +70,12 @@ def test_npm(machine, site, monkeypatch):
     options = "--no-audit --no-update-notifier --fetch-retries 0 --globalconfig none"
     machine.succeeds(f"npm install {options} --registry {site.url} greeting@1")
     assert machine.succeeds("""node -p 'require("greeting")'""") == "hello"
+
+
+@pytest.mark.slow
+def test_npm_causes_no_block_that_the_command_did_not_ask_for(machine, monkeypatch):
+    monkeypatch.setenv("PATH", str(Path(program("npm")).parent), prepend=":")
+    monkeypatch.delenv("CI", raising=False)
+    put(machine.workspace / "package.json", json.dumps({"scripts": {"test": "sleep 1"}}))
+    result = machine.sh("npm test --globalconfig none --registry https://other.test")
+    assert (result.ok, result.blocked_hosts) == (True, [])

@@ -21,6 +21,12 @@ _AUTHORITIES = (
     *("SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "PIP_CERT"),
     *("NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO"),
 )
+# A look for updates would show as a blocked host. No hard link leads from one mount to another.
+_DEFAULTS = {
+    "npm_config_update_notifier": "false",
+    "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+    "UV_LINK_MODE": "copy",
+}
 _IGNORED = ".gitignore_global"
 
 
@@ -33,7 +39,7 @@ def variables(given: Mapping[str, str], home: Path) -> dict[str, str]:
         )
     }
     path = _without_links(kept.get("PATH", os.defpath))
-    return kept | {"HOME": str(home), "TMPDIR": str(TEMPORARY), "PATH": path}
+    return _DEFAULTS | kept | {"HOME": str(home), "TMPDIR": str(TEMPORARY), "PATH": path}
 
 
 def authorities(given: Mapping[str, str]) -> tuple[Path, ...]:
