@@ -4,13 +4,13 @@ import os
 
 from dashboard import environment
 from dashboard.data_folder import DataFolder
-from sessions_app.config.loading import load_config
+from sessions_app.config import last_good
 
 _folder = DataFolder.open()
 
 DATA_DIR = _folder.path
 WORKSPACES_DIR = environment.workspaces_dir(_folder)
-TURNWATCH = load_config(DATA_DIR, os.environ)
+TURNWATCH, SETTINGS_STAMP = last_good.load(DATA_DIR, os.environ)
 PUBLIC_URL = environment.public_url(_folder)
 REDIS_URL = environment.redis_url(_folder)
 CELERY_BROKER_URL = environment.broker_url(REDIS_URL)

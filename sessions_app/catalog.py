@@ -1,5 +1,6 @@
 """Which models can be asked, and what is known of their price and window."""
 
+from datetime import datetime
 from difflib import get_close_matches
 
 from django.conf import settings
@@ -8,6 +9,7 @@ from sessions_app.config import vendors
 from sessions_app.config.schema import Price, Provider
 from sessions_app.price_list import Listing
 from sessions_app.refusals import Invalid
+from sessions_app.setup import reloading
 from sessions_app.text import clip
 from sessions_app.values import Usage
 
@@ -44,6 +46,23 @@ def require_provider(model: str, variant: str = "") -> Provider:
     return provider
 
 
+def provider_of_turn(model: str, variant: str, created_at: datetime) -> Provider:
+    """A turn goes on with a provider, or a variant, that was removed after it was accepted."""
+    provider = find_provider(model)
+    if provider is None or variant not in ("", *provider.variants):
+        reloading.catch_up()  # The process that accepted it may have been first to see a change.
+    try:
+        return require_provider(model, variant)
+    except Invalid:
+        if former := reloading.former_provider(model.partition("/")[0], created_at, variant):
+            return former
+        raise
+
+
+def _last_known(model: str) -> Provider | None:
+    return find_provider(model) or reloading.former_provider(model.partition("/")[0])
+
+
 def cost_of(model: str, usage: Usage) -> float | None:
     """US dollars at the standard rates, or None where the price is unknown."""
     if price := configured_price(model):
@@ -61,7 +80,7 @@ def has_price(model: str) -> bool:
 
 
 def context_window(model: str) -> int | None:
-    provider = find_provider(model)
+    provider = _last_known(model)
     if provider and provider.context_window:
         return provider.context_window
     listed = listing(model)
@@ -70,13 +89,13 @@ def context_window(model: str) -> int | None:
 
 
 def configured_price(model: str) -> Price | None:
-    provider = find_provider(model)
+    provider = _last_known(model)
     return provider.prices.get(model.partition("/")[2]) if provider else None
 
 
 def listing(model: str) -> Listing | None:
     """A server is priced by its address, so a local model never gets a hosted one's figures."""
-    provider, bare = find_provider(model), model.partition("/")[2].removeprefix("models/")
+    provider, bare = _last_known(model), model.partition("/")[2].removeprefix("models/")
     if provider is None:
         return None
     if provider.priced_as:

@@ -14,6 +14,7 @@ from django.db.migrations.executor import MigrationExecutor
 from sessions_app import doorbell, health, sandbox
 from sessions_app.files import git
 from sessions_app.models import Worker
+from sessions_app.setup import reloading
 
 
 class Condition(StrEnum):
@@ -33,6 +34,16 @@ class Diagnosis:
 
 def of_this_machine() -> list[Diagnosis]:
     return [check_database(), check_redis(), check_git(), check_sandbox()]
+
+
+def check_settings_file() -> Diagnosis:
+    """For a running process. `doctor` itself does not start with a broken file."""
+    if fault := reloading.state.fault:
+        place = f"{reloading.path()}, line {fault.line}" if fault.line else reloading.path()
+        return Diagnosis("Settings file", Condition.FAULT, f"{place}: {fault.cause}")
+    if reloading.state.stamp is None:
+        return Diagnosis("Settings file", Condition.OK, "There is none yet, and none is needed.")
+    return Diagnosis("Settings file", Condition.OK, f"{reloading.path()} is in force.")
 
 
 def check_database() -> Diagnosis:

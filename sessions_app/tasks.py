@@ -14,6 +14,7 @@ logger = logging.getLogger(__name__)
 
 RUN_TURN = "turnwatch.run_turn"
 PLAY_DEMO = "turnwatch.play_demo"
+TRY_SETTINGS = "turnwatch.try_settings"
 QUEUE = "turnwatch"
 FLUSH_SECONDS = 10
 

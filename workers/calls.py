@@ -12,8 +12,10 @@ from django.conf import settings
 from django.db.models import QuerySet
 
 from sessions_app import outputs, tool_names, toolsets
+from sessions_app.config.schema import Config
 from sessions_app.lifecycle import Lease, LeaseLost, RunTool, blocks, steps
 from sessions_app.models import Part, Session
+from sessions_app.setup import reloading
 from sessions_app.tools.context import Kept, Memory
 from sessions_app.values import ToolResult
 from sessions_app.vocabulary import PartType
@@ -114,9 +116,5 @@ def _report(stored: Future[None]) -> None:
 
 
 def _secret_variables() -> frozenset[str]:
-    config = settings.TURNWATCH
-    keys = [provider.api_key_env for provider in config.providers.values()]
-    secrets = [hook.secret_env for hook in config.webhooks]
-    passwords = [watch.password_env for watch in config.watch]
-    servers = [name for server in config.mcp.values() for name in server.secret_variables()]
-    return frozenset(filter(None, [*keys, *secrets, *passwords, *servers]))
+    config: Config = settings.TURNWATCH
+    return config.secret_variables() | reloading.state.former_secret_variables

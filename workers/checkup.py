@@ -29,33 +29,33 @@ class _Unheard:
         pass
 
 
-async def of_the_settings() -> list[Diagnosis]:
+async def of_the_settings(seconds: float | None = None) -> list[Diagnosis]:
     config = settings.TURNWATCH
     checks: list[Awaitable[Diagnosis]] = [
         *(check_mcp_server(name, server) for name, server in config.mcp.items()),
-        *(check_provider(name, provider) for name, provider in config.providers.items()),
+        *(check_provider(name, provider, seconds) for name, provider in config.providers.items()),
     ]
     none = Diagnosis("Providers", Condition.SKIPPED, "There is none. See docs/providers.md.")
     return [*await asyncio.gather(*checks), *([] if config.providers else [none])]
 
 
-async def check_provider(name: str, provider: Provider) -> Diagnosis:
+async def check_provider(name: str, provider: Provider, seconds: float | None = None) -> Diagnosis:
     """Sends its first model a real request, of a few tokens."""
     subject = f"Provider {name}"
     if not provider.models:
         return Diagnosis(subject, Condition.SKIPPED, "To have it tried, list one of its `models`.")
     target = Target(name, provider, provider.models[0])
-    if failure := await _ask(Request(target, "Be brief.", [UserMessage("Say OK.")])):
+    if failure := await _ask(Request(target, "Be brief.", [UserMessage("Say OK.")]), seconds):
         quote = failure.quote and f'It said: "{failure.quote}"'
         words = (failure.message, quote, _advice(failure, name, provider))
         return Diagnosis(subject, Condition.FAULT, " ".join(filter(None, words)))
     return Diagnosis(subject, Condition.OK, f"{target.model} answered.")
 
 
-async def _ask(request: Request) -> Failure | None:
+async def _ask(request: Request, seconds: float | None) -> Failure | None:
     client = ProviderClient()
     try:
-        async with asyncio.timeout(SECONDS):
+        async with asyncio.timeout(seconds or SECONDS):
             for _ in range(_MOST_REQUESTS):
                 failure = (await client.send(request, _Unheard())).failure
                 if not (failure and failure.refused_option):
@@ -71,6 +71,8 @@ async def _ask(request: Request) -> Failure | None:
 def _advice(failure: Failure, name: str, provider: Provider) -> str:
     table = f"[providers.{name}]"
     key = f"the key in {provider.api_key_env}" if provider.api_key_env else f"the login of {table}"
+    if provider.api_key_sealed:
+        key = "the key, and enter it again in Settings"
     advice = {
         ErrorKind.AUTH: f"Check {key}.",
         ErrorKind.QUOTA: "Add credit to the account.",

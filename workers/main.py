@@ -78,6 +78,12 @@ def _celery_app(engine: Engine) -> Celery:
 
         director.play(actor)
 
+    def try_settings(question: str) -> None:
+        from workers import trials
+
+        trials.serve(question)
+
+    app.task(try_settings, name=tasks.TRY_SETTINGS)
     app.task(run_turn, name=tasks.RUN_TURN)
     app.task(play_demo, name=tasks.PLAY_DEMO)
     return app

@@ -9,6 +9,13 @@ class SetupError(Exception):
 class WrongValue(SetupError):
     def __init__(self, key: str, cause: str) -> None:
         super().__init__(f"{key}: {cause}")
+        self.key = key
+
+
+class BrokenFile(SetupError):
+    def __init__(self, path: object, cause: str, line: int | None = None) -> None:
+        super().__init__(f"{path}: {cause}")
+        self.cause, self.line = cause, line
 
 
 def suggest(wrong: str, known: Iterable[str]) -> str:

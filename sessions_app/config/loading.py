@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import msgspec
 
 from sessions_app import decoding
-from sessions_app.config.errors import SetupError
+from sessions_app.config.errors import BrokenFile, SetupError, WrongValue
 from sessions_app.config.rules import check_rules, check_url
 from sessions_app.config.schema import Config, Watch
 from sessions_app.config.shape import check_shape
@@ -19,14 +19,27 @@ from sessions_app.config.watching import PASSWORD_VARIABLES, WATCHED_IN_FOLDERS
 
 FILE_NAME = "turnwatch.toml"
 MAX_FILE_MIB = 1
+# A file whose stamp is the same has not changed. None stands for no file.
+Stamp = tuple[int, ...] | None
+
+
+def settings_path(data_dir: Path, environ: Mapping[str, str]) -> Path:
+    chosen = environ.get("TURNWATCH_CONFIG")
+    return Path(chosen).expanduser() if chosen else data_dir / FILE_NAME
+
+
+def stamp_of(path: Path) -> Stamp:
+    try:
+        found = path.stat()
+    except OSError:
+        return None
+    return found.st_ino, found.st_mtime_ns, found.st_ctime_ns, found.st_size
 
 
 def load_config(data_dir: Path, environ: Mapping[str, str]) -> Config:
-    if chosen := environ.get("TURNWATCH_CONFIG"):
-        config = read_config(Path(chosen).expanduser())
-    else:
-        usual = data_dir / FILE_NAME
-        config = read_config(usual) if usual.exists() or usual.is_symlink() else Config()
+    path = settings_path(data_dir, environ)
+    is_expected = environ.get("TURNWATCH_CONFIG") or path.exists() or path.is_symlink()
+    config = read_config(path) if is_expected else Config()
     switched_on = providers_from(environ).items()
     added = {name: provider for name, provider in switched_on if name not in config.providers}
     return msgspec.structs.replace(
@@ -36,17 +49,37 @@ def load_config(data_dir: Path, environ: Mapping[str, str]) -> Config:
 
 def read_config(path: Path) -> Config:
     try:
-        document = _parse(_decode(_read(path)))
+        text = decode(read_bytes(path))
+    except OSError as error:
+        raise SetupError(f"The settings file {path} cannot be read: {error.strerror}.") from None
+    except SetupError as error:
+        raise BrokenFile(path, str(error), _line_named_in(str(error))) from None
+    return parse_config(text, path)
+
+
+def parse_config(text: str, path: Path) -> Config:
+    try:
+        document = _parse(text)
         check_shape(document)
         config = msgspec.convert(document, Config)
         check_rules(config)
-    except OSError as error:
-        raise SetupError(f"The settings file {path} cannot be read: {error.strerror}.") from None
     except RecursionError:
-        raise SetupError(f"{path}: a value is nested too deeply.") from None
-    except (SetupError, msgspec.ValidationError) as error:
-        raise SetupError(f"{path}: {error}") from None
+        raise BrokenFile(path, "a value is nested too deeply.") from None
+    except WrongValue as wrong:
+        from sessions_app.config.lines import line_of  # Its parser is slow to import.
+
+        raise BrokenFile(path, str(wrong), line_of(wrong.key, text)) from None
+    except SetupError as error:
+        line = _line_named_in(str(error)) or text.rstrip().count("\n") + 1
+        raise BrokenFile(path, str(error), line) from None
+    except msgspec.ValidationError as error:
+        raise BrokenFile(path, str(error)) from None
     return config
+
+
+def _line_named_in(message: str) -> int | None:
+    place = re.search(r"line (\d+)", message)
+    return int(place[1]) if place else None
 
 
 def warnings_about(config: Config, environ: Mapping[str, str]) -> list[str]:
@@ -69,7 +102,7 @@ def warnings_about(config: Config, environ: Mapping[str, str]) -> list[str]:
     ]
 
 
-def _read(path: Path) -> bytes:
+def read_bytes(path: Path) -> bytes:
     with path.open("rb") as file:
         data = file.read(MAX_FILE_MIB * 2**20 + 1)
     if len(data) > MAX_FILE_MIB * 2**20:
@@ -77,7 +110,7 @@ def _read(path: Path) -> bytes:
     return data
 
 
-def _decode(data: bytes) -> str:
+def decode(data: bytes) -> str:
     try:
         text = decoding.decode(data, decoding.UNICODE)
     except decoding.NotText:
@@ -97,13 +130,16 @@ def _parse(text: str) -> dict[str, Any]:
 
 def _hint(text: str, message: str) -> str:
     """Names what a word processor or a web page leaves in pasted text, which is hard to see."""
-    place = re.search(r"line (\d+)", message)
-    line = text.split("\n")[int(place[1]) - 1 if place else -1]
+    line = text.split("\n")[(_line_named_in(message) or 0) - 1]
     if re.search("[\u2018\u2019\u201c\u201d]", line):
         return " Replace the curly quotes on that line with straight ones."
     if hidden := [char for char in line if not char.isprintable() and char != "\t"]:
         return f" That line holds the invisible character U+{ord(hidden[0]):04X}."
     return ""
+
+
+def watches_from(environ: Mapping[str, str]) -> list[Watch]:
+    return _watches(Config(), environ)
 
 
 def _watches(config: Config, environ: Mapping[str, str]) -> list[Watch]:

@@ -170,6 +170,8 @@ def _check_provider(key: str, provider: Provider) -> None:
         if provider.base_url.rstrip("/").endswith(endpoint):
             raise WrongValue(f"{key}.base_url", f'leave off "{endpoint}", which Turnwatch adds.')
     _check_variable(f"{key}.api_key_env", provider.api_key_env)
+    if provider.api_key_env and provider.api_key_sealed:
+        raise WrongValue(f"{key}.api_key_env", "a key is saved too. Keep this or api_key_sealed.")
     if provider.api_key_header and not _HEADER_NAME.fullmatch(provider.api_key_header):
         raise WrongValue(f"{key}.api_key_header", "is not a valid header name.")
     for index, model in enumerate(provider.models):

@@ -68,6 +68,8 @@ class Provider(Table, frozen=True):
     prices: dict[str, Price] = {}
     # The vendor whose listed prices and windows apply at this `base_url`, such as "anthropic".
     priced_as: str = ""
+    # A key that was typed into Settings. See `sessions_app.setup.keys`.
+    api_key_sealed: str = ""
 
 
 class Prices(Table, frozen=True):
@@ -178,3 +180,10 @@ class Config(Table, frozen=True):
     sandbox: SandboxSettings = field(default_factory=SandboxSettings)
     mcp: dict[str, McpServer] = {}
     profiles: dict[str, Profile] = {}
+
+    def secret_variables(self) -> frozenset[str]:
+        keys = [provider.api_key_env for provider in self.providers.values()]
+        secrets = [hook.secret_env for hook in self.webhooks]
+        passwords = [watch.password_env for watch in self.watch]
+        servers = [name for server in self.mcp.values() for name in server.secret_variables()]
+        return frozenset(filter(None, [*keys, *secrets, *passwords, *servers]))

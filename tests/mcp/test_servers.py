@@ -167,11 +167,11 @@ def test_a_server_of_the_newest_protocol_works_on_both_transports(rig, set_up, t
         [*command, str(port.number)], {}, tmp_path / "log", lambda _: accepts(port.number)
     )
     url = f"http://127.0.0.1:{port.number}/mcp"
-    set_up(mcp={"a": McpServer(command=command), "b": McpServer(url=url)})
     issue = {"title": "Crash", "parent": {"title": "Bugs"}}
     rig.lab.steps("", reply(*(call(f"{s}__file_issue", issue=issue) for s in "ab")), reply("Done."))
     try:
         process.start()
+        set_up(mcp={"a": McpServer(command=command), "b": McpServer(url=url)})
         calls = rig.finish(rig.start(protocol="gemini"))
     finally:
         process.kill()

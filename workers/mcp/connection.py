@@ -40,10 +40,12 @@ class Connection:
         # Why it is down, as the end of a sentence. Empty while it is up.
         self.fault = ""
         self.tried = asyncio.Event()
-        self._server, self._on_change = server, on_change
+        self.server, self._on_change = server, on_change
         self._client: Client | None = None
         self._link: Link | None = None
         self._calls = 0
+        # One for each call that is under way, sent or not.
+        self._unfinished: set[asyncio.Event] = set()
         # Set by a call that needs a new connection now, and when a try has ended either way.
         self._needed, self._try_ended = asyncio.Event(), asyncio.Event()
         self._keeping = asyncio.create_task(self._keep_connected())
@@ -52,7 +54,26 @@ class Connection:
         self._keeping.cancel()
         await asyncio.wait([self._keeping], timeout=CLOSE_SECONDS)
 
+    async def retire(self) -> None:
+        """Closes once those who wait for it have their answers."""
+        try:
+            await self.tried.wait()
+            while self._unfinished:
+                await next(iter(self._unfinished)).wait()
+        finally:
+            await self.close()
+
     async def call(
+        self, name: str, input: dict[str, Any], on_output: Callable[[str], None], memory: Memory
+    ) -> ToolResult:
+        self._unfinished.add(finished := asyncio.Event())
+        try:
+            return await self._call(name, input, on_output, memory)
+        finally:
+            self._unfinished.remove(finished)
+            finished.set()
+
+    async def _call(
         self, name: str, input: dict[str, Any], on_output: Callable[[str], None], memory: Memory
     ) -> ToolResult:
         try:
@@ -77,7 +98,7 @@ class Connection:
         self._calls += 1
         try:
             # Not `client.call_tool`, which may send a call again.
-            seconds = self._server.timeout_seconds
+            seconds = self.server.timeout_seconds
             answer = await client.session.call_tool(tool.own_name, arguments, seconds, on_progress)
         except Exception as error:
             if link.shows_its_end and isinstance(error, ConnectionClosedError):
@@ -93,7 +114,7 @@ class Connection:
         if (client := self._client) and (link := self._link) and not link.shows_its_end:
             # It may have restarted and forgotten us. A call could not be sent again to find out.
             try:
-                async with asyncio.timeout(self._server.start_seconds):
+                async with asyncio.timeout(self.server.start_seconds):
                     await client.list_tools()
             except Exception as error:
                 if self._calls:  # To end the link would cut those off.
@@ -110,7 +131,7 @@ class Connection:
         pause = 1.0
         while True:
             began = time.monotonic()
-            self._link = link = link_to(self.name, self._server)
+            self._link = link = link_to(self.name, self.server)
             try:
                 await self._serve(link)
             except Exception as error:
@@ -132,7 +153,7 @@ class Connection:
 
         introduction = Implementation(name="turnwatch", version=version("turnwatch"))
         async with (
-            asyncio.timeout(self._server.start_seconds) as start,
+            asyncio.timeout(self.server.start_seconds) as start,
             Client(
                 link.transport(),
                 message_handler=on_message,
@@ -157,7 +178,7 @@ class Connection:
                 await asyncio.wait_for(link.news.wait(), RELIST_SECONDS)
             link.news.clear()
             try:
-                async with asyncio.timeout(self._server.start_seconds):
+                async with asyncio.timeout(self.server.start_seconds):
                     if not link.has_ended:
                         self._note(await self._list(client), "")
             except Exception:

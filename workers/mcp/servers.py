@@ -11,6 +11,7 @@ from django.conf import settings
 
 from sessions_app import tool_names
 from sessions_app.instructions.briefing import Server
+from sessions_app.setup import reloading
 from sessions_app.tools.context import Memory
 from sessions_app.values import ToolResult
 from workers.tools import Offered
@@ -29,14 +30,30 @@ class _Servers:
     report: Report = lambda states: None
     connections: dict[str, "Connection"] = field(default_factory=dict)
     starting: asyncio.Task[object] | None = None
+    retiring: set[asyncio.Task[None]] = field(default_factory=set)
 
     async def connect(self, names: Collection[str]) -> list["Connection"]:
-        if any(name not in self.connections for name in names):
-            sdk = await asyncio.to_thread(importlib.import_module, "workers.mcp.connection")
-            for name in (name for name in names if name not in self.connections):
-                server = settings.TURNWATCH.mcp[name]
-                self.connections[name] = sdk.Connection(name, server, self._changed)
-        return [self.connections[name] for name in names]
+        """Those of `names` that the settings still have."""
+        if not (names or self.connections):
+            return []
+        if not self.connections:
+            await asyncio.to_thread(importlib.import_module, "workers.mcp.connection")
+        from workers.mcp.connection import Connection
+
+        wanted = settings.TURNWATCH.mcp
+        for name in [n for n, each in self.connections.items() if each.server != wanted.get(n)]:
+            task = asyncio.create_task(self.connections.pop(name).retire())
+            self.retiring.add(task)
+            task.add_done_callback(self.retiring.discard)
+            self._changed()
+        for name in (name for name in names if name in wanted and name not in self.connections):
+            self.connections[name] = Connection(name, wanted[name], self._changed)
+        return [self.connections[name] for name in names if name in wanted]
+
+    async def follow_the_settings(self) -> None:
+        while True:
+            await self.connect(settings.TURNWATCH.mcp)
+            await asyncio.sleep(reloading.POLL_SECONDS)
 
     def _changed(self) -> None:
         tried = (each for each in self.connections.values() if each.tried.is_set())
@@ -54,14 +71,17 @@ def start(report: Report) -> None:
     """Connects in the background, so that the first session seldom waits."""
     servers = _current()
     servers.report = report
-    servers.starting = asyncio.create_task(servers.connect(settings.TURNWATCH.mcp))
+    servers.starting = asyncio.create_task(servers.follow_the_settings())
 
 
 async def close() -> None:
     servers = _by_loop.pop(asyncio.get_running_loop(), _Servers())
     if servers.starting:
         servers.starting.cancel()
-    await asyncio.gather(*(connection.close() for connection in servers.connections.values()))
+    for task in servers.retiring:
+        task.cancel()
+    closing = (connection.close() for connection in servers.connections.values())
+    await asyncio.gather(*closing, *servers.retiring, return_exceptions=True)
 
 
 async def offer(
@@ -102,9 +122,6 @@ async def call(
     name: str, input: dict[str, object], on_output: Callable[[str], None], memory: Memory
 ) -> ToolResult:
     server = tool_names.server_of(name)
-    if server not in settings.TURNWATCH.mcp:
-        return ToolResult(
-            False, f"The settings no longer have the MCP server {server}.", "not sent"
-        )
-    [connection] = await _current().connect([server])
-    return await connection.call(name, input, on_output, memory)
+    for connection in await _current().connect([server]):
+        return await connection.call(name, input, on_output, memory)
+    return ToolResult(False, f"The settings no longer have the MCP server {server}.", "not sent")

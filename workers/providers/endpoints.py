@@ -14,6 +14,7 @@ from msgspec import Struct
 
 from sessions_app.config import vendors
 from sessions_app.config.schema import Provider
+from sessions_app.setup import keys
 from sessions_app.vocabulary import ErrorKind
 from workers.providers.errors import ProviderError
 from workers.providers.options import header_options
@@ -65,6 +66,11 @@ def locate(target: Target) -> Endpoint:
 
 
 def _key(provider: Provider, endpoint: Endpoint) -> str:
+    if provider.api_key_sealed:
+        try:
+            return keys.unseal(provider)
+        except keys.Unusable as cause:
+            raise ProviderError.of(ErrorKind.AUTH, str(cause), sentence=str(cause)) from None
     if not provider.api_key_env:
         usual = not provider.base_url or endpoint.cloud == "aws"
         return vendors.value_of(os.environ, *endpoint.key_variables) if usual else ""
@@ -74,7 +80,7 @@ def _key(provider: Provider, endpoint: Endpoint) -> str:
 
 
 def _no_key(variable: str) -> ProviderError:
-    sentence = f"There is no key: set {variable} where the worker runs, and restart it."
+    sentence = f"There is no key: enter one in Settings, or start the worker with {variable} set."
     return ProviderError.of(ErrorKind.AUTH, f"{variable} is not set.", sentence=sentence)
 
 
