@@ -16,6 +16,8 @@ from sessions_app.vocabulary import PartType
 SAMPLE_CHARACTERS = 2000
 # They are chosen from this many characters at each end.
 SAMPLED_AT_EACH_END = 50_000
+# Where this many at each end hold enough words, the rest is not looked at.
+_FIRST_LOOK = 1200
 MAX_ARGUMENTS = 20
 # The words of an ASCII text are at most this many times as long as the text, humps included.
 _MOST_GROWTH = 12
@@ -68,13 +70,24 @@ def of_output(call: PartLike) -> list[str]:
 
 def _sample(text: str) -> list[str]:
     """Words with a digit give way first, since counters and hashes would crowd out an error."""
-    if len(text) > 2 * SAMPLED_AT_EACH_END:
-        text = f"{text[:SAMPLED_AT_EACH_END]} {text[-SAMPLED_AT_EACH_END:]}"
-    found = words.to_store(text) if text else []
     if text.isascii() and len(text) < SAMPLE_CHARACTERS // _MOST_GROWTH:
-        return found
-    half = len(found) // 2
-    ends_first = found.copy()
-    ends_first[::2], ends_first[1::2] = found[: len(found) - half], found[: -half - 1 : -1]
-    ranked = sorted(ends_first, key=str.isalpha, reverse=True)
-    return ranked[: " ".join(ranked).count(" ", 0, SAMPLE_CHARACTERS)]
+        return words.to_store(text) if text else []
+    found = _ends_first(text, _FIRST_LOOK)
+    if len(text) > 2 * _FIRST_LOOK:
+        plain = list(filter(str.isalpha, found))
+        if len(kept := _fitting(plain)) < len(plain):
+            return kept
+        found = _ends_first(text, SAMPLED_AT_EACH_END)
+    return _fitting(sorted(found, key=str.isalpha, reverse=True))
+
+
+def _ends_first(text: str, reach: int) -> list[str]:
+    """The words within `reach` characters of either end, taken from the two in turn."""
+    found = words.to_store(f"{text[:reach]} {text[-reach:]}" if len(text) > 2 * reach else text)
+    half, taken = len(found) // 2, found.copy()
+    taken[::2], taken[1::2] = found[: len(found) - half], found[: -half - 1 : -1]
+    return taken
+
+
+def _fitting(ranked: list[str]) -> list[str]:
+    return ranked[: f"{' '.join(ranked)} ".count(" ", 0, SAMPLE_CHARACTERS)] if ranked else []

@@ -138,4 +138,4 @@ async def _told(run: importing.Import, outcome: Outcome) -> AsyncIterator[str]:
 def _ending(outcome: Outcome) -> dict[str, str]:
     if session := outcome.only_session():
         return {"url": session.get_absolute_url()}
-    return {"html": render_to_string("imports/outcome.html", outcome.context() | {"is_over": True})}
+    return {"html": render_to_string("imports/outcome.html", outcome.context())}

@@ -13,6 +13,7 @@ from sessions_app.importing import choosing
 from sessions_app.refusals import Conflict, Invalid, Refused
 from sessions_app.text import storable
 
+UNSTORABLE = (OverflowError, RecursionError, ValueError)
 Opener = Callable[[], AbstractContextManager[IO[bytes]]]
 
 
@@ -69,5 +70,7 @@ def noting_refusal(name: str, outcomes: list[Outcome]) -> Iterator[None]:
         outcomes.append(type(refusal)(f"{name}: {refusal}"))
     except DatabaseError as error:
         outcomes.append(Conflict(f"{name}: The database did not take it ({error})."))
+    except UNSTORABLE as error:
+        outcomes.append(Invalid(f"{name}: It holds a value that cannot be stored ({error})."))
     except OSError as error:
         outcomes.append(Invalid(f"{name}: It cannot be read: {error.strerror or error}."))

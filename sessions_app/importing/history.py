@@ -7,7 +7,7 @@ from django.db import DatabaseError
 from django.utils import timezone
 
 from sessions_app.importing import mirroring
-from sessions_app.importing.entries import Entry, Imported, Outcome, noting_refusal
+from sessions_app.importing.entries import UNSTORABLE, Entry, Imported, Outcome, noting_refusal
 from sessions_app.mirrors import bulk, writer
 from sessions_app.mirrors.writer import Mirror
 
@@ -53,7 +53,7 @@ class History:
         waiting, self._waiting = self._waiting, []
         try:
             ids = bulk.write_new([each.mirror for each in waiting], self._actor)
-        except DatabaseError:
+        except (DatabaseError, *UNSTORABLE):
             ids = {}  # One by one, the file at fault is named.
         outcomes: list[Outcome] = []
         for at, each in enumerate(waiting):

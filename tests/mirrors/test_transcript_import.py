@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import sys
 import zipfile
 from functools import cache
@@ -11,10 +12,12 @@ from pathlib import Path
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import CommandError, call_command
+from msgspec.structs import replace
 
 from dashboard.access.roles import Role
 from sessions_app import importing, search
 from sessions_app.importing import history
+from sessions_app.mirrors import rows
 from sessions_app.models import Event, Session
 from sessions_app.refusals import Invalid
 from tests.bench.history import LAST_WORD, write_history
@@ -136,6 +139,18 @@ def test_a_bad_file_is_named_and_the_rest_come_in(home):
     assert titles() == ALL_THREE
 
 
+def test_a_value_that_cannot_be_stored_holds_up_no_other_file(home, monkeypatch):
+    fields = rows.turn_fields
+
+    def overflowing(turn, *rest):
+        return fields(replace(turn, created_at=10**18) if turn.prompt == "Café." else turn, *rest)
+
+    monkeypatch.setattr(rows, "turn_fields", overflowing)
+    with pytest.raises(CommandError, match=r"\.jsonl: It holds a value that cannot be stored"):
+        run(home)
+    assert titles() == ["Add a line to the log.", "From the sidecar"]
+
+
 def test_the_newest_come_first_and_old_failures_arrive_dismissed(tmp_path, monkeypatch, audited):
     monkeypatch.setattr(history, "FIRST_FEW", 1)
     for days in (9, 3, 5):
@@ -155,6 +170,7 @@ SAVINGS = {
     "PowerShell": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "Windows": lambda text: text.replace("\n", "\r\n\r\n").encode(),
     "no last line end": lambda text: text.rstrip().encode(),
+    "numbers with a point": lambda text: re.sub(r'(_tokens": ?\d+)', r"\1.0", text).encode(),
     "fence": lambda text: f"```json\n{text}```\n".encode(),
     "list": lambda text: json.dumps(list(map(json.loads, text.splitlines())), indent=1).encode(),
 }
@@ -172,8 +188,8 @@ def test_a_transcript_reads_alike_however_it_was_saved(home, pattern):
 
 
 def test_damaged_and_half_written_lines_are_named_and_cost_only_themselves():
-    rows = lines_of("clean")
-    content = b"".join([*rows[:3], b'{"timestamp\n', b'{"type": "new"}\n', *rows[3:], b'{"ti'])
+    whole = lines_of("clean")
+    content = b"".join([*whole[:3], b'{"timestamp\n', b'{"type": "new"}\n', *whole[3:], b'{"ti'])
     [imported] = import_bytes(content)
     assert imported.remark == (
         "Line 4 is not a JSON row, and was passed over. Line 26 is cut short, and was left out."
@@ -198,8 +214,9 @@ def test_what_cannot_be_read_truly_is_refused(spoil, message):
 
 
 @pytest.mark.slow
-def test_a_large_history_is_shared_between_processes_and_is_searchable(new_stack, tmp_path):
-    stack, home = new_stack(), write_history(tmp_path / "history", 60)
+@pytest.mark.parametrize("database", ["sqlite", "postgres"])
+def test_a_large_history_is_shared_between_processes(new_stack, tmp_path, database):
+    stack, home = new_stack(database), write_history(tmp_path / "history", 60)
     done = stack.cli("import", home)
     assert (len(set(done.stdout.split())), done.stderr.splitlines()[-1]) == (
         60,

@@ -1,11 +1,11 @@
-"""Codex's patches as diffs."""
+"""Codex's patches as diffs. One may change several files, so each has a heading."""
 
 import re
 
 from sessions_app.mirrors.codex.shapes import FileChange
 
 _FILE = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)$", re.MULTILINE)
-_NO_FILE = "/dev/null"
+_VERBS = {"add": "added", "delete": "deleted"}
 
 
 def paths_in(patch: str) -> list[str]:
@@ -17,7 +17,7 @@ def proposed(patch: str) -> str:
     lines = []
     for line in patch.split("\n"):
         if named := _FILE.match(line):
-            lines += _heading(named[1].lower(), named[2], named[2])
+            lines.append(_heading(named[1].lower(), named[2], named[2]))
         elif line.startswith(("+", "-", " ", "@@")):
             lines.append(line)
     return "\n".join(lines)
@@ -27,14 +27,12 @@ def made(changes: dict[str, FileChange], folder: str) -> str:
     lines = []
     for path, change in sorted(changes.items()):
         names = (within(folder, each) for each in (path, change.move_path or path))
-        lines += _heading(change.type, *names)
+        lines.append(_heading(change.type, *names))
         if change.type == "update":
             lines.append(change.unified_diff.removesuffix("\n"))
         elif change.content:
             whole = change.content.removesuffix("\n").split("\n")
-            is_new, span = change.type == "add", f"1,{len(whole)}"
-            lines.append(f"@@ -0,0 +{span} @@" if is_new else f"@@ -{span} +0,0 @@")
-            lines += (("+" if is_new else "-") + line for line in whole)
+            lines += (("+" if change.type == "add" else "-") + line for line in whole)
     return "\n".join(lines)
 
 
@@ -42,8 +40,7 @@ def within(folder: str, path: str) -> str:
     return path.removeprefix(f"{folder}/") if folder else path
 
 
-def _heading(kind: str, old: str, new: str) -> list[str]:
-    return [
-        f"--- {_NO_FILE if kind == 'add' else f'a/{old}'}",
-        f"+++ {_NO_FILE if kind == 'delete' else f'b/{new}'}",
-    ]
+def _heading(kind: str, old: str, new: str) -> str:
+    """Shaped like a hunk's, or the page would colour it as a changed line."""
+    what = f"moved to {new}" if new != old else _VERBS.get(kind, "changed")
+    return f"@@ {old}, {what} @@"

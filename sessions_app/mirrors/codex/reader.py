@@ -5,12 +5,10 @@ from contextlib import suppress
 from pathlib import PurePath
 from typing import Any
 
-from msgspec import convert
-
 from sessions_app.mirrors import prompts
 from sessions_app.mirrors.codex import calls, failures, shapes
 from sessions_app.mirrors.codex.conversation import Conversation
-from sessions_app.mirrors.codex.shapes import TITLE, text_of, time_of
+from sessions_app.mirrors.codex.shapes import TITLE, convert, text_of, time_of
 from sessions_app.mirrors.judged import JudgedTurn, TranscriptHead
 from sessions_app.mirrors.transcripts import judging
 from sessions_app.mirrors.transcripts.lines import row_in
@@ -60,7 +58,10 @@ class RolloutReader(Reader):
         if not isinstance(payload, dict):
             self.pass_over(kind)
             return
-        if self._meta and row.get("ordinal", 0) < self._meta.subagent_history_start_ordinal:
+        if (
+            self._meta
+            and convert(row.get("ordinal", 0), int) < self._meta.subagent_history_start_ordinal
+        ):
             return
         at = self._updated = max(self._updated, time_of(row["timestamp"]))
         match kind:
@@ -155,7 +156,7 @@ class RolloutReader(Reader):
             case "task_started":
                 self._talk.begin(str(event.get("turn_id", ""))[:100], at)
             case "task_complete":
-                error = convert(event.get("error"), shapes.Error | None)
+                error = event.get("error") and convert(event["error"], shapes.Error)
                 self._talk.end(failures.failure_from(error) if error else None, at)
             case "turn_aborted":
                 self._talk.end(failures.STOPPED, at)
@@ -176,7 +177,7 @@ class RolloutReader(Reader):
             case "UserMessage":
                 self._prompt(text_of(convert(item, shapes.Message).content), at)
             case "CommandExecution" | "FileChange" | "McpToolCall":
-                began = convert(event.get("started_at_ms") or at, shapes.Time)
+                began = max(convert(event.get("started_at_ms") or at, int), 0)
                 self._account(convert(item, shapes.Work), min(began, at), at)
             case "SubAgentActivity":
                 self._talk.underway.child_began(convert(item, shapes.Activity))

@@ -1,8 +1,9 @@
 """The fields that are read of each kind of row. A row that does not fit is passed over."""
 
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
+import msgspec
 from msgspec import Meta, Struct
 
 from sessions_app.values import Usage
@@ -10,7 +11,7 @@ from sessions_app.values import Usage
 TITLE = "Codex"
 
 Count = Annotated[int, Meta(ge=0, le=10**12)]
-Time = Annotated[int, Meta(ge=0, lt=2**47)]
+Shape = TypeVar("Shape")
 Id = Annotated[str, Meta(min_length=1, max_length=100)]
 
 
@@ -127,6 +128,11 @@ class Activity(Struct):
 class Error(Struct):
     message: str = ""
     codex_error_info: Any = None
+
+
+def convert(value: Any, shape: type[Shape]) -> Shape:
+    """A number may have been saved as 11.0, or as "11"."""
+    return msgspec.convert(value, shape, strict=False)
 
 
 def text_of(pieces: str | list[Piece] | None) -> str:

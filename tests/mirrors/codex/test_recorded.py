@@ -161,8 +161,7 @@ def test_an_older_version_s_running_total_gives_the_same_count():
 def test_a_patch_shows_as_a_diff(name):
     [session] = imported(name)
     assert [part.diff for part in session.parts.exclude(diff="")] == [
-        "--- /dev/null\n+++ b/more\n@@ -0,0 +1,1 @@\n+hi\n"
-        "--- a/notes\n+++ b/notes\n@@ -1 +1 @@\n-old\n+new"
+        "@@ more, added @@\n+hi\n@@ notes, changed @@\n@@ -1 +1 @@\n-old\n+new"
     ]
 
 

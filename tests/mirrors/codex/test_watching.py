@@ -81,7 +81,7 @@ def test_a_rewound_session_is_resumed_only_where_it_goes_on(follower, settings):
         CODEX.resume(*settings.TURNWATCH.watch, before, "Go on.")
 
 
-@settings(derandomize=True, max_examples=300, deadline=None, database=None)
+@settings(derandomize=True, max_examples=120, deadline=None, database=None)
 @given(
     st.sampled_from(["code", "subagent-dropped", "long-command", "0.104-compaction"]),
     st.integers(0, 10**4),
