@@ -8,7 +8,7 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 
-from sessions_app.files import git, surveying
+from sessions_app.files import git, scanning, surveying
 from sessions_app.files.store import Store
 from sessions_app.files.values import FileChange, cause_of, listed
 from sessions_app.models import Attempt, Event, Part, Session
@@ -23,6 +23,7 @@ MAX_DIFF_BYTES = 500_000
 CLIPPED = "\\ The rest of this diff is too long to show. The patch has it all.\n"
 BEGAN_LATE = "Some calls ran before the first snapshot, so what those changed is unknown."
 MIRRORED = "It ran in another tool, which takes no snapshots."
+_LAST_SEEN = b"# The folder is gone. These are its changes as they were last seen.\n"
 
 
 @dataclass(frozen=True)
@@ -115,7 +116,9 @@ def diff_of(session: Session, path: str, part: Part | None = None, context: int 
 
 def patch_of(session: Session) -> bytes:
     row = snapshots_of(session)
-    if unknown := _why_unknown(session, row):
+    # The snapshots are then all that is left of the work.
+    is_gone = row and row.count and row.failure == scanning.GONE.format(row.folder)
+    if (unknown := _why_unknown(session, row)) and not is_gone:
         raise Conflict(f"There is no patch, since the changes are unknown. {unknown}")
     if row is None or not row.count:
         return b""
@@ -126,7 +129,7 @@ def patch_of(session: Session) -> bytes:
     # git passes over whatever stands before a patch's first file.
     large = [repr(change.path) for change in changes if change.is_large]
     remark = f"# Left out, since their content is not kept: {listed(large, most=100)}\n"
-    return remark.encode() + patch if large else patch
+    return (_LAST_SEEN if is_gone else b"") + (remark.encode() if large else b"") + patch
 
 
 def tree_before(attempt: Attempt) -> str:

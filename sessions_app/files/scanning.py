@@ -19,10 +19,13 @@ MAX_FILES = 100_000
 MAX_NEW_BYTES = 1000**3
 MAX_SECONDS = 30.0
 MAX_NESTING = 20
+GONE = "The folder {} does not exist."
 # A folder that was refused is left alone for this many times as long as the refusal took.
 _REST = 50
 # From this many new files on, they go into one pack instead of a file each.
 _PACK_FROM = 100
+# The coarsest times that a disk keeps.
+_TICK_SECONDS = 2
 _NOBODY = {"user.name": "Turnwatch", "user.email": "turnwatch@localhost"}
 _REMOVED = b"0 " + b"0" * 40
 # git looks inside a nested repository only once the index has an entry there.
@@ -47,7 +50,7 @@ def snapshot(
     """With `only`, every other file is taken to be as it last was. `left_out` is remembered."""
     try:
         if not folder.is_dir():
-            raise CannotFollow(f"The folder {folder} does not exist.")
+            raise CannotFollow(GONE.format(folder))
         with store.locked():
             state = store.state()
             if (names := [os.fsencode(name) for name in left_out]) and names != state.left_out:
@@ -103,7 +106,8 @@ class _Scan:
             self._store.write("info/exclude", surroundings.first_rules(self._store, self._folder))
         if state.unfinished or not state.tree or only.endswith(b".gitignore"):
             only = b""
-        their_index = state.their_index
+        remembered = state.their_index, dict(state.backdated)
+        self._forget_rewritten()
         self._stage({*also, *self._changed_not_kept(), *([] if only else self._tracked_anyway())})
         for _ in range(MAX_NESTING):
             if not self._stage(*self._status(only)):
@@ -112,7 +116,7 @@ class _Scan:
             raise _TooMuch(f"its repositories nest more than {MAX_NESTING} deep")
         if self._rules_changed and state.tree:
             self._let_go_of_ignored(but=also)
-        if state.unfinished or not state.tree or their_index != state.their_index:
+        if state.unfinished or not state.tree or remembered != (state.their_index, state.backdated):
             tree = self._git("write-tree").decode().strip()
             if not state.tree and tree != EMPTY_TREE:
                 # Against a commit, `git status` need not list every file as staged.
@@ -147,6 +151,21 @@ class _Scan:
         gone = [line[3:] for line in differing if line[1:2] == b"D"]
         return [line[3:] for line in differing if line[1:2] != b"D"], gone
 
+    def _forget_rewritten(self) -> None:
+        """git compares whole seconds, and looks closer only at a file whose own time is new.
+
+        So it would miss a second `cp -p` or `tar` of the same size and date.
+        """
+        rewritten, settled = [], time.time() - _TICK_SECONDS
+        for name, stamp in list(self._state.backdated.items()):
+            now = disk.look_up(self._folder, name)
+            if now and disk.stamp(now) != stamp:
+                rewritten.append(name)
+            if not now or disk.stamp(now) != stamp or now.st_ctime < settled:
+                del self._state.backdated[name]
+        self._update(dict.fromkeys(rewritten, _REMOVED))
+        self._stage(rewritten)
+
     def _changed_not_kept(self) -> list[bytes]:
         """git passes over these, since it takes them for submodules."""
         found = {name: disk.look_up(self._folder, name) for name in self._state.not_kept}
@@ -174,6 +193,7 @@ class _Scan:
                 continue
             self._rules_changed |= name.endswith(b".gitignore")
             self._state.let_go.discard(name)
+            self._state.backdated.pop(name, None)
             if self._state.not_kept.pop(name, None):
                 entries[name] = _REMOVED
                 if not disk.look_up(self._folder, name):
@@ -210,6 +230,8 @@ class _Scan:
                 self._state.not_kept[name] = disk.stamp(found)
                 return version.encode()
         self._bytes += found.st_size
+        if int(found.st_mtime) < int(found.st_ctime) > time.time() - _TICK_SECONDS:
+            self._state.backdated[name] = disk.stamp(found)
         if found.st_mode & stat.S_IROTH:
             self._state.private.pop(name, None)
         else:
@@ -233,7 +255,9 @@ class _Scan:
             lines = b"".join(b"%s\t%s\0" % (entries[name], name) for name in entries)
             self._git("update-index", "-z", "--index-info", input=lines)
         lent: set[bytes] = set()
-        if len(kept) >= _PACK_FROM and not self._state.tree:
+        if self._state.is_seeded and not self._state.tree:
+            lent = set(kept)
+        elif len(kept) >= _PACK_FROM and not self._state.tree:
             repository = surroundings.Repository.around(self._folder)
             if repository and repository.index_stamp():
                 lent = repository.lend(self._store, kept, self._seconds_left() / 3)
@@ -260,4 +284,5 @@ class _Scan:
         self._state.let_go |= names
         for name in names:
             self._state.not_kept.pop(name, None)
+            self._state.backdated.pop(name, None)
         self._update(dict.fromkeys(names, _REMOVED))

@@ -57,6 +57,10 @@ class State(Struct):
     let_go: set[bytes] = set()
     # How the workspace's own index stood when it was last read.
     their_index: str = ""
+    # Files that were just given an earlier time, and how they stood on disk.
+    backdated: dict[bytes, str] = {}
+    # It had most of the files' contents before the first snapshot.
+    is_seeded: bool = False
     refusal: str = ""
     refused_until: float = 0
 

@@ -14,16 +14,21 @@ from sessions_app.files import disk, git
 from sessions_app.files.store import Store
 
 _SPECIAL = re.compile(rb"([\\*?\[\]!# ])")
+_SHA256 = re.compile(rb"^\s*objectformat\s*=\s*sha256", re.IGNORECASE | re.MULTILINE)
+_SHA256_CONFIG = "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n"
 
 
 class Repository:
-    """Only its index, its objects and its lists of ignored files are read, never its config."""
+    """Only its index, objects, kind of hash and lists of ignored files are read."""
 
     def __init__(self, top: Path, folder: Path) -> None:
         self._top, self._folder = top, folder
         self._git_dir = top / ".git"
         if (link := _text_of(top, b".git")).startswith(b"gitdir: "):
             self._git_dir = top / os.fsdecode(link.removeprefix(b"gitdir: ").strip())
+        shared = os.fsdecode(_text_of(self._git_dir, b"commondir").strip())
+        self._common_dir = self._git_dir / shared
+        self._objects = {"GIT_ALTERNATE_OBJECT_DIRECTORIES": str(self._common_dir / "objects")}
 
     @staticmethod
     def around(folder: Path) -> "Repository | None":
@@ -54,12 +59,10 @@ class Repository:
         wanted = set(names)
         entries = (line.partition(b"\t") for line in self._listed(store, "--stage"))
         ids = {name: head.split()[1] for head, _, name in entries if name in wanted}
-        shared = os.fsdecode(_text_of(self._git_dir, b"commondir").strip())
-        env = {"GIT_ALTERNATE_OBJECT_DIRECTORIES": str(self._git_dir / shared / "objects")}
         with suppress(git.GitFailed), TemporaryDirectory(dir=store.path) as scratch:
             listing = b"".join(blob_id + b"\n" for blob_id in set(ids.values()))
             how = ("pack-objects", "--quiet", "--window=0", f"{scratch}/pack")
-            store.git(*how, input=listing, env=env, seconds=seconds)
+            store.git(*how, input=listing, env=self._objects, seconds=seconds)
             for made in Path(scratch).glob("*.pack"):
                 # This works out each id from its content, so theirs are not taken on trust.
                 (store.path / "objects/pack").mkdir(exist_ok=True)
@@ -71,21 +74,34 @@ class Repository:
     def _listed(self, store: Store, *options: str) -> list[bytes]:
         if not self.index_stamp():
             return []
-        env = {"GIT_INDEX_FILE": str(self._git_dir / "index")}
+        # A sparse index needs the objects.
+        env = {"GIT_INDEX_FILE": str(self._git_dir / "index"), **self._objects}
         try:
-            listing = store.git(
-                "ls-files",
-                "-z",
-                "--cached",
-                *options,
-                work_tree=self._top,
-                cwd=self._folder,
-                env=env,
-            )
+            with TemporaryDirectory(dir=store.path) as scratch:
+                listing = git.run(
+                    *("ls-files", "-z", "--cached", *options),
+                    git_dir=self._reader(store, Path(scratch)),
+                    work_tree=self._top,
+                    cwd=self._folder,
+                    env=env,
+                )
         except git.GitFailed:
             # An index that cannot be read tracks nothing. It must not stop the snapshots.
             return []
         return listing.split(b"\0")[:-1]
+
+    def _reader(self, store: Store, git_dir: Path) -> Path:
+        """An empty repository that can read the index: of its hash, and with its shared parts."""
+        for name in ("info", "objects", "refs"):
+            (git_dir / name).mkdir()
+        (git_dir / "HEAD").write_text("ref: refs/heads/unborn\n")
+        (git_dir / "info/exclude").symlink_to(store.path / "info/exclude")
+        if _SHA256.search(_text_of(self._common_dir, b"config")):
+            (git_dir / "config").write_text(_SHA256_CONFIG)
+        for shared in self._git_dir.glob("sharedindex.*"):
+            # Not a link, since git sets the time of the one that it reads.
+            (git_dir / shared.name).write_bytes(_text_of(self._git_dir, os.fsencode(shared.name)))
+        return git_dir
 
     def rules(self, store: Store) -> list[bytes]:
         """Those that lie outside the folder, as they would be written at its top."""

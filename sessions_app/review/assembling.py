@@ -8,7 +8,7 @@ from pathlib import Path
 from sessions_app import workspaces
 from sessions_app.models import Session
 from sessions_app.refusals import Conflict
-from sessions_app.review import large_files, origin
+from sessions_app.review import conversions, large_files, origin
 from sessions_app.review.bench import Bench
 from sessions_app.review.origin import Checkout, Origin
 from sessions_app.review.repository import SUBMODULE, Entry, Repository, absent, listed, named
@@ -64,6 +64,7 @@ class _Assembler:
         self.files = Repository(folder, env=self.git.env).using(GIT_WORK_TREE=folder)
         self.base = self.git.entries(work.checkout.commit)
         self.withheld = Withheld(began, work.checkout, self.base)
+        self._is_real_folder = cache(_is_real_folder)
 
     def assemble(self, kept_before: str, message: str) -> None:
         work, base = self.work, self.work.checkout.commit
@@ -88,29 +89,71 @@ class _Assembler:
                 "abort it."
             )
         if head := work.bench.take_head_of(work.git_dir):
+            if others := work.bench.left_behind():
+                work.remarks.append(
+                    f"The clone also has work that is not kept, in: {named(others)}."
+                )
             return self.withheld.purge_history(work.bench, work.checkout.commit, head)
         work.remarks.append("The clone's history cannot be read, so only its files are kept.")
         return work.checkout.commit
 
     def _tree(self, committed: dict[str, Entry]) -> str:
         """As `git add --all` would make it. That would run git in each nested repository."""
+        tracked = {path for path, (mode, _) in committed.items() if mode != SUBMODULE}
+        dropped = {path for path, (mode, _) in self.base.items() if mode != SUBMODULE} - tracked
+        # `git rm --cached` and `git add --renormalize` change no file, and must not be undone.
+        self.files.set_entries(
+            {path: absent(self.base[path][1]) for path in dropped}
+            | {path: committed[path] for path in tracked if committed[path] != self.base.get(path)}
+        )
         self._set_submodules(committed)
         unignored = self._new_files()
-        known = (self.base | committed).items()
-        tracked = {path for path, (mode, _) in known if mode != SUBMODULE}
-        is_real_folder = cache(_is_real_folder)
         present: list[str] = []
         gone: list[str] = []
         for path in sorted(tracked | unignored):
-            file = self.folder / path
-            is_there = is_real_folder(file.parent) and (file.is_symlink() or file.is_file())
-            (present if is_there and not self.withheld.covers(path) else gone).append(path)
+            is_kept = self._is_file(path) and not self.withheld.covers(path)
+            (present if is_kept else gone).append(path)
         self.files.run("update-index", "--force-remove", "-z", "--stdin", input=listed(gone))
         self.files.run("update-index", "--add", "--replace", "-z", "--stdin", input=listed(present))
+        changed = self._spare_untouched(committed)
         self.withheld.purge_index(self.files)
-        forced = set(present) - unignored - self.base.keys()
+        self._remark(
+            "Your git would pass these through a filter, and they are kept without it",
+            conversions.unfiltered(self.work.bench.source, self.files, changed),
+        )
+        self._remark(
+            "The agent stopped tracking these ignored files, so a merge deletes yours",
+            {path for path in dropped - unignored if self._is_file(path)},
+        )
+        ignored = self.files.fields("ls-files", "-z", "--cached", "-i", _IGNORED_BY_ITS_FILES)
+        forced = set(ignored) - self.base.keys()
         self._remark("The agent committed these ignored files, which Changes does not show", forced)
         return self.files.line("write-tree")
+
+    def _is_file(self, path: str) -> bool:
+        file = self.folder / path
+        return self._is_real_folder(file.parent) and (file.is_symlink() or file.is_file())
+
+    def _spare_untouched(self, committed: dict[str, Entry]) -> list[str]:
+        """git converts an old file that breaks a newer rule, if only its time has changed.
+
+        Returns the files that do differ from the start.
+        """
+        staged = self.git.entries(self.files.line("write-tree"))
+        differing = {
+            path: mode
+            for path, (mode, blob) in staged.items()
+            if mode != SUBMODULE and (mode, blob) != self.base.get(path)
+        }
+        untouched = {
+            path: (differing[path], self.base[path][1])
+            for path in differing.keys() & self.base.keys()
+            if committed.get(path) == self.base[path]
+            and conversions.holds(self.folder / path, self.base[path][1])
+        }
+        if untouched:
+            self.files.set_entries(untouched)
+        return [path for path in differing if path not in untouched]
 
     def _set_submodules(self, committed: dict[str, Entry]) -> None:
         entries, unknown = {}, set()

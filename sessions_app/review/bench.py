@@ -8,7 +8,7 @@ import shutil
 from pathlib import Path
 
 from sessions_app.files.git import GitFailed
-from sessions_app.review import large_files
+from sessions_app.review import conversions, large_files
 from sessions_app.review.repository import Repository
 from sessions_app.review.source import Source
 
@@ -34,6 +34,7 @@ class Bench:
         creating.run("init", "--quiet", "--bare", "--template=", f"--object-format={hashes}")
         with (folder / "config").open("a") as config:
             config.write(large_files.filter_config())
+        conversions.adopt(source, folder)
         self._borrow(folder)
 
     def take_head_of(self, git_dir: Path) -> str:
@@ -57,6 +58,14 @@ class Bench:
         except GitFailed:
             return ""
         return self.git.commit_at("refs/agent")
+
+    def left_behind(self) -> list[str]:
+        """After `take_head_of`: the clone's stash, and its branches that the head lacks."""
+        view = self.git.using(GIT_DIR=self.folder / "view")
+        how = ("--no-merged=HEAD", "--format=%(objectname) %(refname:short)")
+        rows = view.answer("for-each-ref", *how, "refs/heads", "refs/stash").splitlines()
+        tips = (row.partition(" ") for row in rows)
+        return [name for tip, _, name in tips if not self.source.git.commit_at(tip)]
 
     def commit(self, tree: str, parents: list[str], message: str) -> str:
         options = [word for parent in parents for word in ("-p", parent)]

@@ -21,8 +21,11 @@ def in_the_way(
     """The staged, edited, untracked or ignored files that these differences would overwrite."""
     staged = source.git.fields("diff-index", "--cached", "--name-only", "-z", commit, "--")
     touched = {difference.path for difference in differences}
-    found = _obstacles(source, differences, scratch)
-    return sorted(touched.intersection(staged).union(*found.values()))
+    folders = {folder for path in touched for folder in _folders_of(path)}
+    clashing = {path for path in staged if path in folders or touched & {path, *_folders_of(path)}}
+    sparse = _left_out(source, differences)
+    found = _obstacles(source, [each for each in differences if each.path not in sparse], scratch)
+    return sorted(clashing.union(*found.values()))
 
 
 class Update:
@@ -52,14 +55,19 @@ class Update:
             if not os.access(existing, os.W_OK):
                 raise Conflict(f"{existing} cannot be written to. Nothing was changed.")
         self._files.mkdir()
-        staging = Repository(self._files, is_a_persons=True).using(
+        # Filters may be scripts in the person's checkout. But its attributes outrank the commit's.
+        has_new_rules = any(Path(each.path).name == ".gitattributes" for each in self.differences)
+        top = self._files if has_new_rules else self.source.top
+        staging = Repository(top, is_a_persons=True).using(
             GIT_DIR=self.source.git_dir,
-            GIT_WORK_TREE=self._files,
+            GIT_WORK_TREE=top,
             GIT_INDEX_FILE=self.folder / "staging-index",
         )
         staging.run("read-tree", commit)
         paths = (each.path for each in self.differences if _is_file(each.new[0]))
-        staging.run("checkout-index", "-z", "--stdin", input=listed(paths))
+        staging.run(
+            "checkout-index", f"--prefix={self._files}/", "-z", "--stdin", input=listed(paths)
+        )
         self._due.touch()
 
     def apply(self) -> None:
@@ -67,7 +75,8 @@ class Update:
         if not self._due.exists():
             return
         self.lock()
-        blocked = _obstacles(self.source, self.differences, self.folder)
+        sparse = _left_out(self.source, self.differences)
+        blocked = sparse.union(_obstacles(self.source, self.differences, self.folder))
         free = [each for each in self.differences if each.path not in blocked]
         for each in free:
             if _is_file(each.old[0]) and not _is_file(each.new[0]):
@@ -75,7 +84,7 @@ class Update:
         for each in free:
             if _is_file(each.new[0]) and os.path.lexists(self._files / each.path):
                 self._place(each.path)
-        self._write_index()
+        self._write_index(sparse)
 
     def release(self) -> None:
         self._due.unlink(missing_ok=True)
@@ -109,14 +118,29 @@ class Update:
             staged = Path(shutil.copy2(staged, beside, follow_symlinks=False))
         staged.replace(target)
 
-    def _write_index(self) -> None:
+    def _write_index(self, sparse: set[str]) -> None:
         real, draft = self.source.git_dir / "index", self.folder / "index"
         draft.with_suffix(".lock").unlink(missing_ok=True)
         shutil.copy2(real, draft)
         drafting = self.source.git.using(GIT_INDEX_FILE=draft)
         drafting.set_entries({each.path: each.new for each in self.differences})
+        if out := [
+            each.path for each in self.differences if each.path in sparse and int(each.new[0])
+        ]:
+            drafting.run("update-index", "--skip-worktree", "-z", "--stdin", input=listed(out))
         drafting.run("update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh")
         draft.replace(real)
+
+
+def _left_out(source: Source, differences: list[Difference]) -> set[str]:
+    """The files that a sparse checkout does without. Nobody has deleted them."""
+    missing = {each.path for each in differences if not os.path.lexists(source.top / each.path)}
+    rows = source.git.fields("ls-files", "-t", "-z") if missing else []
+    return missing & {row[2:] for row in rows if row.startswith("S")}
+
+
+def _folders_of(path: str) -> list[str]:
+    return [str(folder) for folder in Path(path).parents[:-1]]
 
 
 def _obstacles(source: Source, differences: list[Difference], scratch: Path) -> dict[str, set[str]]:

@@ -106,10 +106,11 @@ def _start_of(step: Attempt) -> tuple[Start, bool]:
     if not tree and (given := starting.stored(root.pk)):
         return given, is_isolated
     if is_isolated:
+        if began := origin.of(root.pk):
+            began.checkouts[0].require_source()
         workspaces.require_workspace(root.repository)
-        if not (began := origin.of(root.pk)):
+        if not began:
             return Start(tree=tree), True
-        began.checkouts[0].require_source()
         return Start(began.checkouts[0].commit, began.base_branch, tree), True
     if root.repository:
         with suppress(Invalid):

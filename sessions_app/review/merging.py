@@ -8,7 +8,7 @@ from sessions_app.refusals import Conflict
 from sessions_app.review import checkout
 from sessions_app.review.bench import Bench
 from sessions_app.review.origin import Origin
-from sessions_app.review.repository import Difference, named
+from sessions_app.review.repository import Difference, Repository, listed, named
 from sessions_app.review.source import Source
 
 _CONFLICTED, _BAD_USAGE = 1, 129
@@ -65,10 +65,23 @@ def _merged(bench: Bench, branch: str, before: str, commit: str, message: str) -
     if bench.git.contains(commit, before):
         return commit
     options = ["--write-tree", "--name-only", "--no-messages", "-z"]
-    done = bench.git.call("merge-tree", *options, before, commit, ok=[0, _CONFLICTED, _BAD_USAGE])
+    merger = _with_attributes(bench, before)
+    done = merger.call("merge-tree", *options, before, commit, ok=[0, _CONFLICTED, _BAD_USAGE])
     if done.returncode == _BAD_USAGE:
         raise Conflict(f"{branch} has moved on, and to merge into it needs git 2.38 or newer.")
     tree, *conflicted = done.stdout.decode(errors="surrogateescape").rstrip("\0").split("\0")
     if done.returncode == _CONFLICTED:
         raise InTheWay(f"The work conflicts with {branch} in", conflicted or ["a renamed folder"])
     return bench.commit(tree, [before, commit], message)
+
+
+def _with_attributes(bench: Bench, commit: str) -> Repository:
+    """git reads `-merge`, `binary` and `merge=union` only from files on disk."""
+    (folder := bench.folder / "attributes").mkdir()
+    git = Repository(folder, env=bench.git.env).using(
+        GIT_WORK_TREE=folder, GIT_INDEX_FILE=bench.folder / "attributes-index"
+    )
+    git.run("read-tree", commit)
+    rules = git.fields("ls-files", "-z", ":(glob)**/.gitattributes")
+    git.run("checkout-index", "-z", "--stdin", input=listed(rules))
+    return git

@@ -1,5 +1,6 @@
 """Makes the workspace of an isolated session or of a fork."""
 
+import shlex
 import shutil
 import tempfile
 from contextlib import suppress
@@ -9,10 +10,10 @@ from threading import Event
 from django.utils.text import slugify
 
 from sessions_app import workspaces
-from sessions_app.files import forking, recording
+from sessions_app.files import forking, recording, seeding
 from sessions_app.models import Session
 from sessions_app.refusals import Conflict, Refused
-from sessions_app.review import cloning, copying, large_files, origin, starting
+from sessions_app.review import cloning, conversions, copying, large_files, origin, starting
 from sessions_app.review.locking import locked
 from sessions_app.review.origin import Checkout, Origin
 from sessions_app.review.repository import MAX_SECONDS, SUBMODULE, Repository, named, refusing
@@ -23,6 +24,9 @@ from sessions_app.vocabulary import Isolation, Review
 
 # git shows this path in its error, which is how the model learns why.
 _NOWHERE = "/dev/null/this clone cannot push: a person reviews and keeps its work/"
+# The person's git has accepted the checkout, but a clone asks about its .git as well.
+_TRUSTING = ("-c", "safe.directory=*")
+_UPLOADER = f"--upload-pack=git {shlex.join(_TRUSTING)} upload-pack"
 
 
 def prepare(root: Session, cancelled: Event) -> str:
@@ -66,6 +70,7 @@ def _make(root: Session, top: Path, start: Start, cancelled: Event) -> Origin:
     draft = Path(tempfile.mkdtemp(prefix="draft-", dir=home))
     try:
         began = _Cloner(root, draft, cancelled).clone(start)
+        seeding.seed(root.pk, began.checkouts[0].objects, began.checkouts[0].commit)
         origin.save(home / "origin.json", began)
         draft.rename(top)
     finally:
@@ -111,8 +116,12 @@ class _Cloner:
         maker = source.git.using(GIT_DEFAULT_REF_FORMAT="files")
         options = ["--quiet", "--shared", "--no-checkout", "--template=", "--origin=origin"]
         settings = [f"--config={name}={value}" for name, value in _config_for(source)]
-        maker.run("clone", *options, *settings, "--", source.top, clone.folder)
-        clone.run("checkout", "--quiet", "-B", self.branch, commit)
+        maker.run(
+            *_TRUSTING, "clone", _UPLOADER, *options, *settings, "--", source.top, clone.folder
+        )
+        conversions.adopt(source, clone.folder / ".git")
+        _require_contents(source, clone, commit)
+        clone.run("-c", "checkout.workers=0", "checkout", "--quiet", "-B", self.branch, commit)
         self.remarks.append(large_files.fill_in(clone, source.common_dir))
         index = origin.index_of(self.root.pk, len(self.checkouts))
         shutil.copy2(clone.folder / ".git/index", index)
@@ -136,6 +145,16 @@ class _Cloner:
                     f"The submodule {inner} is empty, since the repository lacks its commit. Run "
                     "`git submodule update --init --recursive` there for the next session."
                 )
+
+
+def _require_contents(source: Source, clone: Repository, commit: str) -> None:
+    """A checkout may pass over a file that it cannot read, and Keep would take that as deleted."""
+    listing = clone.line("rev-list", "--objects", "--missing=print", f"{commit}^{{tree}}")
+    if lacking := sum(line.startswith("?") for line in listing.split("\n")):
+        raise Conflict(
+            f"{source.top} lacks {lacking:,} of its commit's files, as a partial clone may. "
+            "Run `git sparse-checkout disable` there once, to fetch them."
+        )
 
 
 def _checked_out(folder: Path) -> Source | None:

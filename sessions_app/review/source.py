@@ -43,8 +43,11 @@ class Source:
             if "dubious ownership" in error.stderr:
                 raise GitFailed("Another user owns it: add it to git's safe.directory.") from None
             raise
+        # An older git prints the option that it does not know.
+        if found.startswith("--path-format"):
+            raise GitFailed("A branch of its own needs git 2.31 or newer, and this one is older.")
         if len(lines := found.split("\n")) != len(places):
-            raise GitFailed("Its path holds a line break, or git is older than 2.31.")
+            raise GitFailed("Its path holds a line break.")
         source = cls(*map(Path, lines))
         if not folder.resolve().is_relative_to(source.top):
             raise NoRepository(f"{folder} is not in its repository's checkout, {source.top}.")

@@ -297,3 +297,34 @@ def test_contents_that_a_repository_lends_are_not_taken_on_trust(desk, source, m
     desk.shell(session, "rm -rf .git a.txt src")
     assert reading.diff_of(session, "a.txt").endswith("\n-a\n")
     assert reading.diff_of(session, "src/c.txt").endswith("\n-uncommitted\n")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("afterwards", ["true", "touch -d 2001-01-01 a"])
+def test_edits_of_one_size_within_one_second_are_each_seen(desk, afterwards):
+    session, _ = desk.start(files={"a": "a\n"})
+    calls = [desk.shell(session, f"echo {n} > a; {afterwards}") for n in range(6)]
+    assert [call.changes[0].new[7:] for call in calls if call.changes] == [
+        disk.blob_id(b"%d\n" % n) for n in range(6)
+    ]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "form", ["update-index --split-index", "sparse-checkout set --cone --sparse-index build"]
+)
+def test_tracked_files_that_are_ignored_are_followed_in_any_form_of_index(desk, source, form):
+    commit(source, {"build/tracked": "t\n"})
+    sh(source, f"git {form}")
+    session, _ = desk.start(source)
+    assert list(summary(desk.shell(session, "echo x > build/tracked").changes)) == ["build/tracked"]
+
+
+@pytest.mark.slow
+def test_a_broken_list_of_submodules_stops_no_snapshot(desk, monkeypatch):
+    monkeypatch.setattr(disk, "MAX_KEPT_BYTES", 100)
+    session, _ = desk.start(files={"big": "x" * 200})
+    desk.shell(session, "echo '<<<<<<<' > .gitmodules")
+    assert list(summary(desk.shell(session, "echo >> big").changes)) == ["big"]
+    desk.shell(session, r"printf '[submodule.s]\npath=big\nignore=all' > .gitmodules")
+    assert list(summary(desk.shell(session, "echo >> big").changes)) == ["big"]
