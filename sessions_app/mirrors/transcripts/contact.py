@@ -6,9 +6,10 @@ import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, wait
+from contextlib import suppress
 from pathlib import Path
 
-from django.db import connection
+from django.db import DatabaseError, InterfaceError, connection
 
 from sessions_app.mirrors.sources import NoContact
 from sessions_app.mirrors.transcripts.following import Follower
@@ -29,7 +30,10 @@ async def follow(follower: Follower, claim: Claim, home: Path) -> None:
     def end_at_exit() -> None:
         """Python cannot end cleanly while a thread is inside the library's native code."""
         stopping.set()
-        wait(work[:1], _EXIT_SECONDS)
+        wait(work, _EXIT_SECONDS)
+        # The next process then need not wait for the claim to lapse.
+        with suppress(DatabaseError, InterfaceError):
+            claim.release(State.CONNECTING, "")
 
     atexit.register(end_at_exit)
     awaited = list(map(asyncio.wrap_future, work))
@@ -42,7 +46,7 @@ async def follow(follower: Follower, claim: Claim, home: Path) -> None:
             for each in ended:
                 each.result()
             if ended:
-                return
+                await asyncio.Event().wait()  # The process is ending.
             _require_folder(home)
     finally:
         stopping.set()
