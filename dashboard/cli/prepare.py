@@ -40,11 +40,13 @@ def prepare() -> str | None:
 def _prepare_for_up(owner: str, admin: str | None, link_fd: int) -> None:
     from dashboard.access.links import sign_in_path
     from sessions_app import doorbell, lifecycle
+    from sessions_app.mirrors.watching.claim import release_claims_of_the_dead
     from sessions_app.vocabulary import ErrorKind
 
     if os.environ.get("REDIS_URL"):
         startup.require_redis()
     with startup.database_errors_in_one_line():
         lifecycle.abort_turns_of(owner, ErrorKind.RESTART)
+        release_claims_of_the_dead()
         os.write(link_fd, (sign_in_path(admin) if admin else reverse("login")).encode())
     doorbell.doorbell().flush()

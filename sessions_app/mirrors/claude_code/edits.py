@@ -18,6 +18,8 @@ def proposed(given: Row) -> str:
             lines += [sign + line for line in text.removesuffix("\n").split("\n") if text]
     if given.get("replace_all") is True:
         lines.insert(0, "@@ wherever this text stands @@")
+    elif "content" in given:
+        lines.insert(0, "\\ This takes the place of all that the file holds, if it exists.")
     return "\n".join(lines)
 
 

@@ -9,6 +9,7 @@ from datetime import timedelta
 from typing import Any, ParamSpec, TypeVar
 from uuid import UUID
 
+import psutil
 from django.db import connection, transaction
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
@@ -46,10 +47,18 @@ async def off_loop(
         raise
 
 
+def release_claims_of_the_dead() -> None:
+    """For `up`, so that watching goes on at once after a restart, and not a lease later."""
+    here = f"{socket.gethostname()}:"
+    for server in WatchedServer.objects.filter(holder__startswith=here):
+        if not psutil.pid_exists(int(server.holder.split(":")[-2])):
+            Claim(server.name, server.holder).release(State.CONNECTING, "")
+
+
 class Claim:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, holder: str = "") -> None:
         self.name = name
-        self._holder = f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(4)}"
+        self._holder = holder or f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(4)}"
 
     def take(self) -> WatchedServer | None:
         WatchedServer.objects.get_or_create(name=self.name)

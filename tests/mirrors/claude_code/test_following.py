@@ -13,7 +13,8 @@ from sessions_app import sweeper
 from sessions_app.config.schema import Webhook
 from sessions_app.mirrors import servers
 from sessions_app.mirrors.transcripts import following, lines
-from sessions_app.models import Session, Turn, WebhookMessage
+from sessions_app.mirrors.watching.claim import Claim, release_claims_of_the_dead
+from sessions_app.models import Session, Turn, WatchedServer, WebhookMessage
 from tests.mirrors.claude_code.homes import RECORDED, Transcript, follower_of
 from tests.mirrors.claude_code.transcripts import append
 from tests.mirrors.made import findings_of, shown
@@ -274,3 +275,13 @@ def test_a_parent_is_flagged_for_a_missing_child_that_failed_in_the_background(h
     parent.add("attachment")
     look()
     assert parent.session.attention == ["dropped_subagent"]
+
+
+def test_a_restart_need_not_wait_for_a_dead_watchers_claim(live, follower):
+    held = WatchedServer.objects.get().holder
+    WatchedServer.objects.update(holder=held.replace(f":{os.getpid()}:", f":{live.process.pid}:"))
+    release_claims_of_the_dead()
+    assert Claim("claude").take() is None
+    live.process.kill(), live.process.wait()
+    release_claims_of_the_dead()
+    assert Claim("claude").take()
