@@ -8,6 +8,7 @@ urlpatterns = [
     path("", include("dashboard.access.urls")),
     path("", include("dashboard.api.urls")),
     path("", include("dashboard.imports.urls")),
+    path("", include("dashboard.setup.urls")),
     path(ROUTE, hooks.claude_code),
     path("admin/", admin.site.urls),
     path("", include("dashboard.pages.urls")),

@@ -43,9 +43,10 @@ def _run_ours(app: str, module: str, arguments: list[str]) -> None:
         options = vars(parser.parse_args(arguments))
     except CommandError as error:
         parser.exit(2, f"{parser.prog}: {str(error).removeprefix('Error: ')}\n")
-    if connection.vendor == "sqlite" and not Path(connection.settings_dict["NAME"]).exists():
-        prepare.prepare()
-    startup.require_migrated_database()
+    if not (module == "run" and options.get("server") is not None):  # That needs no database.
+        if connection.vendor == "sqlite" and not Path(connection.settings_dict["NAME"]).exists():
+            prepare.prepare()
+        startup.require_migrated_database()
     try:
         with startup.database_errors_in_one_line():
             command.execute(*options.pop("args", ()), **options)

@@ -6,6 +6,7 @@ from dashboard.cli.arguments import Parser
 from dashboard.data_folder import DataFolder
 from dashboard.supervisor import listening
 from dashboard.supervisor.up import Supervisor, UpOptions
+from sessions_app.config import last_good
 from sessions_app.config.errors import WrongValue, suggest
 from sessions_app.config.loading import warnings_about
 from sessions_app.config.rules import check_url
@@ -41,6 +42,7 @@ def main(arguments: list[str]) -> None:
         # Read here first, so that a wrong setting is told once and not by each child.
         from dashboard.worker_settings import TURNWATCH as config
 
+        last_good.begin(folder.path)
         notes = warnings_about(config, os.environ)
         if not (config.providers or config.watch or options.demo):
             keys = ", ".join(vendor.key_variable for vendor in VENDORS)
