@@ -189,6 +189,7 @@ class Attention(StrEnum):
     STALLED = "stalled"
     CHECK_FAILED = "check_failed"
     QUESTION = "question"
+    AFTER_UNMET = "after_unmet"
 
 
 class EventType(StrEnum):

@@ -1,5 +1,7 @@
 """What `turnwatch run` says when its session has ended, and its exit status."""
 
+from dataclasses import dataclass
+from typing import Any
 from uuid import UUID
 
 import msgspec
@@ -15,30 +17,48 @@ from sessions_app.vocabulary import Attention, CheckState, TurnState
 CHECK_FAILED_STATUS = 3
 
 
+@dataclass
+class Ending:
+    exit_status: int
+    sentences: str
+
+    def report(self, screen: Screen) -> None:
+        """Raises `CommandError`, with the exit status, unless all went well."""
+        if self.exit_status:
+            raise CommandError(harmless(self.sentences), returncode=self.exit_status)
+        screen.remark(self.sentences)
+
+
+DELETED = Ending(1, "The session was deleted.")
+
+
 @one_moment()
-def print_json(session_id: UUID) -> None:
+def result_of(session_id: UUID) -> dict[str, Any] | None:
     session = timeline.sessions_for_reading().filter(pk=session_id).first()
     if session is None or session.current_turn is None:
-        return
+        return None
     changes = reading.changes_of(session)
     fields = ("path", "status", "added", "removed")
     files = [{name: getattr(each.change, name) for name in fields} for each in changes.files]
     end = vars(SessionEnd.of(session, session.current_turn))
-    print(msgspec.json.encode({**end, "files": files, "files_unknown": changes.unknown}).decode())
+    return {**end, "files": files, "files_unknown": changes.unknown}
 
 
-def report(session_id: UUID, screen: Screen) -> None:
-    """Raises `CommandError`, with the exit status, unless all went well."""
+def print_json(result: dict[str, Any] | None) -> None:
+    if result:
+        print(msgspec.json.encode(result).decode())
+
+
+def of(session_id: UUID) -> Ending:
     session = timeline.sessions_for_reading().filter(pk=session_id).first()
     if session is None or session.current_turn is None:
-        raise CommandError("The session was deleted.")
+        return DELETED
     end = SessionEnd.of(session, session.current_turn)
     if end.status != TurnState.COMPLETED:
         cause = f" {end.error.message}" if end.error else ""
-        raise CommandError(harmless(f"{end.status.capitalize()}.{cause}"))
+        return Ending(1, f"{end.status.capitalize()}.{cause}")
     drop = ", but a subagent dropped" if Attention.DROPPED_SUBAGENT in session.attention else ""
-    sentences = " ".join([f"Completed{drop}.", *end.remarks])
     # To a script, a check that was denied must not look like one that passed.
-    if end.check and end.check_state in (CheckState.FAILED, None):
-        raise CommandError(sentences, returncode=CHECK_FAILED_STATUS)
-    screen.remark(sentences)
+    has_failed = end.check and end.check_state in (CheckState.FAILED, None)
+    sentences = " ".join([f"Completed{drop}.", *end.remarks])
+    return Ending(CHECK_FAILED_STATUS if has_failed else 0, sentences)

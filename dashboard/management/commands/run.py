@@ -9,7 +9,7 @@ from typing import Any
 from django.core.management.base import CommandError, CommandParser
 
 from dashboard.management.base import RecordCommand
-from dashboard.terminal import ending
+from dashboard.terminal import ending, remote
 from dashboard.terminal.following import Follower
 from dashboard.terminal.screen import Screen
 from sessions_app import actions, catalog, profiles, timeline
@@ -32,6 +32,11 @@ class Command(RecordCommand):
         parser.add_argument(
             "--json", action="store_true", help="Print the result as JSON, in place of the reply."
         )
+        parser.add_argument(
+            "--server",
+            metavar="URL",
+            help=f"Run it on that Turnwatch, with the API token in {remote.TOKEN_VARIABLE}.",
+        )
         for name, option in OPTIONS.items():
             parser.add_argument(f"--{name.replace('_', '-')}", **_flag_for(option))
 
@@ -41,16 +46,23 @@ class Command(RecordCommand):
         chosen = {name: given[name] for name in OPTIONS if given.get(name) is not None}
         # `--deny ""` is how a profile's list is emptied.
         chosen |= {name: [] for name, value in chosen.items() if value == [""]}
+        prompt = _read_input() if prompt == "-" else prompt
+        screen, as_json = Screen(shows_reply=not given.get("json")), bool(given.get("json"))
+        if given.get("server") is not None:
+            named = {"model": model, "workspace": workspace, "title": given["title"]}
+            fields = {"prompt": prompt, **chosen, **{k: v for k, v in named.items() if v}}
+            run = remote.RemoteRun(remote.Server.at(given["server"]), screen, fields)
+            _follow_remotely(run, as_json).report(screen)
+            return
         preset = profiles.options_of(chosen.get("profile", ""))
         session = actions.create_session(
             actor=self.actor,
-            prompt=_read_input() if prompt == "-" else prompt,
+            prompt=prompt,
             title=given["title"],
             model=model or ("" if "model" in preset else _first_model()),
             workspace=_absolute(workspace) if workspace else "",
             **chosen,
         )
-        screen = Screen(shows_reply=not given.get("json"))
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
             for warning in timeline.SessionView.of(session).warnings:
@@ -61,9 +73,21 @@ class Command(RecordCommand):
             raise CommandError("Stopped.", returncode=INTERRUPTED_STATUS) from None
         finally:
             doorbell().flush()
-            if given.get("json"):
-                ending.print_json(session.pk)
-        ending.report(session.pk, screen)
+            if as_json:
+                ending.print_json(ending.result_of(session.pk))
+        ending.of(session.pk).report(screen)
+
+
+def _follow_remotely(run: remote.RemoteRun, as_json: bool) -> ending.Ending:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        return asyncio.run(run.follow())
+    except KeyboardInterrupt:
+        asyncio.run(run.stop())
+        raise CommandError("Stopped.", returncode=INTERRUPTED_STATUS) from None
+    finally:
+        if as_json:
+            ending.print_json(run.result)
 
 
 def _flag_for(option: Option) -> dict[str, Any]:

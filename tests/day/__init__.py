@@ -1,0 +1,1 @@
+"""The evening and the morning of a team."""
