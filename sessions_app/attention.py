@@ -9,7 +9,16 @@ from enum import StrEnum
 
 from sessions_app import told
 from sessions_app.models import Part, Session, Turn
-from sessions_app.vocabulary import Attention, CheckState, ToolState, Trigger, TurnState, WaitingFor
+from sessions_app.transitions import OPEN_TURN
+from sessions_app.vocabulary import (
+    IDLE,
+    Attention,
+    CheckState,
+    ToolState,
+    Trigger,
+    TurnState,
+    WaitingFor,
+)
 
 
 class Action(StrEnum):
@@ -18,6 +27,7 @@ class Action(StrEnum):
     APPROVE = "approve"
     ANSWER = "answer"
     RESUME = "resume"
+    RELEASE = "release"
     STOP = "stop"
     DISMISS = "dismiss"
 
@@ -64,6 +74,14 @@ def _lacks_dropped_child(session: Session, turn: Turn) -> bool:
     is_report = turn.trigger == Trigger.SUBAGENT_RESULT
     calls = session.parts.all() if is_report else Part.objects.filter(attempt__turn=turn)
     return calls.filter(state=ToolState.DROPPED, child=None).exists()
+
+
+def _waits_in_vain(session: Session, turn: Turn) -> bool:
+    """The session that it follows is gone, or will not complete unless a person steps in."""
+    if turn.waiting_for != WaitingFor.SESSION:
+        return False
+    first = Session.objects.filter(followers=session.pk)
+    return not first.filter(state__in=(IDLE, *OPEN_TURN, TurnState.COMPLETED)).exists()
 
 
 def _ended_as(state: TurnState, word: Attention, sentence: str) -> Reason:
@@ -113,6 +131,17 @@ _TABLE = (
         heading="The check failed",
         label="Check failed",
         look="failed",
+    ),
+    Reason(
+        Attention.AFTER_UNMET,
+        holds=_waits_in_vain,
+        sentence="waits for a session that did not complete",
+        rank=1,
+        actions=(Action.RELEASE,),
+        sentence_once_over="is no longer held up",
+        heading="Waits for a session that did not complete",
+        label="Held up",
+        look="stalled",
     ),
     Reason(
         Attention.DROPPED_SUBAGENT,

@@ -48,7 +48,7 @@ class Rounds:
         if self._has_watched_a_whole_lease():
             _each(running_turns().filter(lease_expires_at__lt=now), lifecycle.expire, now)
             _flag_stalls(now)
-        _each(following.ready_turns(), following.start)
+        _each(following.turns_with_news(), following.catch_up)
         self._ring_due_turns(now)
         deciding.finish_abandoned()
 

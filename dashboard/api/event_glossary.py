@@ -19,7 +19,10 @@ _MIRROR = "Mirrors only."
 
 _EVENTS: dict[EventType, tuple[str, str]] = {
     EventType.SESSION_CREATED: ("The session was made.", ""),
-    EventType.SESSION_UPDATED: ("Its title or a setting changed.", "whichever changed"),
+    EventType.SESSION_UPDATED: (
+        "Its title or a setting changed, or the status of the one it waits for.",
+        "whichever changed, or after_status",
+    ),
     EventType.SESSION_GRANTED: ("Like calls are now approved in its tree.", "kind, prefix"),
     EventType.SESSION_ATTENTION: ("What it needs from a person changed.", "attention"),
     EventType.SESSION_DISMISSED: ("A person took it off the list of what needs attention.", ""),

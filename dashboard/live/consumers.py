@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import msgspec
 from channels.generic.websocket import AsyncWebsocketConsumer
-from django.http import QueryDict
+from django.http import QueryDict, parse_cookie
 
 from dashboard.access.roles import Role
 from dashboard.live import logins
@@ -16,9 +16,10 @@ from dashboard.live.rooms import ListRoom, Room, TrustRoom
 from dashboard.live.session_room import SessionRoom
 from dashboard.live.shared import Broken, Shared, read
 from dashboard.live.tabs import RELOAD, SERVER_ERROR, Tab
-from dashboard.pages import lists
+from dashboard.pages import lists, narrowing
 from dashboard.pages.changes_page import ChangesPage
 from sessions_app.models import Session
+from sessions_app.timeline.scope import Scope
 
 BAD_MESSAGE = 4400
 
@@ -51,6 +52,10 @@ class PageConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
     async def rooms(self, role: Role) -> Rooms | None:
         """None if there is nothing to show."""
         return {}
+
+    def readers_scope(self) -> Scope:
+        cookies = dict(self.scope["headers"]).get(b"cookie", b"").decode("latin-1")
+        return narrowing.scope_from(QueryDict(self.scope["query_string"]), parse_cookie(cookies))
 
     async def connect(self) -> None:
         if not logins.is_same_origin(self.scope):
@@ -104,14 +109,15 @@ class ChangesConsumer(PageConsumer):
 
 class OverviewConsumer(PageConsumer):
     async def rooms(self, role: Role) -> Rooms:
-        return {("overview", role): partial(ListRoom, partial(lists.overview, role))}
+        scope = self.readers_scope()
+        return {("overview", role, scope): partial(ListRoom, partial(lists.overview, role, scope))}
 
 
 class SessionsConsumer(PageConsumer):
     async def rooms(self, role: Role) -> Rooms:
-        query = self.scope["query_string"]
-        render = partial(lists.sessions, role, QueryDict(query))
-        return {("sessions", role, query): partial(ListRoom, render)}
+        query, scope = self.scope["query_string"], self.readers_scope()
+        render = partial(lists.sessions, role, QueryDict(query), scope)
+        return {("sessions", role, query, scope): partial(ListRoom, render)}
 
 
 class WorkersConsumer(PageConsumer):

@@ -93,7 +93,11 @@ def _chart(
     measure: Callable[[Totals], Mapping[str, float]],
     show: Callable[[float], str],
 ) -> Chart:
-    columns = {_name(at, insights.unit): measure(totals) for at, totals in insights.by_time.items()}
+    columns: dict[str, Mapping[str, float]] = {}
+    for at, totals in insights.by_time.items():
+        name = _name(at, insights.unit)
+        # An hour comes twice when the clocks change.
+        columns[f"{name} again" if name in columns else name] = measure(totals)
     series = {key: s for key, s in series.items() if any(c.get(key) for c in columns.values())}
     top = _round_up(max(sum(column.values()) for column in columns.values()))
     top = max(top, 2) if show is _whole else top

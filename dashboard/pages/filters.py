@@ -13,7 +13,9 @@ from sessions_app.mirrors import sources
 from sessions_app.models import Session
 from sessions_app.models.session import STATUSES, SessionQuerySet
 from sessions_app.timeline.insights import ANY_OUTCOME, PERIODS, TURN_OUTCOMES
-from sessions_app.timeline.triage import Entry, entries, start_of_today
+from sessions_app.timeline.ledger import KINDS
+from sessions_app.timeline.scope import EVERYTHING, Scope
+from sessions_app.timeline.triage import Entry, entries
 from sessions_app.vocabulary import TurnState
 
 PAGE_SIZE = 50
@@ -38,7 +40,7 @@ class SessionFilter(forms.Form):
             ("", "Any status"),
             *((word, word.capitalize()) for word in STATUSES),
             (QUEUED_OR_WAITING, "Queued or waiting"),
-            (COMPLETED_TODAY, "Completed today (UTC)"),
+            (COMPLETED_TODAY, "Completed today"),
         ],
     )
     source = forms.ChoiceField(
@@ -66,15 +68,16 @@ class SessionFilter(forms.Form):
     def implies_subagents(self) -> bool:
         return self.is_valid() and bool(self.cleaned_data["q"] or self.cleaned_data["status"])
 
-    def page(self) -> Page:
-        found = list(self._sessions().order_by("-created_at", "-id")[: PAGE_SIZE + 1])
+    def page(self, scope: Scope = EVERYTHING) -> Page:
+        found = list(self._sessions(scope).order_by("-created_at", "-id")[: PAGE_SIZE + 1])
         last = found[PAGE_SIZE - 1] if len(found) > PAGE_SIZE else None
         older = f"{last.created_at:{_CURSOR_TIME}}_{last.pk.hex}" if last else None
         return Page(entries(found[:PAGE_SIZE]), older)
 
-    def _sessions(self) -> QuerySet[Session]:
+    def _sessions(self, scope: Scope) -> QuerySet[Session]:
         given = self.cleaned_data
-        sessions = _with_status(Session.objects.for_reading(), given["status"])
+        sessions = scope.narrow(Session.objects.for_reading())
+        sessions = _with_status(sessions, given["status"], scope)
         if not (given["subagents"] or self.implies_subagents):
             # A root stands for its tree, and so for the needs below it.
             sessions = sessions.filter(depth=0)
@@ -91,9 +94,9 @@ class SessionFilter(forms.Form):
         return search.matching(sessions, given["q"], PAGE_SIZE + 1)
 
 
-def _with_status(sessions: SessionQuerySet, choice: str) -> SessionQuerySet:
+def _with_status(sessions: SessionQuerySet, choice: str, scope: Scope) -> SessionQuerySet:
     if choice == COMPLETED_TODAY:
-        return sessions.completed(since=start_of_today())
+        return sessions.completed(since=scope.midnight)
     if choice == QUEUED_OR_WAITING:
         return sessions.with_status(TurnState.QUEUED, TurnState.WAITING)
     return sessions.with_status(choice) if choice else sessions
@@ -103,6 +106,10 @@ class InsightsFilter(forms.Form):
     period = forms.ChoiceField(required=False, choices=[(name, name) for name in PERIODS])
     model = Text(required=False, max_length=300)
     without_demo = forms.BooleanField(required=False)
+    # These three open the sessions behind a figure of the ledger.
+    work = forms.ChoiceField(required=False, choices=[(kind, kind) for kind in KINDS])
+    by = forms.ChoiceField(required=False, choices=[(name, name) for name in ("project", "person")])
+    name = Text(required=False, strip=False)
     turns = forms.ChoiceField(
         required=False, choices=[(str(name), name) for name in (ANY_OUTCOME, *TURN_OUTCOMES)]
     )

@@ -4,11 +4,13 @@ from django.conf import settings
 from django.http import QueryDict
 
 from dashboard.access.roles import Role
+from dashboard.pages import narrowing
 from dashboard.pages.filters import SessionFilter
 from dashboard.pages.fragments import Fragment, render
 from sessions_app.models import Session
 from sessions_app.snapshot import one_moment
 from sessions_app.timeline import fleet, ready, triage
+from sessions_app.timeline.scope import EVERYTHING, Scope
 
 
 @one_moment()
@@ -18,15 +20,16 @@ def trust_line() -> list[Fragment]:
 
 
 @one_moment()
-def overview(role: Role | None) -> list[Fragment]:
+def overview(role: Role | None, scope: Scope = EVERYTHING) -> list[Fragment]:
     is_empty = not Session.objects.exists()
-    tally, causes, active = triage.tally(), triage.causes(), triage.active()
+    tally, causes, active = triage.tally(scope), triage.causes(scope), triage.active(scope)
     unlisted = tally.needs - sum(len(cause.entries) for cause in causes)
-    is_cut = len(active) == triage.MAX_ROWS and triage.count_active() > len(active)
-    to_review = ready.listed()
+    is_cut = len(active) == triage.MAX_ROWS and triage.count_active(scope) > len(active)
+    to_review = ready.listed(scope)
     in_review = {row.session.pk for row in to_review}
-    recent = [each for each in triage.recently_completed() if each.row.session.id not in in_review]
-    has_more = len(to_review) == ready.MAX_ROWS and ready.waiting()[ready.MAX_ROWS :].exists()
+    completed = triage.recently_completed(scope)
+    recent = [each for each in completed if each.row.session.id not in in_review]
+    has_more = len(to_review) == ready.MAX_ROWS and ready.waiting(scope)[ready.MAX_ROWS :].exists()
     contexts: dict[str, dict[str, object]] = {
         "welcome": {
             "has_provider": bool(settings.TURNWATCH.providers),
@@ -38,17 +41,18 @@ def overview(role: Role | None) -> list[Fragment]:
         "active": {"entries": active, "has_more": is_cut},
         "recent": {"entries": recent},
     }
+    shared = {"is_empty": is_empty, "scope": scope, "narrowed": narrowing.in_links(scope)}
     return [
-        Fragment(name, render(f"overview/{name}.html", role, is_empty=is_empty, **context))
+        Fragment(name, render(f"overview/{name}.html", role, **shared, **context))
         for name, context in contexts.items()
     ]
 
 
 @one_moment()
-def sessions(role: Role | None, query: QueryDict) -> list[Fragment]:
+def sessions(role: Role | None, query: QueryDict, scope: Scope = EVERYTHING) -> list[Fragment]:
     form = SessionFilter(query)
-    page = form.page() if form.is_valid() else None
-    html = render("sessions/results.html", role, form=form, page=page, query=query)
+    page = form.page(scope) if form.is_valid() else None
+    html = render("sessions/results.html", role, form=form, page=page, query=query, scope=scope)
     return [Fragment("results", html)]
 
 

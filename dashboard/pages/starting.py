@@ -18,6 +18,8 @@ MAX_SUGGESTED_FOLDERS = 100
 MAX_RECENT = 50
 # Only the form has this word for `isolation`: a branch in a repository, and else none.
 WHERE_POSSIBLE = "auto"
+# How several tasks that are queued at once run.
+SIDE_BY_SIDE, CHAINED = "together", "chained"
 
 
 def defaults(profile: str) -> dict[str, Any]:
@@ -54,6 +56,8 @@ class Outlook:
     # Why this machine cannot hold a sandbox.
     no_sandbox: str
     at_work_there: list[Session]
+    is_side_by_side: bool = False
+    follows: bool = False
 
 
 def outlook(chosen: dict[str, Any]) -> Outlook:
@@ -66,6 +70,8 @@ def outlook(chosen: dict[str, Any]) -> Outlook:
         asks=chosen.get("approvals") != Approvals.AUTO,
         no_sandbox=sandbox.unavailable(),
         at_work_there=_at_work_in(folder) if folder else [],
+        is_side_by_side=chosen.get("order") == SIDE_BY_SIDE,
+        follows=bool(chosen.get("after")),
     )
 
 

@@ -26,6 +26,7 @@ urlpatterns = [
     path("sessions/resume/", recovering.resume, name="resume"),
     path("sessions/dismiss/", recovering.dismiss, name="dismiss"),
     path("sessions/undismiss/", recovering.undismiss, name="undismiss"),
+    path("sessions/<uuid:pk>/next-review/", reading.next_review, name="next-review"),
     path("sessions/<uuid:pk>/given/", given.given, name="given"),
     path("sessions/<uuid:pk>/send/", acting.send, name="send"),
     path("sessions/<uuid:pk>/stop/", acting.stop, name="stop"),

@@ -3,7 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import timezone as fixed_offset
 from typing import Any
 
 from django.db.models import (
@@ -16,16 +17,16 @@ from django.db.models import (
     Q,
     QuerySet,
     Sum,
-    TextField,
     When,
 )
 from django.db.models.fields.json import KT
-from django.db.models.functions import Cast, Left
+from django.db.models.functions import Cast
 from django.utils import timezone
 
 from sessions_app.catalog import DEMO_PROVIDER
 from sessions_app.models import Attempt, Turn
 from sessions_app.models.attempt import UNPRICED
+from sessions_app.timeline.scope import EVERYTHING, Scope
 from sessions_app.transitions import OPEN_TURN
 from sessions_app.vocabulary import AttemptState, TurnState
 
@@ -36,7 +37,7 @@ ANY_OUTCOME = "ended"
 MAX_TURNS_LISTED = 200
 # Each period: the unit of its buckets, and how many there are.
 PERIODS = {"today": ("hour", 24), "24h": ("hour", 24), "7d": ("day", 7), "30d": ("day", 30)}
-_BUCKETS = {"hour": "%Y-%m-%d %H", "day": "%Y-%m-%d"}
+_ROOT = "session__root__"
 
 
 @dataclass
@@ -125,16 +126,19 @@ class TurnList:
     newest: list[Turn]
 
 
-def insights(period: str, only: str = "", without_demo: bool = False) -> Insights:
+def insights(
+    period: str, only: str = "", without_demo: bool = False, scope: Scope = EVERYTHING
+) -> Insights:
     """`only` names a provider or a model."""
-    unit, buckets = PERIODS[period][0], _buckets(period)
+    unit, buckets = PERIODS[period][0], _buckets(period, scope.zone)
     overall, by_time = Totals(), {bucket: Totals() for bucket in buckets}
     by_model: dict[str, Totals] = defaultdict(Totals)
-    requests = list(_groups(buckets[0], unit))
-    turns = list(_ended_turns(buckets[0]).values_list("model", "state").annotate(n=Count("*")))
+    requests = list(_groups(buckets, scope))
+    ended = _ended_turns(buckets[0], scope)
+    turns = list(ended.values_list("model", "state").annotate(n=Count("*")))
     for group in requests:
-        bucket = datetime.strptime(group["bucket"], _BUCKETS[unit]).replace(tzinfo=UTC)
-        if bucket in by_time and _is_chosen(group["model"], only, without_demo):
+        bucket = buckets[group["bucket"]]
+        if _is_chosen(group["model"], only, without_demo):
             for totals in (overall, by_time[bucket], by_model[group["model"]]):
                 totals.add(group)
     for model, state, count in turns:
@@ -147,9 +151,11 @@ def insights(period: str, only: str = "", without_demo: bool = False) -> Insight
     return Insights(unit, overall, by_time, dict(busiest_first), sorted(choices))
 
 
-def turns_behind(period: str, only: str, without_demo: bool, outcome: str) -> TurnList:
+def turns_behind(
+    period: str, only: str, without_demo: bool, outcome: str, scope: Scope = EVERYTHING
+) -> TurnList:
     """The turns that one of the counts in `insights` stands for."""
-    turns = _ended_turns(_buckets(period)[0])
+    turns = _ended_turns(_buckets(period, scope.zone)[0], scope)
     turns = turns if outcome == ANY_OUTCOME else turns.filter(state=outcome)
     models = turns.values_list("model", flat=True).distinct()
     turns = turns.filter(model__in=[m for m in models if _is_chosen(m, only, without_demo)])
@@ -157,14 +163,25 @@ def turns_behind(period: str, only: str, without_demo: bool, outcome: str) -> Tu
     return TurnList(turns.count(), list(rows.order_by("-ended_at")[:MAX_TURNS_LISTED]))
 
 
-def _buckets(period: str) -> list[datetime]:
+def requests_behind(found: Insights, scope: Scope) -> QuerySet[Attempt]:
+    """Those that `found.overall` sums."""
+    return _requests(min(found.by_time), scope).filter(model__in=list(found.by_model))
+
+
+def _buckets(period: str, zone: tzinfo) -> list[datetime]:
+    """When each begins. Their offsets are fixed, so an hour that the clocks repeat is two."""
     unit, length = PERIODS[period]
-    last = timezone.now().replace(minute=0, second=0, microsecond=0)
+    hour = timezone.now().astimezone(zone).replace(minute=0, second=0, microsecond=0)
+    midnight = hour.replace(hour=0, fold=0)
     if unit == "day":
-        last = last.replace(hour=0)
+        starts = [midnight - timedelta(days=back) for back in reversed(range(length))]
     elif period == "today":
-        last = last.replace(hour=23)
-    return [last - timedelta(**{f"{unit}s": back}) for back in reversed(range(length))]
+        hours = (midnight.astimezone(UTC) + timedelta(hours=n) for n in range(length + 1))
+        starts = [start for start in hours if start.astimezone(zone).date() == hour.date()]
+    else:
+        starts = [hour.astimezone(UTC) - timedelta(hours=back) for back in reversed(range(length))]
+    local = (start.astimezone(UTC).astimezone(zone) for start in starts)
+    return [at.replace(tzinfo=fixed_offset(at.utcoffset() or timedelta())) for at in local]
 
 
 def _provider(model: str) -> str:
@@ -177,11 +194,17 @@ def _is_chosen(model: str, only: str, without_demo: bool) -> bool:
     return only in ("", model, _provider(model))
 
 
-def _ended_turns(start: datetime) -> QuerySet[Turn]:
-    return Turn.objects.filter(state__in=TURN_OUTCOMES, ended_at__gte=start, inherited=False)
+def _ended_turns(start: datetime, scope: Scope) -> QuerySet[Turn]:
+    ended = Turn.objects.filter(state__in=TURN_OUTCOMES, ended_at__gte=start, inherited=False)
+    return scope.narrow(ended, _ROOT)
 
 
-def _groups(start: datetime, unit: str) -> Iterable[Mapping[str, Any]]:
+def _requests(start: datetime, scope: Scope) -> QuerySet[Attempt]:
+    settled = Attempt.objects.requests().filter(started_at__gte=start, ended_at__isnull=False)
+    return scope.narrow(settled, _ROOT)
+
+
+def _groups(buckets: list[datetime], scope: Scope) -> Iterable[Mapping[str, Any]]:
     later = Attempt.objects.filter(
         session=OuterRef("session"),
         position__gt=OuterRef("position"),
@@ -189,12 +212,12 @@ def _groups(start: datetime, unit: str) -> Iterable[Mapping[str, Any]]:
     )
     goes_on = Turn.objects.filter(pk=OuterRef("turn"), ended_at=None)
     tokens = {f"{k}_tokens": Sum(Cast(KT(f"usage__{k}"), BigIntegerField())) for k in TOKEN_KINDS}
+    # Not `Trunc`, which on SQLite calls Python for each row.
+    edges = [When(started_at__gte=start, then=index) for index, start in enumerate(buckets)]
     return (
-        Attempt.objects.requests()
-        .filter(started_at__gte=start, ended_at__isnull=False)
+        _requests(buckets[0], scope)
         .annotate(
-            # Both databases write a time in UTC this way. SQLite's `Trunc` calls Python per row.
-            bucket=Left(Cast("started_at", TextField()), len(f"{start:{_BUCKETS[unit]}}")),
+            bucket=Case(*reversed(edges)),
             retried=Case(
                 When(~Q(state=AttemptState.FAILED), then=False),
                 default=Exists(later) | Exists(goes_on),

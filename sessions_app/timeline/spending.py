@@ -1,6 +1,7 @@
 """What was spent since a moment, at a cost that does not grow on a busy day."""
 
 from datetime import datetime, timedelta
+from hashlib import sha256
 from typing import NamedTuple
 
 from django.core.cache import cache
@@ -10,6 +11,7 @@ from django.utils import timezone
 from sessions_app.catalog import DEMO_PROVIDER
 from sessions_app.models import Attempt
 from sessions_app.models.attempt import UNPRICED
+from sessions_app.timeline.scope import EVERYTHING, Scope
 from sessions_app.vocabulary import AttemptState
 
 # Settled attempts never change, so the sum of many is kept. It expires for the sake of imports
@@ -26,17 +28,18 @@ class Spent(NamedTuple):
     attempts: int
 
 
-def spent_since(start: datetime) -> Spent:
+def spent_since(start: datetime, scope: Scope = EVERYTHING) -> Spent:
     """The demo is left out: its prices are invented."""
-    key = f"spent-since-{start.timestamp()}"
+    key = f"spent-since-{start.timestamp()}-{sha256(ascii(scope.filters).encode()).hexdigest()}"
     if kept := cache.get(key):
         edge, settled = kept
     else:
         edge = max(start, _all_settled_before())
-        settled = _spent(started_at__gte=start, started_at__lt=edge)
+        settled = _spent(scope, started_at__gte=start, started_at__lt=edge)
         if settled.attempts >= WORTH_KEEPING:
             cache.set(key, (edge, settled), KEEP_SECONDS)
-    return Spent(*(a + b for a, b in zip(settled, _spent(started_at__gte=edge), strict=True)))
+    lately = _spent(scope, started_at__gte=edge)
+    return Spent(*(a + b for a, b in zip(settled, lately, strict=True)))
 
 
 def _all_settled_before() -> datetime:
@@ -45,9 +48,9 @@ def _all_settled_before() -> datetime:
     return min(lately, streaming.values_list("started_at", flat=True).first() or lately)
 
 
-def _spent(**period: datetime) -> Spent:
+def _spent(scope: Scope, **period: datetime) -> Spent:
     return Spent(
-        **Attempt.objects.filter(**period)
+        **scope.narrow(Attempt.objects.filter(**period), "session__root__")
         .exclude(provider=DEMO_PROVIDER)
         .aggregate(
             cost=Sum("cost_usd", default=0.0),

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
@@ -16,6 +16,7 @@ from sessions_app.models import Part, Session
 from sessions_app.models.process import lease_length
 from sessions_app.timeline.activity import Look, Row, rows
 from sessions_app.timeline.marks import Mark, strips
+from sessions_app.timeline.scope import EVERYTHING, Scope
 from sessions_app.timeline.spending import spent_since
 from sessions_app.timeline.views import ToolView
 from sessions_app.timeline.wording import cause_heading
@@ -26,6 +27,8 @@ from sessions_app.vocabulary import ToolState, TurnState
 COUNT_LIMIT = 1000
 MAX_ROWS = 100
 RECENT_ROWS = 6
+# A narrowed list looks no further back, since it may have to read every session to fill itself.
+RECENT_WHEN_NARROWED = timedelta(days=7)
 # A call with more arguments and diff than this is answered on its session's page.
 MAX_ASKED_CHARACTERS = 20_000
 
@@ -38,6 +41,8 @@ class Entry:
     marks: list[Mark]
     # By the call that its turn was cut off in. None if there is none, or that is unknown.
     files_changed: int | None = None
+    # The session that its `after` names.
+    awaited: Session | None = None
 
     @property
     def since(self) -> datetime:
@@ -119,11 +124,11 @@ def count_up_to_limit(found: QuerySet[Any]) -> int:
     return found.order_by().values("pk")[:COUNT_LIMIT].count()
 
 
-def needing_a_person() -> QuerySet[Session]:
-    return Session.objects.for_reading().needing_a_person()
+def needing_a_person(scope: Scope = EVERYTHING) -> QuerySet[Session]:
+    return scope.narrow(Session.objects.for_reading().needing_a_person())
 
 
-def causes() -> list[Cause]:
+def causes(scope: Scope = EVERYTHING) -> list[Cause]:
     """By rank, so approvals come first; then the largest group.
 
     Each rank has its own `MAX_ROWS`, so that no number of failures can push an approval out.
@@ -132,7 +137,7 @@ def causes() -> list[Cause]:
     words_by_rank: dict[int, list[str]] = defaultdict(list)
     for word, reason in REASONS.items():
         words_by_rank[reason.rank].append(word)
-    latest = needing_a_person().order_by("-updated_at")
+    latest = needing_a_person(scope).order_by("-updated_at")
     sessions = [
         session
         for words in words_by_rank.values()
@@ -154,8 +159,8 @@ def _changed_when_cut(sessions: list[Session]) -> dict[UUID, int]:
     return {call.session_id: call.call_files.count for call in known}
 
 
-def active() -> list[Entry]:
-    sessions = Session.objects.for_reading().filter(state__in=OPEN_TURN)
+def active(scope: Scope = EVERYTHING) -> list[Entry]:
+    sessions = scope.narrow(Session.objects.for_reading().filter(state__in=OPEN_TURN))
     found = entries(sessions.order_by("root_id", "depth", "pk")[:MAX_ROWS])
     marks = strips([entry.row for entry in found])
     for entry in found:
@@ -163,28 +168,30 @@ def active() -> list[Entry]:
     return found
 
 
-def count_active() -> int:
-    return count_up_to_limit(Session.objects.filter(state__in=OPEN_TURN))
+def count_active(scope: Scope = EVERYTHING) -> int:
+    return count_up_to_limit(scope.narrow(Session.objects.filter(state__in=OPEN_TURN)))
 
 
-def recently_completed() -> list[Entry]:
-    done = Session.objects.for_reading().completed().filter(depth=0)
+def recently_completed(scope: Scope = EVERYTHING) -> list[Entry]:
+    since = timezone.now() - RECENT_WHEN_NARROWED if scope.filters else None
+    done = scope.narrow(Session.objects.for_reading().completed(since).filter(depth=0), root="")
     return entries(done.order_by("-current_turn__ended_at")[:RECENT_ROWS])
 
 
 def start_of_today() -> datetime:
-    return timezone.localtime().replace(hour=0, minute=0, second=0, microsecond=0)
+    """In UTC. A reader's own is `Scope.midnight`."""
+    return EVERYTHING.midnight
 
 
-def tally() -> Tally:
+def tally(scope: Scope = EVERYTHING) -> Tally:
     """Each count is of the sessions that its link lists."""
-    midnight = start_of_today()
-    spent = spent_since(midnight)
+    midnight, sessions = scope.midnight, scope.narrow(Session.objects.all())
+    spent = spent_since(midnight, scope)
     return Tally(
-        running=count_up_to_limit(Session.objects.with_status(TurnState.RUNNING)),
-        waiting=count_up_to_limit(Session.objects.with_status(TurnState.QUEUED, TurnState.WAITING)),
-        needs=count_up_to_limit(needing_a_person()),
-        done_today=count_up_to_limit(Session.objects.completed(since=midnight)),
+        running=count_up_to_limit(sessions.with_status(TurnState.RUNNING)),
+        waiting=count_up_to_limit(sessions.with_status(TurnState.QUEUED, TurnState.WAITING)),
+        needs=count_up_to_limit(needing_a_person(scope)),
+        done_today=count_up_to_limit(sessions.completed(since=midnight)),
         cost_today=spent.cost,
         unpriced_today=spent.unpriced,
     )
@@ -198,10 +205,16 @@ def entries(sessions: QuerySet[Session] | list[Session]) -> list[Entry]:
         else []
         for row in found
     ]
-    ancestors = Session.objects.filter(pk__in={pk for line in lines for pk in line})
-    titles = dict(ancestors.values_list("pk", "title"))
+    named = {pk for line in lines for pk in line} | {row.session.after for row in found}
+    others = Session.objects.filter(pk__in=named - {None}).only("title", "state")
+    known: dict[UUID | None, Session] = {other.pk: other for other in others}
     return [
-        Entry(row, [titles.get(pk) or "Untitled session" for pk in line], [])
+        Entry(
+            row,
+            [str(known.get(pk, Session())) for pk in line],
+            [],
+            awaited=known.get(row.session.after),
+        )
         for row, line in zip(found, lines, strict=True)
     ]
 

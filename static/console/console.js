@@ -1,4 +1,5 @@
 // The server renders everything. These modules put it in place, and keep the page honest.
+import "./zone.js";
 import "./patch.js";
 import "./socket.js";
 import "./controls.js";

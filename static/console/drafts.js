@@ -3,7 +3,8 @@ import { arrival, recall, remember, whenLeaving } from "./memory.js";
 
 const FORMS = 'main form:is([method="post"], [hx-post])';
 const TYPED = ["textarea", "text", "select-one"];
-const here = location.pathname;
+// A form that was filled in from another session has a draft of its own.
+const here = location.pathname + (location.search.match(/\b(again|after)=[\w-]+/)?.[0] ?? "");
 let isSent = false;
 let isSignedOut = false;
 
@@ -25,8 +26,12 @@ function isChanged(field) {
 const isAnswered = ([path, draft]) => draft.isSent && !(path === here && arrival === "back_forward");
 const drafts = new Map((recall("drafts") ?? []).filter((entry) => !isAnswered(entry)));
 
+// For a name that several fields share. The page makes those fields again by itself.
+export const draftsOf = (name) =>
+  (drafts.get(here)?.values ?? []).filter(([key]) => key === ` ${name}`).map(([, value]) => value);
+
 const typed = new Map(drafts.get(here)?.values);
-for (const [key, field] of fields()) {
+for (const [key, field] of fields().filter(([, field]) => !field.matches("[data-repeats]"))) {
   const value = typed.get(key);
   const isOffered = !field.options || [...field.options].some((option) => option.value === value);
   if (value !== undefined && isOffered && !isChanged(field)) field.value = value;

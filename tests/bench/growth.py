@@ -13,6 +13,8 @@ REQUESTS = 7
 _ADMIN = "/admin/sessions_app"
 PAGES = {
     "Overview": "/",
+    "Overview, one project's": "/?project=/srv/app",
+    "Overview, of a person who has none": "/?person=nobody",
     "Sessions": "/sessions/",
     "Sessions, by status": "/sessions/?status=interrupted",
     "Sessions that need a person": "/sessions/?attention=on",

@@ -16,6 +16,7 @@ set_up_django("dashboard.worker_settings")
 # These load models, which needs Django set up first.
 from sessions_app import lifecycle  # noqa: E402
 from sessions_app.ids import new_id  # noqa: E402
+from sessions_app.models import Session  # noqa: E402
 from sessions_app.values import ToolResult  # noqa: E402
 from sessions_app.vocabulary import AttemptState, Finish  # noqa: E402
 from tests.bench import copying  # noqa: E402
@@ -23,17 +24,26 @@ from tests.support.client import MODEL  # noqa: E402
 from tests.support.record import USAGE, Record, call, text  # noqa: E402
 
 ORIGINALS = 20
+REVIEWS = {1: "open", 2: "kept", 3: "kept", 4: "discarded"}
+_WORK = {"isolation": "branch", "repository": "/srv/app", "check_command": "make test"}
+_WORK |= {"check_state": "passed", "files_changed": 3, "lines_added": 41, "lines_removed": 6}
 ANSWER = text("The build passes again. The cause was a stale lock file, which I removed.")
 _GO_ON = lifecycle.Verdict(AttemptState.COMPLETED, lifecycle.Verdict.Then.GO_ON, Finish.TOOL_CALLS)
 
 
 def sessions(record, count):
-    """Of two steps each. One in twenty is interrupted, and needs a person."""
+    """Of two steps each. One in twenty is interrupted, and needs a person.
+
+    One waits for review, two were kept and one discarded. They have the columns that lists read,
+    and no clones.
+    """
     for number in range(ORIGINALS):
         session = record.start(f"Find out why the build of service {number} fails.", model=MODEL)
         record.reply(session, text("I will run it."), call("shell", command="make test"))
         record.run_tool(session, "2 passed, 1 failed")
         (record.reply if number else record.drop)(session, ANSWER)
+        if review := REVIEWS.get(number):
+            Session.objects.filter(pk=session.pk).update(review=review, **_WORK)
     copying.multiply(count // ORIGINALS - 1)
 
 

@@ -103,7 +103,7 @@ def test_the_controls_say_what_narrows_the_rows(record, viewer):
     assert titles(page) == ["Child"]
     assert "checked" in page.one("input", name="subagents").attributes
 
-    options = viewer.get("/insights/", model="gone/model").one("select").all("option")
+    options = viewer.get("/insights/", model="gone/model").one("select", name="model").all("option")
     assert [option.text for option in options if "selected" in option.attributes] == ["gone/model"]
 
 

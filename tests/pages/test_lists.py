@@ -127,7 +127,7 @@ def test_insights_add_up_outcomes_retries_speed_and_cost(record, viewer):
 
     page = viewer.get("/insights/")
     assert "unknown cost of 1 abandoned attempt" in page.text
-    assert len(page.all("svg", role="img")) == len(page.all("table")) - 2 == 5
+    assert len(page.all("svg", role="img")) == len(page.all("table")) - 4 == 5
 
 
 def test_workers_are_judged_by_their_heartbeat(record, viewer):

@@ -9,7 +9,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 
 from dashboard.access.once import key_of, once
 from dashboard.access.roles import actor_of
-from dashboard.pages import forms, starting
+from dashboard.pages import forms, starting, tasks
 from dashboard.pages.views.answers import dialog, done, operation, valid
 from sessions_app import actions, catalog, demo
 from sessions_app.lifecycle.stopping import NOTHING_OPEN
@@ -29,17 +29,23 @@ def new_session(request: HttpRequest) -> HttpResponse:
         return render(request, "forms/outlook.html", context)
     models = catalog.offered_models()
     last_model, projects = starting.recent(actor_of(request))
-    form = forms.NewSessionForm(
-        request.POST if request.method == "POST" else None,
-        initial=_first_shown(request, last_model or next(iter(models), "")),
-    )
+    initial = _first_shown(request, last_model or next(iter(models), ""))
+    named = request.GET.get("again") or request.GET.get("after")
+    earlier = tasks.earlier(named) if named else None
+    if earlier:
+        is_again = bool(request.GET.get("again"))
+        copied = tasks.again(earlier) if is_again else tasks.choices_of(earlier) | {"after": named}
+        if request.POST.get("filled_from", copied["profile"]) == copied["profile"]:
+            initial |= copied | {"filled_from": copied["profile"]}
+    form = tasks.TasksForm(request.POST if request.method == "POST" else None, initial=initial)
     if form.is_valid():
         try:
-            return redirect(_start(request, form))
+            return _start(request, form, earlier)
         except Refused as refusal:
             form.refuse(refusal)
     context = {
         "form": form,
+        "earlier": earlier,
         "models": models,
         "outlook": starting.outlook({field.name: field.value() for field in form}),
         "has_provider": bool(settings.TURNWATCH.providers),
@@ -64,24 +70,25 @@ def _first_shown(request: HttpRequest, model: str) -> dict[str, Any]:
     return shown | {"filled_from": shown["profile"], "title": request.GET.get("title", "")}
 
 
-def _start(request: HttpRequest, form: forms.NewSessionForm) -> Session:
+def _start(request: HttpRequest, form: tasks.TasksForm, earlier: Session | None) -> HttpResponse:
     chosen = form.chosen()
     given = dict(chosen)
+    if earlier and (before := tasks.choices_of(earlier))["profile"] == chosen.get("profile", ""):
+        # The form has no field for some limits, such as the tools, and a copy must not lose them.
+        given |= {name: value for name, value in before.items() if name not in form.fields}
     if "isolation" in given:
         given["isolation"] = starting.isolation_for(given["isolation"], given.get("workspace", ""))
-    session = actions.create_session(
-        actor=actor_of(request),
-        # The key is stored with the session itself, which saves `once` its two writes.
-        idempotency_key=key_of(request),
-        prompt=form.cleaned_data["prompt"],
-        title=form.cleaned_data["title"],
-        **given,
-    )
+    # The key is stored with each session itself, which saves `once` its two writes.
+    first, *others = form.start(actor_of(request), key_of(request), given)
     # Only what the person changed, so that later edits of a profile still come through.
     usual = starting.defaults(chosen.get("profile", "")) | {"after": chosen["after"]}
     own = {name: value for name, value in chosen.items() if value != usual[name]}
-    request.session[_LAST_CHOICES] = own | {"profile": session.profile}
-    return session
+    if not earlier:
+        request.session[_LAST_CHOICES] = own | {"profile": first.profile}
+    if not others:
+        return redirect(first)
+    how = "one after another" if form.cleaned_data["order"] == starting.CHAINED else "side by side"
+    return done(request, "overview", f"Queued {len(others) + 1} sessions, {how}.")
 
 
 @operation()

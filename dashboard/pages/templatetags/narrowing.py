@@ -1,0 +1,53 @@
+from collections import Counter
+from pathlib import PurePath
+from typing import Any
+
+from django import template
+from django.http import HttpRequest
+
+from dashboard.access.roles import actor_of
+from dashboard.pages import narrowing
+from sessions_app.mirrors import sources
+from sessions_app.models import Session
+from sessions_app.timeline import ready, scope, standing, triage
+
+register = template.Library()
+
+
+@register.filter
+def folder_name(path: str) -> str:
+    return PurePath(path).name or path
+
+
+@register.filter
+def work_summary(root: Session) -> str:
+    standings = (standing.of_check(root, briefly=True), standing.of_review(root))
+    words = [each.words for each in standings if each]
+    return " · ".join(filter(None, [folder_name(root.repository), root.created_by, *words]))
+
+
+@register.inclusion_tag("narrowing.html")
+def narrowing_fields(request: HttpRequest) -> dict[str, Any]:
+    chosen, me = narrowing.scope_of(request), actor_of(request)
+    names = {path: folder_name(path) for path in {*scope.recent_projects(), chosen.project} - {""}}
+    uses = Counter(names.values())
+    projects = [(path, name if uses[name] == 1 else path) for path, name in names.items()]
+    people = {"": "Everyone's", me: "Mine"}
+    people.setdefault(chosen.person, f"Started by {chosen.person}")
+    return {
+        "scope": chosen,
+        "people": people.items(),
+        "projects": sorted(projects, key=lambda project: project[1].casefold()),
+        "sources": dict.fromkeys(filter(None, [*sources.names(), chosen.source])),
+    }
+
+
+@register.inclusion_tag("changes/round.html")
+def review_round(request: HttpRequest, session: Session, can_operate: bool) -> dict[str, Any]:
+    chosen = narrowing.scope_of(request)
+    return {
+        "session": session,
+        "can_operate": can_operate,
+        "others": triage.count_up_to_limit(ready.waiting(chosen).exclude(pk=session.pk)),
+        "narrowed": narrowing.in_links(chosen),
+    }
