@@ -44,7 +44,7 @@ def _answer(question: Question) -> Answer:
 async def _about_a_provider(question: Question) -> Answer:
     name, subject = question.provider, f"Provider {question.provider}"
     provider = settings.TURNWATCH.providers.get(name)
-    if editing.version_of(provider) != question.version:
+    if provider is None or editing.version_of(provider) != question.version:
         sentence = (
             f"The worker has other settings for {name} than this page. Give every process the "
             "same settings file, variables and TURNWATCH_SECRET_KEY."

@@ -65,12 +65,12 @@ class ConnectionForm(Judged):
 
     def __init__(self, data: Any, name: str = "", old: Provider | None = None, **more: Any) -> None:
         super().__init__(data, **more)
-        self.name, self.old = name, old
+        self.chosen_name, self.old = name, old
         if old:
             del self.fields["name"], self.fields["protocol"]
             if old.protocol != "bedrock":
                 del self.fields["region"]
-            self.initial |= {"base_url": public_address(old.base_url), "region": old.region}
+            self.initial.update(base_url=public_address(old.base_url), region=old.region)
             if old.api_key_sealed or old.api_key_env:
                 self.fields["key"].help_text = "Leave it empty to keep the one in use."
 
@@ -91,8 +91,8 @@ class ConnectionForm(Judged):
             self.provider = replace(self.provider, region=given["region"])
         is_local = old.protocol == "openai-chat" and given["base_url"]
         usual_name = "local" if is_local else vendors.vendor_of(old).name
-        self.name = self.name or given["name"] or usual_name
-        self.judge(Config(providers={self.name: self.provider}))
+        self.chosen_name = self.chosen_name or given["name"] or usual_name
+        self.judge(Config(providers={self.chosen_name: self.provider}))
         if self.errors:
             return
         if is_moved and (old.headers or any(each.headers for each in old.variants.values())):

@@ -51,8 +51,8 @@ def doctor(request: HttpRequest) -> HttpResponse:
 @for_admins("GET", "POST")
 def new_provider(request: HttpRequest) -> HttpResponse:
     form = forms.ConnectionForm(request.POST or None)
-    if form.is_valid() and _saved(request, form, form.name, form.provider):
-        return redirect("provider", form.name)
+    if form.is_valid() and _saved(request, form, form.chosen_name, form.provider):
+        return redirect("provider", form.chosen_name)
     context = {"form": form, "read_only": editing.why_read_only()}
     return render(request, "setup/new_provider.html", context, status=_status(form))
 

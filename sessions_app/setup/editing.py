@@ -138,7 +138,7 @@ def _without(text: str, section: str, entry: str | int) -> str:
     document: Any = tomlkit.parse(text)
     del document[section][entry]
     before, after = text.splitlines(True), tomlkit.dumps(document).splitlines(True)
-    lines = []
+    lines: list[str] = []
     for _, start, end, new_start, new_end in SequenceMatcher(None, before, after).get_opcodes():
         left = after[new_start:new_end]
         comments = (line for line in before[start:end] if line.lstrip().startswith("#"))

@@ -10,9 +10,11 @@ import time
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
+from typing import cast
 
 from django.conf import settings
 from django.utils import timezone
+from django.utils.functional import SimpleLazyObject
 from msgspec.structs import replace
 
 from sessions_app import price_list
@@ -48,7 +50,8 @@ class State:
     former_secret_variables: set[str] = field(default_factory=set)
 
 
-state = State(settings.SETTINGS_STAMP)
+# Lazy, so that this module can be imported before Django is set up.
+state = cast(State, SimpleLazyObject(lambda: State(settings.SETTINGS_STAMP)))
 _reading = threading.Lock()
 
 
@@ -104,6 +107,6 @@ def _put_in_force(new: Config) -> None:
             state.former_providers.append((name, provider, timezone.now()))
     settings.TURNWATCH = replace(new, runner=replace(new.runner, **fixed))
     if old.prices != new.prices and (fetching := price_list.updater(old.prices)):
-        fetching.stop()
+        fetching.stop()  # type: ignore[no-untyped-call]
         price_list.updater.cache_clear()
     logger.info("The changed settings are in force.")
