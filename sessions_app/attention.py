@@ -139,7 +139,7 @@ _TABLE = (
         rank=1,
         actions=(Action.RELEASE,),
         sentence_once_over="is no longer held up",
-        heading="Waits for a session that did not complete",
+        heading="Held up by another session",
         label="Held up",
         look="stalled",
     ),

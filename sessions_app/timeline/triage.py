@@ -205,8 +205,9 @@ def entries(sessions: QuerySet[Session] | list[Session]) -> list[Entry]:
         else []
         for row in found
     ]
-    named = {pk for line in lines for pk in line} | {row.session.after for row in found}
-    others = Session.objects.filter(pk__in=named - {None}).only("title", "state")
+    named = {pk for line in lines for pk in line}
+    named.update(row.session.after for row in found if row.session.after)
+    others = Session.objects.filter(pk__in=named).only("title", "state")
     known: dict[UUID | None, Session] = {other.pk: other for other in others}
     return [
         Entry(

@@ -1,5 +1,7 @@
 """An evening of queueing and a morning of review, as each role has them."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -86,7 +88,7 @@ def test_the_morning_needs_only_the_keyboard(stack, tabs, role):
     rows = page.locator(".row.ready")
     expect(rows).to_have_count(3)
     expect(page.locator("#tally a").nth(3)).to_have_text("3 done today")
-    assert "Asia/Kat" in page.locator("#tally a").nth(3).get_attribute("title")
+    expect(page.locator("#tally a").nth(3)).to_have_attribute("title", re.compile("Asia/Kat"))
     assert faults(page) == []
 
     for key in "jjka":
