@@ -121,7 +121,7 @@ class _Cloner:
         )
         conversions.adopt(source, clone.folder / ".git")
         _require_contents(source, clone, commit)
-        clone.run("-c", "checkout.workers=0", "checkout", "--quiet", "-B", self.branch, commit)
+        clone.run("checkout", "--quiet", "-B", self.branch, commit)
         self.remarks.append(large_files.fill_in(clone, source.common_dir))
         index = origin.index_of(self.root.pk, len(self.checkouts))
         shutil.copy2(clone.folder / ".git/index", index)
