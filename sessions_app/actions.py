@@ -26,7 +26,7 @@ from sessions_app.lifecycle.stopping import NOTHING_OPEN
 from sessions_app.mirrors import remote
 from sessions_app.mirrors.sources import Ability, abilities_of
 from sessions_app.models import Part, Session, Turn
-from sessions_app.refusals import NothingToDo, Refused
+from sessions_app.refusals import Conflict, NothingToDo, Refused
 from sessions_app.review.deciding import discard, keep, look_at_files, preview_keep, revert
 from sessions_app.review.forks import fork, preview_fork
 from sessions_app.snapshot import one_moment
@@ -76,13 +76,15 @@ def resume(
     model: str | None = None,
     turn_id: UUID | None = None,
     budget_usd: float | None = None,
+    note: str | None = None,
 ) -> Turn:
     """Also restarts a subagent. With `turn_id`, only if that is still the turn to resume.
 
     With the budget spent and no new one given, the turn is made, and fails with that cause.
     """
     shown = {session_id: turn_id}
-    return sets.only(resume_all(shown, actor, model, budget_usd, even_if_spent=budget_usd is None))
+    even_if_spent = budget_usd is None
+    return sets.only(resume_all(shown, actor, model, budget_usd, even_if_spent, note))
 
 
 def resume_all(
@@ -91,11 +93,17 @@ def resume_all(
     model: str | None = None,
     budget_usd: float | None = None,
     even_if_spent: bool = False,
+    note: str | None = None,
 ) -> sets.Results[Turn]:
     watched = _watched_among(shown)
     own = {pk: turn_id for pk, turn_id in shown.items() if pk not in watched}
-    results = lifecycle.resume_all(own, actor, model, budget_usd, even_if_spent)
-    results |= remote.resume_all({each: shown[pk] for pk, each in watched.items()}, actor, model)
+    results = lifecycle.resume_all(own, actor, model, budget_usd, even_if_spent, note)
+    if note is None:
+        theirs = {each: shown[pk] for pk, each in watched.items()}
+        results |= remote.resume_all(theirs, actor, model)
+    else:
+        refusal = Conflict("Another tool's session takes no note. Resume it without one.")
+        results |= dict.fromkeys(watched, refusal)
     return {pk: results[pk] for pk in shown}
 
 

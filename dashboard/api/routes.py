@@ -121,7 +121,7 @@ def preview_resume(request: HttpRequest, session_id: UUID) -> HttpResponse:
     return json_response(preview)
 
 
-@router.post(f"{SESSION}/resume", response=answers(201, TurnView, 403, 404, 409, 422))
+@router.post(f"{SESSION}/resume", response=answers(201, TurnView, 403, 404, 409, 413, 422))
 def resume(
     request: HttpRequest, session_id: UUID, body: schemas.Resumption = _PLAIN_RESUME
 ) -> HttpResponse:

@@ -87,6 +87,9 @@ class Resumption(Body):
     model: OtherModel = None
     turn_id: ShownTurn = None
     budget_usd: Budget = None
+    note: str | None = Field(
+        default=None, description="For the model, with the new turn's first request. Up to 1 MiB."
+    )
 
 
 class DismissalChoices(Body):

@@ -4,8 +4,8 @@ from uuid import UUID
 
 from sessions_app import search
 from sessions_app.lifecycle import queueing, validation
-from sessions_app.lifecycle.change import changing_session
-from sessions_app.models import Note, Turn
+from sessions_app.lifecycle.change import Change, changing_session
+from sessions_app.models import Note, Session, Turn
 from sessions_app.vocabulary import EventType, Trigger
 
 
@@ -38,8 +38,16 @@ def add_note(session_id: UUID, text: str, actor: str) -> Note:
     text = validation.require_text(text, "note")
     with changing_session(session_id, actor) as (change, session):
         validation.require_native(session)
-        validation.require_room(session.notes.filter(attempt=None), "notes")
-        note = Note.objects.create(session=session, text=text, created_by=actor)
-        search.index_notes([note])
-        change.emit(session, EventType.NOTE_ADDED, note_id=str(note.pk))
+        require_room_for_note(session)
+        return leave_note(change, session, text)
+
+
+def require_room_for_note(session: Session) -> None:
+    validation.require_room(session.notes.filter(attempt=None), "notes")
+
+
+def leave_note(change: Change, session: Session, text: str) -> Note:
+    note = Note.objects.create(session=session, text=text, created_by=change.actor)
+    search.index_notes([note])
+    change.emit(session, EventType.NOTE_ADDED, note_id=str(note.pk))
     return note

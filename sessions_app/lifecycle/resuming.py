@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 from uuid import UUID
 
-from sessions_app.lifecycle import queueing, sets, validation
+from sessions_app.lifecycle import queueing, requests, sets, validation
 from sessions_app.lifecycle.change import Change
 from sessions_app.lifecycle.sessions import set_policies
 from sessions_app.lifecycle.totals import spent_usd
@@ -22,13 +22,15 @@ def resume(
     model: str | None = None,
     turn_id: UUID | None = None,
     budget_usd: float | None = None,
+    note: str | None = None,
 ) -> Turn:
     """Also restarts a subagent. With `turn_id`, only if that is still the turn to resume.
 
     With the budget spent and no new one given, the turn is made, and fails with that cause.
     """
     shown = {session_id: turn_id}
-    return sets.only(resume_all(shown, actor, model, budget_usd, even_if_spent=budget_usd is None))
+    even_if_spent = budget_usd is None
+    return sets.only(resume_all(shown, actor, model, budget_usd, even_if_spent, note))
 
 
 def resume_all(
@@ -37,14 +39,21 @@ def resume_all(
     model: str | None = None,
     budget_usd: float | None = None,
     even_if_spent: bool = False,
+    note: str | None = None,
 ) -> sets.Results[Turn]:
     """`shown` has the turn that the person saw for each session, or None for whichever was cut.
 
-    `budget_usd` becomes the budget of each tree that has spent its own.
+    `budget_usd` becomes the budget of each tree that has spent its own. `note` is left for each
+    session that is resumed, and goes with its first request.
     """
     validation.require_budget(budget_usd)
     act = partial(
-        _resume_tree, shown=shown, model=model, budget_usd=budget_usd, even_if_spent=even_if_spent
+        _resume_tree,
+        shown=shown,
+        model=model,
+        budget_usd=budget_usd,
+        even_if_spent=even_if_spent,
+        note=None if note is None else validation.require_text(note, "note"),
     )
     return sets.decide(shown, actor, act)
 
@@ -60,6 +69,7 @@ def _resume_tree(
     model: str | None,
     budget_usd: float | None,
     even_if_spent: bool,
+    note: str | None,
 ) -> sets.Results[Turn]:
     validation.require_native(change.root)
     results: sets.Results[Turn] = {}
@@ -69,6 +79,8 @@ def _resume_tree(
             cut = _require_resumable(session, shown[session.pk])
             if not even_if_spent:
                 _require_room(change.root, budget_usd)
+            if note:
+                requests.require_room_for_note(session)
             validation.switch_model(session, model, None)
         except Refused as refusal:
             results[session.pk] = refusal
@@ -76,6 +88,8 @@ def _resume_tree(
         if budget_usd is not None and budget_is_spent(change.root):
             set_policies(change, change.root, {"budget_usd": budget_usd})
         results[session.pk] = _resume_one(change, session, cut)
+        if note:
+            requests.leave_note(change, session, note)
     return results
 
 

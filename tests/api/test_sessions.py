@@ -90,6 +90,21 @@ def test_resume_is_previewed_and_then_works_once_without_a_body(api, record):
     assert api.post(path).status_code == 409
 
 
+def test_a_note_goes_with_a_resume_or_not_at_all(api, record):
+    session = record.start()
+    path, note = f"/sessions/{session.pk}/resume", {"note": "Skip the docs."}
+    assert api.post(path, note).status_code == 409
+    record.drop(session, text("Half"))
+    assert api.post(path, {"note": " "}).status_code == 422
+    assert [api.post(path, note).status_code for _ in range(2)] == [201, 409]
+
+    record.reply(session, text("Skipped."))
+
+    [left] = session.notes.all()
+    assert (left.text, left.created_by) == ("Skip the docs.", "the-operator")
+    assert left.attempt.turn.trigger == "resume"
+
+
 def test_cancel_answers_with_the_whole_tree_settled(api, record):
     session = record.start()
     record.reply(session, task("Survey"))
