@@ -10,7 +10,7 @@ from sessions_app import timeline
 from sessions_app.models import Session
 from sessions_app.refusals import NotFound
 from sessions_app.snapshot import one_moment
-from sessions_app.timeline import SessionView
+from sessions_app.timeline import file_totals
 
 
 def find_session(session_id: UUID) -> Session:
@@ -24,7 +24,10 @@ def find_session(session_id: UUID) -> Session:
 def detail(
     session_id: UUID, status: int = 200, limit: int | None = None, before: int | None = None
 ) -> HttpResponse:
-    session = find_session(session_id)
+    return json_response(detail_of(find_session(session_id), limit, before), status)
+
+
+def detail_of(session: Session, limit: int | None, before: int | None) -> schemas.SessionDetail:
+    [view] = file_totals.views_of([session])
     stretch = timeline.read(session, limit=limit, before=before)
-    detail = schemas.SessionDetail(**vars(SessionView.of(session)), **vars(stretch))
-    return json_response(detail, status)
+    return schemas.SessionDetail(**vars(view), **vars(stretch))

@@ -12,7 +12,7 @@ from sessions_app.models import Session
 from sessions_app.models.session import STATUSES, SessionQuerySet
 from sessions_app.refusals import Invalid
 from sessions_app.text import storable
-from sessions_app.timeline import SessionView
+from sessions_app.timeline import file_totals
 from sessions_app.vocabulary import Review, Source
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -60,7 +60,7 @@ def page(filters: Filters) -> SessionPage:
     rows = list(sessions.order_by("-created_at", "-id")[: filters.limit + 1])
     shown = rows[: filters.limit]
     following = _cursor_after(shown[-1]) if len(rows) > len(shown) else None
-    return SessionPage([SessionView.of(row) for row in shown], following)
+    return SessionPage(file_totals.views_of(shown), following)
 
 
 def with_status(sessions: SessionQuerySet, status: str) -> SessionQuerySet:

@@ -23,7 +23,7 @@ router = Router()
 
 SESSION = "/sessions/{uuid:session_id}"
 # These may store a snapshot before they read, which `one_moment` would refuse.
-LOOK_BEFORE_READING = {"read_changes", "read_patch", "preview_keep"}
+LOOK_BEFORE_READING = {"get_session", "read_changes", "read_patch", "preview_keep"}
 
 
 class Decision(schemas.Body):

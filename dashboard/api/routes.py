@@ -10,11 +10,12 @@ from ninja.params import functions as param
 
 from dashboard.access.once import once
 from dashboard.access.roles import Role, actor_of, require
-from dashboard.api import auth, listing, output, review, schemas, sets, stream, waiting
-from dashboard.api.details import detail
+from dashboard.api import auth, listing, output, progress, review, schemas, sets, stream, waiting
+from dashboard.api.details import detail, detail_of
 from dashboard.api.details import find_session as find_session
 from dashboard.api.responses import json_response
 from dashboard.api.schemas import answers as answers
+from dashboard.looking import one_moment_of
 from sessions_app import actions, archive, timeline
 from sessions_app.lifecycle.dismissing import DismissPreview, dismiss_preview
 from sessions_app.lifecycle.sets import only
@@ -26,6 +27,7 @@ from sessions_app.timeline.views import part_view
 
 router = Router()
 router.add_router("", output.router)
+router.add_router("", progress.router)
 router.add_router("", review.router)
 router.add_router("", sets.router)
 router.add_router("", waiting.router)
@@ -79,7 +81,8 @@ def get_session(
     ),
 ) -> HttpResponse:
     """Read a session with its turns, attempts and parts."""
-    return detail(session_id, limit=limit, before=before)
+    with one_moment_of(lambda: find_session(session_id)) as session:
+        return json_response(detail_of(session, limit, before))
 
 
 @router.patch(SESSION, response=answers(200, schemas.SessionDetail, 403, 404, 409, 422))

@@ -227,6 +227,12 @@ class PromptForm(Form):
 
 
 class ResumeForm(Form):
+    note = Text(
+        label="Note to the model",
+        required=False,
+        help_text="It is read before the next step.",
+        widget=forms.Textarea({"rows": 2}),
+    )
     model = _model(required=False, help_text="Leave it empty to keep the model.")
     budget_usd = _field_for(options.OPTIONS["budget_usd"])
     budget_usd.help_text = "The budget is spent. Raise it, or the turn would stop again at once."

@@ -14,7 +14,15 @@ from sessions_app.models.snapshots import Snapshots
 from sessions_app.refusals import Invalid
 from sessions_app.review import origin
 from sessions_app.values import Failure
-from sessions_app.vocabulary import ErrorKind, EventType, Isolation, OnInterrupt, Trigger, TurnState
+from sessions_app.vocabulary import (
+    ErrorKind,
+    EventType,
+    Isolation,
+    OnInterrupt,
+    Review,
+    Trigger,
+    TurnState,
+)
 
 _NEVER_BEGAN = Failure(
     ErrorKind.CANCELLED, sentence="This had not begun when the session was exported."
@@ -108,6 +116,8 @@ def _find_workspace(change: Change, session: Session, has_clone: bool) -> None:
             return
         # The folder that it gets instead is its own too, but there is nothing to keep from it.
         session.isolation = str(Isolation.NONE)
+        if session.review == Review.OPEN:
+            session.review = ""
     elif session.workspace == str(scratch) or _is_usable(session.workspace):
         return
     text = (

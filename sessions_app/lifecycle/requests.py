@@ -3,7 +3,7 @@
 from uuid import UUID
 
 from sessions_app import search
-from sessions_app.lifecycle import queueing, validation
+from sessions_app.lifecycle import queueing, review_gate, validation
 from sessions_app.lifecycle.change import Change, changing_session
 from sessions_app.models import Note, Session, Turn
 from sessions_app.vocabulary import EventType, Trigger
@@ -38,6 +38,7 @@ def add_note(session_id: UUID, text: str, actor: str) -> Note:
     text = validation.require_text(text, "note")
     with changing_session(session_id, actor) as (change, session):
         validation.require_native(session)
+        review_gate.require_workspace(change.root)
         require_room_for_note(session)
         return leave_note(change, session, text)
 

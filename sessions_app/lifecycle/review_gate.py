@@ -10,7 +10,7 @@ from sessions_app.lifecycle.change import Change, changing
 from sessions_app.models import Session, Turn
 from sessions_app.refusals import Conflict
 from sessions_app.text import storable
-from sessions_app.vocabulary import EventType, Review
+from sessions_app.vocabulary import EventType, Isolation, Review
 
 CHANGED = "The session has changed since you looked at it. Look again."
 
@@ -38,9 +38,11 @@ def admit_turn(change: Change) -> None:
 
 def reopen(change: Change) -> None:
     """The files may change again, so work that was kept is up for review once more."""
-    if change.root.review == Review.KEPT:
-        change.root.review = Review.OPEN
-        change.emit(change.root, EventType.SESSION_UPDATED, review=Review.OPEN)
+    root = change.root
+    if root.review == Review.KEPT:
+        # An import that came without its clone has nothing more to keep.
+        root.review = Review.OPEN if root.isolation == Isolation.BRANCH else ""
+        change.emit(root, EventType.SESSION_UPDATED, review=root.review or None)
 
 
 def turns_if_at_rest(root: Session) -> int:

@@ -12,7 +12,15 @@ from sessions_app.timeline.activity import Activity, Look, Row
 from sessions_app.timeline.reading import failed_calls
 from sessions_app.timeline.tree import Tree
 from sessions_app.timeline.wording import after_colon, counted
-from sessions_app.vocabulary import Attention, Finish, OnSubagentDrop, Review, TurnState, WaitingFor
+from sessions_app.vocabulary import (
+    Attention,
+    Finish,
+    Isolation,
+    OnSubagentDrop,
+    Review,
+    TurnState,
+    WaitingFor,
+)
 
 _REMARKS: dict[str, str] = {
     Finish.LENGTH: "the reply was cut short at the token limit",
@@ -83,9 +91,12 @@ def _add_standings(banner: Banner, root: Session, tree: Tree) -> None:
         is_good = first.look in (Look.CHECKED, Look.KEPT, Look.DISCARDED)
         words = first.words if is_good else f"Completed, but {_BUTS[first.look]}"
         banner.activity = Activity(first.look, f"{words}.")
+    if earlier := standing.of_earlier_keep(root):
+        banner.standings.append(earlier)
     can_merge = root.review == Review.KEPT and not root.merged_into
     is_still = not any(row.is_open for row in tree.rows)
-    banner.can_review = is_still and (root.review == Review.OPEN or can_merge)
+    has_clone = root.isolation == Isolation.BRANCH
+    banner.can_review = is_still and has_clone and (root.review == Review.OPEN or can_merge)
 
 
 def _while_open(session: Session, tree: Tree, banner: Banner) -> Activity:

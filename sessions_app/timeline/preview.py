@@ -21,6 +21,8 @@ class CutCall:
     call: str
     # Such as "changed 2 files: a.py, b.py". Empty where that is unknown.
     changed: str
+    # Turnwatch's own steps do. The model's calls never do.
+    runs_again: bool = False
 
 
 @dataclass
@@ -58,7 +60,8 @@ def resume_preview(session: Session, together: Collection[UUID] = ()) -> ResumeP
     asked_for = session.parts.filter(attempt__purpose=Purpose.REPLY)
     ran = asked_for.filter(state__in=[ToolState.COMPLETED, ToolState.FAILED]).count()
     attempts = session.attempts.filter(turn__in=_unanswered_chain(turn))
-    in_doubt = Part.objects.filter(attempt__in=attempts, state=ToolState.INTERRUPTED)
+    cut = Part.objects.filter(attempt__in=attempts, state=ToolState.INTERRUPTED)
+    in_doubt = cut.select_related("attempt")
     at_work = session.children.filter(Q(state__in=OPEN_TURN) | Q(pk__in=list(together)))
     return ResumePreview(
         turn_id=turn.pk,
@@ -70,7 +73,10 @@ def resume_preview(session: Session, together: Collection[UUID] = ()) -> ResumeP
         held_prompts=queue_of(session).count(),
         budget_spent=budget_is_spent(session.root),
         awaited_subagents=0 if session.is_mirror else at_work.count(),
-        cut_calls=[CutCall(describe_call(call), _changed_by_call(call)) for call in in_doubt],
+        cut_calls=[
+            CutCall(describe_call(call), _changed_by_call(call), call.attempt.is_own)
+            for call in in_doubt
+        ],
         changed="" if session.is_mirror else _changed_so_far(session),
     )
 

@@ -7,6 +7,7 @@ from uuid import UUID
 from django.conf import settings
 
 from sessions_app.models import Attempt, Part, Session, Turn
+from sessions_app.timeline import file_totals
 from sessions_app.timeline.views import ErrorView
 from sessions_app.timeline.wording import counted
 from sessions_app.vocabulary import AttemptState, CheckState, PartType, Purpose, TurnState
@@ -42,6 +43,7 @@ class SessionEnd:
 
     @classmethod
     def of(cls, root: Session, turn: Turn) -> Self:
+        is_counted = not file_totals.in_doubt([root])
         return cls(
             session_id=root.pk,
             title=root.title,
@@ -55,9 +57,9 @@ class SessionEnd:
             check=root.check_command or None,
             check_state=root.check_state or None,
             review=root.review or None,
-            files_changed=root.files_changed,
-            lines_added=root.lines_added,
-            lines_removed=root.lines_removed,
+            files_changed=root.files_changed if is_counted else None,
+            lines_added=root.lines_added if is_counted else None,
+            lines_removed=root.lines_removed if is_counted else None,
             cost_usd=root.cost_usd,
             cost_is_lower_bound=root.cost_usd is not None and root.unpriced_attempts > 0,
         )

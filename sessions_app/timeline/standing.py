@@ -34,7 +34,16 @@ def of_review(root: Session) -> Activity | None:
         return None
     by = f" by {root.reviewed_by}" if root.reviewed_by else ""
     if root.review == Review.DISCARDED:
-        return Activity(Look.DISCARDED, f"Discarded{by}")
+        what = "Later work discarded" if root.kept_branch else "Discarded"
+        return Activity(Look.DISCARDED, f"{what}{by}")
     if root.merged_into:
         return Activity(Look.KEPT, f"Kept and merged into {root.merged_into}{by}")
     return Activity(Look.KEPT, f"Kept as {root.kept_branch}{by}")
+
+
+def of_earlier_keep(root: Session) -> Activity | None:
+    """For a session that went on after Keep. Neither its review nor a Discard takes that back."""
+    if root.review == Review.KEPT or not root.kept_branch:
+        return None
+    where = f"merged into {root.merged_into}" if root.merged_into else f"kept as {root.kept_branch}"
+    return Activity(Look.KEPT, f"Earlier work was {where}")

@@ -95,6 +95,17 @@ def test_an_imported_clone_that_is_not_here_is_no_longer_called_isolated(
     session = elsewhere(isolated(record, source), settings)
     assert (session.isolation, Path(session.workspace).is_dir()) == ("none", True)
     assert "none of the earlier files" in session.notes.get().text
+    assert session.review == "", "It would wait for a Keep that can never be done"
+
+
+@pytest.mark.slow
+def test_kept_work_that_goes_on_without_its_clone_does_not_await_review(record, source, settings):
+    session = isolated(record, source)
+    Path(session.workspace, "a.txt").write_text("new")
+    actions.keep(session.pk, "pat")
+    assert elsewhere(session, settings).review == "kept"
+    actions.submit_prompt(session.pk, "More.", "pat")
+    assert record.fresh(session).review == ""
 
 
 def test_prune_frees_clones_and_snapshots_but_not_what_awaits_review(desk, record, source, capsys):

@@ -53,6 +53,7 @@ def resume(request: HttpRequest) -> HttpResponse:
         ].label = "Budget in US dollars, for each tree that has spent its own"
     if any(each.session.is_mirror for each in candidates):
         del form.fields["model"]  # Its own server chooses that.
+        del form.fields["note"]
     if form.is_valid():
         return _resume_all(request, named, candidates, form)
     if len(candidates) > 1:
@@ -119,7 +120,8 @@ def _resume_all(
 ) -> HttpResponse:
     shown = {each.session.pk: each.preview.turn_id for each in candidates}
     model, budget = form.cleaned_data.get("model") or None, form.cleaned_data.get("budget_usd")
-    results = actions.resume_all(shown, actor_of(request), model, budget)
+    note = form.cleaned_data.get("note") or None
+    results = actions.resume_all(shown, actor_of(request), model, budget, note=note)
     results |= {pk: Conflict(NOTHING_TO_RESUME) for pk in named if pk not in shown}
     resumed, remark = _sorted_out(results)
     if len(named) == 1:

@@ -13,12 +13,13 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
 from dashboard.access.roles import role_of
+from dashboard.looking import one_moment_of
 from dashboard.pages import diffs, markup
 from dashboard.pages.cards import SUBJECT_CHARACTERS, proposed_change
 from dashboard.pages.fragments import assemble, joined
 from dashboard.pages.session_page import ATTEMPTS_PER_PAGE, SessionPage
 from sessions_app import catalog, outputs, timeline
-from sessions_app.models import Attempt, Note, Part, Turn
+from sessions_app.models import Attempt, Note, Part, Session, Turn
 from sessions_app.snapshot import one_moment
 from sessions_app.text import clip
 from sessions_app.timeline import ToolView
@@ -34,8 +35,8 @@ MAX_POSITION = 2**31 - 1
 @never_cache
 def session(request: HttpRequest, pk: UUID) -> HttpResponse:
     """A link to an old card brings everything from there on, or else the stretch that it begins."""
-    with one_moment():
-        page = _page(request, pk)
+    with one_moment_of(lambda: _find(pk)) as found:
+        page = _page_of(request, found)
         linked = _attempts_from(page, _position(request, "from")) if "from" in request.GET else []
         is_far = len(linked) > MAX_ATTEMPTS_FROM_A_LINK
         limit = ATTEMPTS_PER_PAGE if is_far else max(ATTEMPTS_PER_PAGE, len(linked))
@@ -92,7 +93,7 @@ def later(request: HttpRequest, pk: UUID) -> HttpResponse:
 @never_cache
 def failures(request: HttpRequest, pk: UUID) -> HttpResponse:
     """A link to each failed call, oldest first."""
-    found = get_object_or_404(timeline.sessions_for_reading(), pk=pk)
+    found = _find(pk)
     failed = failed_calls(found).annotate(position=F("attempt__position"))
     calls = [
         {
@@ -162,8 +163,15 @@ def _numbered(call: Part) -> HttpResponse:
     return HttpResponse(diffs.as_html(diff, takes_comments=False))
 
 
+def _find(pk: UUID) -> Session:
+    return get_object_or_404(timeline.sessions_for_reading(), pk=pk)
+
+
 def _page(request: HttpRequest, pk: UUID) -> SessionPage:
-    found = get_object_or_404(timeline.sessions_for_reading(), pk=pk)
+    return _page_of(request, _find(pk))
+
+
+def _page_of(request: HttpRequest, found: Session) -> SessionPage:
     return SessionPage(found, role_of(request.user), formats_later=True)
 
 
