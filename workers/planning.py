@@ -111,7 +111,7 @@ def _target(turn: Turn, has_fallback: bool) -> tuple[Target, Failure | None]:
     """The settings may have lost the provider or the variant since the turn was queued."""
     name, _, model = turn.model.partition("/")
     try:
-        provider = catalog.require_provider(turn.model, turn.variant)
+        provider = catalog.provider_of_turn(turn.model, turn.variant, turn.created_at)
     except Invalid as refusal:
         if not has_fallback:
             raise
