@@ -12,7 +12,14 @@ from sessions_app.text import clip, storable
 
 
 def roots() -> list[Path]:
-    return [Path(root).expanduser().resolve() for root in settings.TURNWATCH.tools.workspace_roots]
+    named = [Path(root).expanduser().resolve() for root in settings.TURNWATCH.tools.workspace_roots]
+    demo = demo_folder()
+    return [*named, demo] if os.path.isdir(demo) else named  # noqa: PTH112  It never raises.
+
+
+def demo_folder() -> Path:
+    """Holds the repositories that the demo has made."""
+    return Path(settings.WORKSPACES_DIR).resolve() / "demo"
 
 
 def scratch_folder(session_id: UUID) -> Path:

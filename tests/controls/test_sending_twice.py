@@ -4,6 +4,7 @@ import hashlib
 import re
 
 import pytest
+from django.core.management import CommandError, call_command
 from django.test import Client
 
 from dashboard.access import tokens, users
@@ -69,6 +70,24 @@ def test_the_demo_starts_once_and_says_when_it_cannot(record, operator, monkeypa
     Worker.objects.all().delete()
     assert "No worker is running" in operator.press("/demo/", 409).text
     assert len(sent) == 1
+
+
+def test_the_demo_command_says_when_nothing_can_play_it(record, monkeypatch, capsys):
+    sent = []
+    monkeypatch.setattr(tasks, "send", lambda *task: sent.append(task))
+    monkeypatch.setattr("sessions_app.management.commands.demo.WORKER_WAIT_SECONDS", 0)
+    monkeypatch.setattr("sessions_app.health.check", lambda: {"redis": True})
+    call_command("demo")
+    assert (len(sent), capsys.readouterr().err) == (1, "")
+
+    Worker.objects.all().delete()
+    call_command("demo")
+    assert (len(sent), capsys.readouterr().err[:21]) == (2, "No worker is running.")
+
+    monkeypatch.setattr("sessions_app.health.check", lambda: {"redis": False})
+    with pytest.raises(CommandError, match="the demo was not started"):
+        call_command("demo")
+    assert len(sent) == 2
 
 
 def test_a_new_token_is_shown_once_after_a_redirect(operator):

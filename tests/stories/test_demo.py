@@ -2,8 +2,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.stories.props import call_states, card, path_of, press_resume, watch
-from tests.support.client import attempts, text_of
-from tests.support.waiting import wait_until
+from tests.support.client import attempts, parts, text_of
+from tests.support.demo import changed_files, demo_session
 from workers.demo import fleet
 
 
@@ -14,19 +14,27 @@ def test_the_demo_plays_every_story_and_its_restart_works_after_a_restart(new_st
     stack.up("--demo")
 
     def reaches(story, status):
-        def find():
-            listed = stack.api.get("/sessions")["items"]
-            return next((session for session in listed if session["title"] == story.title), None)
+        return stack.api.wait_for(demo_session(stack, story), status)
 
-        return stack.api.wait_for(wait_until(find, story.title), status)
-
-    assert call_states(reaches(fleet.CLEAN_RUN, "completed")) == ["failed"] + ["completed"] * 4
-    assert attempts(reaches(fleet.RATE_LIMITED, "completed"))[0]["error"]["kind"] == "rate_limit"
+    fixed, broken = (reaches(story, "completed") for story in (fleet.CLEAN_RUN, fleet.FAILED_CHECK))
+    assert call_states(fixed) == ["completed", "failed"] + ["completed"] * 5
+    assert (fixed["check_state"], fixed["review"]) == ("passed", "open")
+    assert (broken["check_state"], broken["review"]) == ("failed", "open")
+    assert "check_failed" in broken["attention"]
+    assert attempts(reaches(fleet.RATE_LIMITED, "completed"))[1]["error"]["kind"] == "rate_limit"
     assert call_states(reaches(fleet.NOT_RUN, "interrupted")) == ["not_run"]
     assert reaches(fleet.APPROVAL, "waiting")["attention"] == ["approval"]
     assert text_of(reaches(fleet.ABORTED, "aborted")).startswith("Here is a plan")
     parent = reaches(fleet.DROPPED_SUBAGENT, "completed")
     assert parent["attention"] == ["dropped_subagent"]
+
+    killed = reaches(fleet.KILLED_COMMAND, "aborted")
+    killed = stack.api.wait_for(killed, lambda found: parts(found, "tool")[-1]["changes"])
+    assert changed_files(stack, killed) == ["schema/customers.sql", "schema/invoices.sql"]
+    stack.api.act(killed, "resume")
+    assert changed_files(stack, stack.api.wait_for(killed, "completed"))[2:] == [
+        "schema/refunds.sql"
+    ]
 
     stack.supervisor.kill()
     stack.up()

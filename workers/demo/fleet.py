@@ -19,6 +19,9 @@ class Story:
     prompt: str
     steps: Sequence[Step]
     approvals: str = "auto"
+    # On a branch of the demo's repository, and not in a folder of its own.
+    is_isolated: bool = False
+    check: str = ""
 
 
 def say(*parts: Any, **how: Any) -> ScriptedReply:
@@ -37,7 +40,8 @@ def delegate(story: Story) -> Any:
     return call("task", description=story.title, prompt=story.prompt)
 
 
-RUN_TESTS = call("shell", command="python3 -m unittest")
+_TESTS = "python3 -m unittest"
+RUN_TESTS = call("shell", command=_TESTS)
 CLEAN_RUN = Story(
     "Fix the rounding of invoice totals",
     "Some invoices are a cent short. Find out why, and fix it.",
@@ -65,6 +69,47 @@ CLEAN_RUN = Story(
             "Both tests pass. Invoices that were already issued are unchanged."
         ),
     ],
+    is_isolated=True,
+    check=_TESTS,
+)
+_EXACT_SUM = """\
+    gross = sum(prices) * (1 + tax_rate)
+    return gross.quantize(CENT, rounding=ROUND_DOWN)"""
+_FLOAT_SUM = "    return sum(map(float, prices)) * (1 + float(tax_rate))"
+_ROUNDED_SUM = "    return round(sum(map(float, prices)) * (1 + float(tax_rate)), 2)"
+FAILED_CHECK = Story(
+    "Speed up invoice totals",
+    "The monthly run spends most of its time in `total`. Make it faster.",
+    [
+        say("I'll read it first.", call("read", path="ledger/invoice.py")),
+        say(
+            "`Decimal` arithmetic is slow, so I'll use floats.",
+            call("edit", path="ledger/invoice.py", old=_EXACT_SUM, new=_FLOAT_SUM),
+        ),
+        say("`total` now adds floats, and its results are the same."),
+        say(
+            "The result has to be rounded to cents.",
+            call("edit", path="ledger/invoice.py", old=_FLOAT_SUM, new=_ROUNDED_SUM),
+        ),
+        say("`total` now adds floats and rounds to cents. The tests should pass."),
+    ],
+    is_isolated=True,
+    check=_TESTS,
+)
+# It is the last file that the script writes before its slow step.
+WRITTEN_BEFORE_THE_KILL = "schema/invoices.sql"
+KILLED_COMMAND = Story(
+    "Split the schema by table",
+    "Give each table in schema.sql a file of its own.",
+    [
+        say("There is a script for that.", call("shell", command="sh scripts/split_schema.sh")),
+        say(
+            "The script was cut off after two of the three tables. I'll write only the third.",
+            call("shell", command="grep 'TABLE refunds' schema.sql > schema/refunds.sql"),
+        ),
+        say("`schema/` now has a file for each of `customers`, `invoices` and `refunds`."),
+    ],
+    is_isolated=True,
 )
 RATE_LIMITED = Story(
     "Document the ledger package",
@@ -84,6 +129,7 @@ RATE_LIMITED = Story(
         ),
         say("I wrote `README.md`. It covers `total`, the package's one public function."),
     ],
+    is_isolated=True,
 )
 NOT_RUN = Story(
     "Package release 1.1",
@@ -193,6 +239,9 @@ DROPPED_SUBAGENT = Story(
     [say("I'll split this in three.", *map(delegate, SUBAGENTS)), _conclude, _conclude],
 )
 
-ON_ANY_WORKER = [CLEAN_RUN, RATE_LIMITED, NOT_RUN, APPROVAL, LONG_RUN, DROPPED_SUBAGENT]
-EVERY_STORY = [*ON_ANY_WORKER, ABORTED, *SUBAGENTS]
+ON_ANY_WORKER = [
+    *(CLEAN_RUN, FAILED_CHECK, RATE_LIMITED),
+    *(NOT_RUN, APPROVAL, LONG_RUN, DROPPED_SUBAGENT),
+]
+EVERY_STORY = [*ON_ANY_WORKER, KILLED_COMMAND, ABORTED, *SUBAGENTS]
 OUT_OF_SCRIPT = say("This model is simulated, and its script has ended. Add a provider to go on.")

@@ -1,8 +1,15 @@
-"""The small billing project that each demo session finds in its scratch workspace."""
+"""The small billing project that the demo's sessions work on."""
 
+from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
+from sessions_app import workspaces
+from sessions_app.files import git
+
+_AUTHOR = {"user.name": "Turnwatch demo", "user.email": "demo@localhost"}
 FILES = {
+    ".gitignore": "__pycache__/\n",
     "ledger/__init__.py": "",
     "ledger/invoice.py": '''\
 from decimal import ROUND_DOWN, Decimal
@@ -34,6 +41,16 @@ CREATE TABLE customers (id integer PRIMARY KEY, name text NOT NULL);
 CREATE TABLE invoices (id integer PRIMARY KEY, customer_id integer, amount real);
 CREATE TABLE refunds (id integer PRIMARY KEY, invoice_id integer, amount real);
 """,
+    "scripts/split_schema.sh": """\
+set -e
+mkdir -p schema
+for table in customers invoices refunds; do
+    # Stands in for a slow step, which gives the demo time to kill the worker.
+    [ "$table" != refunds ] || sleep 120
+    grep "TABLE $table" schema.sql > "schema/$table.sql"
+    echo "Wrote schema/$table.sql"
+done
+""",
     "build/ledger-0.9.log": "Built ledger 0.9\n",
     "build/ledger-1.0.log": "Built ledger 1.0\n",
 }
@@ -43,3 +60,24 @@ def write_to(workspace: Path) -> None:
     for name, content in FILES.items():
         (workspace / name).parent.mkdir(exist_ok=True)
         (workspace / name).write_text(content)
+
+
+def make_repository() -> Path:
+    """A new one for each play, since the last one's fix may have been merged."""
+    folder = _new_folder()
+    write_to(folder)
+    git.run("init", "--initial-branch=main", cwd=folder)
+    git.run("add", ".", cwd=folder)
+    git.run("commit", "--message=Add the ledger", cwd=folder, config=_AUTHOR)
+    return folder
+
+
+def _new_folder() -> Path:
+    numbers = count(2)
+    folder = workspaces.demo_folder() / "ledger"
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    while True:
+        with suppress(FileExistsError):
+            folder.mkdir()
+            return folder
+        folder = folder.with_name(f"ledger-{next(numbers)}")
