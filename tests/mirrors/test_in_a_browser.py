@@ -40,7 +40,8 @@ def test_of_a_home_only_transcripts_are_sent_and_progress_is_shown(stack, tabs, 
             sent.push(...(options.body.getAll?.("folder") ?? []).map((file) => file.name));
             return send(url, options);
           };
-          new MutationObserver(() => shown.push(bar.textContent)).observe(bar.lastChild, { childList: true });
+          const watcher = new MutationObserver(() => shown.push(bar.textContent));
+          watcher.observe(bar.lastChild, { childList: true });
         }"""
     )
     page.get_by_label("Or a folder").set_input_files(home)
