@@ -40,6 +40,7 @@ _ROUTES: dict[str, Protocol] = {
     _VERTEX + "/anthropic/models/{model}:streamRawPredict": "anthropic",
     _VERTEX + "/google/models/{model}:streamGenerateContent": "gemini",
 }
+LISTED_MODELS = ("simulated", "simulated-large", "simulated-small")
 _REQUEST_LIMIT = 64 << 20
 _BAD_KEY = HttpError(401, cause="key")
 # An unpaced stream lets the others have the loop this often.
@@ -57,11 +58,24 @@ class Server:
             for path, protocol in _ROUTES.items():
                 app.router.add_post(prefix + path, partial(self._post, protocol))
             app.router.add_get(prefix + "/v1/responses", self._socket)
+            app.router.add_get(prefix + "/{version:v1|v1beta}/models", self._models)
         app.router.add_get("/", self._about)
         return app
 
     async def _about(self, request: web.Request) -> web.Response:
         return web.Response(text="Turnwatch's lab: a simulated model provider.\n", headers=LABEL)
+
+    async def _models(self, request: web.Request) -> web.Response:
+        protocol: Protocol = (
+            "anthropic" if "anthropic-version" in request.headers else "openai-chat"
+        )
+        page: dict[str, Any] = {"data": [{"id": name} for name in LISTED_MODELS]}
+        if request.match_info["version"] == "v1beta":
+            protocol = "gemini"
+            page = {"models": [{"name": f"models/{name}"} for name in LISTED_MODELS]}
+        if not admitted(self._see(protocol, request)):
+            raise web.HTTPUnauthorized(headers=LABEL)
+        return web.json_response(page, headers=LABEL)
 
     def _see(self, protocol: Protocol, request: web.Request) -> Seen:
         account = request.match_info.get("account", "")
