@@ -12,6 +12,7 @@ from django.utils import timezone
 from sessions_app import audit, lifecycle
 from sessions_app.models import Attempt, Chunk, Delivery, Event, Part, Session, Turn, Worker
 from sessions_app.models.snapshots import Snapshots
+from tests.support import laws
 from tests.support.record import call, cut_call, task, text
 
 LONG_AGO = timezone.now() - timedelta(days=1)
@@ -190,7 +191,7 @@ def test_every_check_catches_its_planted_breach(world):
     for sentence, (law, plant) in BREACHES.items():
         with transaction.atomic():
             plant(world)
-            assert (law, sentence) in {(breach.law, breach.sentence) for breach in audit.breaches()}
+            assert (law, sentence) in {(breach.law, breach.sentence) for breach in laws.breaches()}
             transaction.set_rollback(True)
 
 

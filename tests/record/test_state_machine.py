@@ -8,11 +8,12 @@ from hypothesis import HealthCheck, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
-from sessions_app import actions, audit, lifecycle, timeline
+from sessions_app import actions, lifecycle, timeline
 from sessions_app.models import Part, Session, Turn
 from sessions_app.refusals import Conflict
 from sessions_app.values import ToolResult
 from sessions_app.vocabulary import Ending, NotRun
+from tests.support import laws
 from tests.support.record import (
     DROPPED,
     OTHER_MODEL,
@@ -123,11 +124,11 @@ class Lifecycle(RuleBasedStateMachine):
 
     def teardown(self):
         try:
-            assert audit.breaches() == []
+            assert laws.breaches() == []
             if root := getattr(self, "root", None):
                 self.record.stop(root)
             assert not Turn.objects.filter(ended_at=None).exists()
-            assert audit.breaches() == []
+            assert laws.breaches() == []
             for session in Session.objects.all():
                 assert len(timeline.read(session).turns) == session.turns.count()
         finally:

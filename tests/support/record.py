@@ -17,12 +17,13 @@ from django.conf import settings as django_settings
 from django.utils import timezone
 from msgspec.structs import replace
 
-from sessions_app import audit, catalog, lifecycle
+from sessions_app import catalog, lifecycle
 from sessions_app.config.schema import Price, Provider
 from sessions_app.ids import new_id
 from sessions_app.models import Attempt, Session, Turn, Worker
 from sessions_app.values import Exchange, Failure, PartDraft, ToolResult, Usage
 from sessions_app.vocabulary import Ending, ErrorKind, NotRun, PartType
+from tests.support import laws
 from workers import gate, planning
 from workers.providers.reply import Reply
 
@@ -191,4 +192,4 @@ def record(db, configure):
     )
     configure(providers={"test": provider})
     yield Record()
-    assert [str(breach) for breach in audit.breaches()] == []
+    assert [str(breach) for breach in laws.breaches()] == []
