@@ -66,6 +66,7 @@ def test_a_stream_is_framed_for_browsers_and_proxies(stack):
     assert headers == ["text/event-stream", "no"]
 
 
+@pytest.mark.slow
 def test_a_stream_ends_when_its_token_is_revoked(stack):
     token = stack.cli("token", "viewer").stdout.strip()
     session = stack.api.start(None)

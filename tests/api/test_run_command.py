@@ -55,6 +55,7 @@ def test_control_characters_and_direction_marks_are_spelled_out():
     assert harmless("a\x1b[2J\x07\x9b\r\u202e\tb\né") == "a\\x1b[2J\\x07\\x9b\\r\\u202e\tb\né"
 
 
+@pytest.mark.slow
 def test_without_a_model_it_says_how_to_get_one(db):
     with pytest.raises(CommandError, match="No model is set up"):
         call_command("run", "Hello")
@@ -104,6 +105,7 @@ def test_a_terminal_is_asked_for_approvals_and_ctrl_c_stops_the_session(stack):
     assert ("Not that." in two["told"], stopped["status"]) == (True, "cancelled")
 
 
+@pytest.mark.slow
 def test_it_says_so_when_no_worker_is_alive(new_stack):
     idle = new_stack()
     with closing(Terminal(idle, "Hello")) as terminal:

@@ -40,6 +40,7 @@ def middle_of(control):
     return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("first_answer", ["this tab", "another tab"])
 def test_a_row_that_slides_under_the_pointer_takes_no_click(stack, tabs, first_answer):
     first, second = (
@@ -95,6 +96,7 @@ def test_a_second_key_press_does_not_approve_the_next_call(stack, tabs, key):
     assert len(posts) == 2
 
 
+@pytest.mark.slow
 def test_a_second_click_on_dismiss_all_spares_the_next_group_and_undo_works(stack, tabs):
     groups = {"bedrock": [], "anthropic": []}
     for provider, members in groups.items():
@@ -138,6 +140,7 @@ def test_a_double_click_on_start_session_starts_one(stack, tabs):
     assert len(stack.api.get("/sessions", q="ct-twice")["items"]) == 1
 
 
+@pytest.mark.slow
 def test_a_prompt_whose_answer_was_lost_can_be_sent_again(stack, tabs):
     stack.lab.script("ct-lost", reply(gate("ct-lost"), "Done."))
     session = stack.api.start("ct-lost")
@@ -160,6 +163,7 @@ def test_a_prompt_whose_answer_was_lost_can_be_sent_again(stack, tabs):
     stack.api.wait_for(session, "cancelled")
 
 
+@pytest.mark.slow
 def test_a_budget_that_is_no_number_is_refused_and_the_limit_stays(stack, tabs):
     session = stack.api.post("/sessions", model=MODEL, budget_usd=3)
     page = watch(tabs, stack, session)

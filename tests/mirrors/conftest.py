@@ -4,20 +4,20 @@ from contextlib import ExitStack, closing
 import pytest
 from msgspec.structs import replace
 
-from sessions_app import audit
 from sessions_app.config.schema import Watch
 from sessions_app.mirrors import servers
 from sessions_app.mirrors.opencode import follower
 from sessions_app.mirrors.watching import watcher
 from tests.mirrors.fake_server import PASSWORD, FakeServer
 from tests.mirrors.made import V1, V2
+from tests.support import laws
 from tests.support.waiting import wait_until
 
 
 @pytest.fixture
 def audited(db):
     yield
-    assert [str(breach) for breach in audit.breaches()] == []
+    assert [str(breach) for breach in laws.breaches()] == []
 
 
 @pytest.fixture(params=[V1, V2], ids=["1.x", "2.x"])
@@ -52,7 +52,7 @@ def start_watcher(server, settings):
             return running.callback(stop)
 
         yield start
-    assert [str(breach) for breach in audit.breaches()] == []
+    assert [str(breach) for breach in laws.breaches()] == []
 
 
 @pytest.fixture

@@ -81,6 +81,7 @@ def test_manage_py_runs_djangos_own_commands(cli):
     )
 
 
+@pytest.mark.slow
 def test_a_worker_loads_none_of_the_webs_code(cli):
     program = "import django, sys; django.setup(); import workers.main; print(*sys.modules)"
     env = environment_for(cli.folder, DJANGO_SETTINGS_MODULE="dashboard.worker_settings")

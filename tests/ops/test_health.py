@@ -48,6 +48,7 @@ def test_a_write_that_finds_no_room_is_named(transactional_db):
     assert health.cause_of(raised.value) == "The database's disk is full."
 
 
+@pytest.mark.slow
 def test_a_database_that_takes_no_writes_is_named(db):
     with transaction.atomic(), connection.cursor() as cursor:
         sqlite = connection.vendor == "sqlite"

@@ -85,6 +85,7 @@ def test_its_own_death_leaves_no_process_and_its_return_aborts_only_its_own_turn
     assert stack.api.settled(theirs)["status"] == "completed"
 
 
+@pytest.mark.slow
 def test_ctrl_c_settles_running_turns_and_leaves_no_process(new_stack):
     stack = new_stack(runner={"shutdown_grace_seconds": 600}).up()
     start_hanging_reply(stack)

@@ -108,6 +108,7 @@ def test_a_tab_opened_mid_stream_shows_the_same_text(stack, tabs):
     expect(first.locator(".prose p")).to_have_count(17)
 
 
+@pytest.mark.slow
 def test_updates_keep_typed_text_folds_selection_and_the_readers_place(stack, tabs):
     lines = "".join(f"Line {n}.\n\n" for n in range(60))
     stack.lab.steps(
@@ -143,6 +144,7 @@ def test_updates_keep_typed_text_folds_selection_and_the_readers_place(stack, ta
     expect(prompt).to_have_value("half a thou")
 
 
+@pytest.mark.slow
 def test_a_page_that_was_cut_off_says_so_stops_spinning_and_catches_up(stack, tabs):
     tabs.allow()
     steps = [reply("Next.", call("glob", pattern=f"*{n}")) for n in range(3)]
@@ -215,6 +217,7 @@ def test_an_operator_triages_from_the_overview_while_a_viewer_only_watches(stack
     assert [turn["model"] for turn in stack.api.session(cut[1])["turns"]] == [model, MODEL]
 
 
+@pytest.mark.slow
 def test_a_subagents_drop_and_restart_leave_the_page_as_a_fresh_load_has_it(stack, tabs):
     delegate = call("task", description="Survey", prompt="pg-child")
     stack.lab.steps("pg-parent", reply(gate("pg-f"), delegate), reply("Without it."))

@@ -13,6 +13,7 @@ def night(new_stack):
     return still
 
 
+@pytest.mark.slow
 def test_back_returns_the_controls_with_the_rows(stack, tabs):
     page = watch(tabs, stack, "/sessions/")
     status, needy = page.get_by_label("Status"), page.get_by_label("Needs a person")

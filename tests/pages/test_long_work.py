@@ -33,6 +33,7 @@ def test_each_failed_call_is_a_jump_away_also_where_it_is_not_loaded(stack, tabs
     expect(failed.filter(has_text="first.txt")).to_be_in_viewport()
 
 
+@pytest.mark.slow
 def test_a_long_table_is_one_table_while_it_streams(stack, tabs):
     rows = [f"| row {n} | {'word ' * 12}|\n" for n in range(120)]
     head = "| Name | Words |\n|---|---|\n"

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import pytest
 from msgspec.structs import replace
 
 from dashboard.pages.session_page import ATTEMPTS_PER_PAGE
@@ -42,6 +43,7 @@ def test_nothing_reads_a_plain_green_completed_over_failed_calls(record, viewer)
     assert in_the_api(viewer, session)["turns"][0]["failed_calls"] == 1
 
 
+@pytest.mark.slow
 def test_a_link_reaches_a_failure_however_far_back_and_the_gap_can_be_filled(
     record, viewer, monkeypatch
 ):

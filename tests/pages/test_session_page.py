@@ -115,6 +115,7 @@ def test_a_reply_too_large_to_format_shows_its_start_and_loads_whole(record, vie
     assert viewer.get(attempt.one("details").attributes["data-loads"]).text.endswith("x <end>")
 
 
+@pytest.mark.slow
 def test_a_reply_of_very_many_parts_shows_its_ends_and_loads_the_rest_on_request(record, viewer):
     session = record.start()
     record.reply(session, *(text(f"Part **{n}**") for n in range(230)))

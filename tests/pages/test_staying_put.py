@@ -26,6 +26,7 @@ def scroll_up_to(page, words):
     return line
 
 
+@pytest.mark.slow
 def test_typing_and_focus_in_what_is_pinned_scroll_nothing(stack, tabs):
     page = watch(tabs, stack, finished(stack, "put-typing"))
     scroll_up_to(page, "Line 30.")
@@ -39,6 +40,7 @@ def test_typing_and_focus_in_what_is_pinned_scroll_nothing(stack, tabs):
     assert page.evaluate("scrollY") == place
 
 
+@pytest.mark.slow
 def test_a_reload_keeps_the_draft_the_folds_and_the_place_until_it_is_sent(stack, tabs):
     page = watch(tabs, stack, finished(stack, "put-reload"))
     prompt = page.get_by_label("Prompt", exact=True)
@@ -64,6 +66,7 @@ def test_a_reload_keeps_the_draft_the_folds_and_the_place_until_it_is_sent(stack
     expect(prompt).to_have_value("")
 
 
+@pytest.mark.slow
 def test_a_reload_that_the_server_asks_for_waits_for_an_open_dialog(stack, tabs):
     session, routes = finished(stack, "put-rewrite"), []
     page = tabs.open(stack, "/workers/")
@@ -83,6 +86,7 @@ def test_a_reload_that_the_server_asks_for_waits_for_an_open_dialog(stack, tabs)
     expect(page.get_by_label("Prompt", exact=True)).to_have_value("half a thought")
 
 
+@pytest.mark.slow
 def test_a_new_sessions_prompt_outlives_a_reload_but_not_its_start(stack, tabs):
     stack.lab.script("put-new", reply("Hello."))
     page = watch(tabs, stack, "/sessions/new/")
@@ -99,6 +103,7 @@ def test_a_new_sessions_prompt_outlives_a_reload_but_not_its_start(stack, tabs):
     expect(page.get_by_label("Prompt")).to_have_value("")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("away", ["refused", "bad gateway"])
 def test_a_fold_and_a_dialog_outlast_a_server_that_is_away(stack, tabs, away):
     tabs.allow()

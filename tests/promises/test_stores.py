@@ -71,7 +71,7 @@ def losses(old, new, place=""):
     return [loss for some in found for loss in some]
 
 
-@pytest.mark.parametrize("database", ["sqlite", "postgres"])
+@pytest.mark.parametrize("database", ["sqlite", pytest.param("postgres", marks=pytest.mark.slow)])
 def test_a_released_store_is_migrated_whole_and_its_work_is_finished(new_stack, kept, database):
     stack = new_stack(database, runner={"lease_seconds": 30})
     facts = json.loads(kept(f"{database}.json"))

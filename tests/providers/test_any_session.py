@@ -156,7 +156,10 @@ class Story:
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("model", TARGETS)
+@pytest.mark.parametrize(
+    "model",
+    [pytest.param(name, marks=pytest.mark.slow if n % 2 else ()) for n, name in enumerate(TARGETS)],
+)
 def test_any_session_makes_valid_requests_and_can_go_on(
     record, configure, lab, caller, model, seed
 ):

@@ -76,6 +76,7 @@ def test_the_migration_indexes_what_is_already_stored(record):
     assert not search.matching(Session.objects.all(), "outdated")
 
 
+@pytest.mark.slow
 @seed(7)
 @settings(max_examples=200, deadline=None, database=None)
 @given(strategies.text(max_size=60))

@@ -114,6 +114,7 @@ def test_the_command_in_doubt_when_the_only_worker_is_killed(new_stack, tabs):
     assert marks(session) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("database", ["sqlite", pytest.param("postgres", marks=pytest.mark.slow)])
 def test_the_zombie(new_stack, tabs, database):
     stack = new_stack(database).start()

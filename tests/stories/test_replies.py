@@ -1,5 +1,6 @@
 """Silent thinking, a provider's own words and a gateway's bill, from the wire to the reader."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.providers.streams import block, chunk, message_end, message_start, sse
@@ -12,6 +13,7 @@ def words(index, text):
     return block("start", index, content_block={"type": "text", "text": text}), block("stop", index)
 
 
+@pytest.mark.slow
 def test_a_model_that_thinks_behind_pings_reads_thinking(stack, tabs):
     marker = unique("Ponder")
     thinking = block("start", 1, content_block={"type": "thinking"})

@@ -70,6 +70,7 @@ def test_an_operator_restarts_the_subagent_that_dropped(stack, tabs):
     assert stack.api.session(child_id)["turns"][1]["created_by"] == "operator"
 
 
+@pytest.mark.slow
 def test_a_grandchilds_approval_is_answered_from_the_roots_page(stack, tabs):
     root, child, grandchild = (unique(name) for name in ("Root", "Child", "Grandchild"))
     stack.lab.steps(root, reply(task(child)), echo_results)

@@ -1,3 +1,4 @@
+import pytest
 from django.db import connection
 from django.db.models.signals import post_init
 from django.test.utils import CaptureQueriesContext
@@ -28,10 +29,12 @@ def cost_of_a_call(record, calls):
     return len(queries), len(loaded)
 
 
+@pytest.mark.slow
 def test_a_call_costs_the_same_however_many_follow_it(record):
     assert cost_of_a_call(record, reads(35)) == cost_of_a_call(record, reads(120))
 
 
+@pytest.mark.slow
 def test_calls_past_the_limit_are_not_run_and_the_model_is_told(record):
     session = record.start()
     open_attempt = record.stream(session, *reads(456))

@@ -37,6 +37,7 @@ def test_an_hour_of_flood_streams_little_and_still_follows_the_end(clock):
     assert live[-1].startswith(SKIPPING)
 
 
+@pytest.mark.slow
 def test_past_the_limit_both_ends_are_kept_and_the_gap_is_stated(record, clock):
     session = record.start()
     record.reply(session, call("shell", command="yes"))
