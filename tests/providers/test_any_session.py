@@ -32,6 +32,8 @@ TARGETS = {
     "openai/gpt-6-luna": ("openai-responses", "sse"),
     "socket/gpt-6-luna": ("openai-responses", "websocket"),
 }
+# Each of these shares most of its encoder with another target.
+KINDRED = {name for name in TARGETS if name.startswith(("budgeted", "socket"))}
 # These have rules of their own, and are met only after a switch of model.
 VISITED = {
     "llama/meta.llama4": ("bedrock", "sse"),
@@ -158,7 +160,7 @@ class Story:
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize(
     "model",
-    [pytest.param(name, marks=pytest.mark.slow if n % 2 else ()) for n, name in enumerate(TARGETS)],
+    [pytest.param(name, marks=pytest.mark.slow if name in KINDRED else ()) for name in TARGETS],
 )
 def test_any_session_makes_valid_requests_and_can_go_on(
     record, configure, lab, caller, model, seed

@@ -213,7 +213,7 @@ class Stack:
         wait_until(lambda: all((health(self.url) or {"web": False}).values()), "a good /healthz")
 
     def audit(self):
-        assert self.query("audit.breaches()") == [], "The record breaks a law"
+        assert self.query("laws.breaches()") == [], "The record breaks a law"
 
     def logs(self):
         texts = {p.log_path.name: p.log_path.read_text(errors="replace") for p in self.processes}
