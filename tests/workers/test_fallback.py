@@ -4,6 +4,7 @@ from msgspec.structs import replace
 from sessions_app import actions
 from sessions_app.config.schema import Provider
 from sessions_app.models import Session
+from sessions_app.timeline import SessionView
 from sessions_app.values import Failure
 from sessions_app.vocabulary import ErrorKind
 from tests.profiles.conftest import rig
@@ -99,3 +100,11 @@ def test_a_model_that_has_left_the_settings_is_a_failed_attempt_and_the_next_is_
         lost.model,
     )
     assert len(script.requests) == 1
+
+
+def test_a_budget_warns_of_a_fallback_that_it_cannot_limit(record, configure):
+    configure(providers={"local": Provider(protocol="openai-chat")})
+    session = record.start(budget_usd=5, fallback_models=[OTHER_MODEL, "local/unpriced"])
+    assert SessionView.of(session).warnings == [
+        "No price is known for local/unpriced, so the budget cannot limit it."
+    ]

@@ -123,8 +123,11 @@ def _warnings(session: Session) -> list[str]:
         return []
     # A gateway may state each request's cost, so a missing price need not mean an unknown cost.
     is_all_known = session.cost_usd is not None and not session.unpriced_attempts
-    if not is_all_known and not catalog.has_price(session.model):
-        return [f"No price is known for {session.model}, so the budget cannot limit it."]
+    models = () if is_all_known else dict.fromkeys([session.model, *session.fallback_models])
+    if unpriced := [model for model in models if not catalog.has_price(model)]:
+        return [
+            f"No price is known for {each}, so the budget cannot limit it." for each in unpriced
+        ]
     if session.estimated_usd:
         return [
             "The cost of some requests is not fully known. For those that were cut, the budget "
