@@ -7,7 +7,7 @@ from sessions_app import attention, told
 from sessions_app.lifecycle.queueing import resumable_turn
 from sessions_app.mirrors.sources import Ability
 from sessions_app.models import Session, Turn
-from sessions_app.timeline import standing
+from sessions_app.timeline import file_totals, standing
 from sessions_app.timeline.activity import Activity, Look, Row
 from sessions_app.timeline.reading import failed_calls
 from sessions_app.timeline.tree import Tree
@@ -48,6 +48,8 @@ class Banner:
     # Whether there is work here to keep, merge or discard, and nothing still at work on it.
     can_review: bool = False
     is_discarded: bool = False
+    # The tree's count of files is from before a call that was cut off.
+    awaits_snapshot: bool = False
 
     @property
     def is_ready(self) -> bool:
@@ -77,6 +79,7 @@ def banner_of(session: Session, tree: Tree, failed: int | None = None) -> Banner
         cut = resumable_turn(session) if Ability.RESUME in here.abilities else None
         banner.resumable = cut.pk if cut else None
         banner.activity = _once_settled(turn, tree, dropped, banner.failed_calls)
+        banner.awaits_snapshot = bool(cut and file_totals.in_doubt([tree.root]))
     if session.parent_id is None:
         _add_standings(banner, session, tree)
     return banner

@@ -60,7 +60,9 @@ def test_a_trees_totals_are_unknown_until_a_cut_call_is_looked_at(record, desk, 
         return {(each["files_changed"], each["lines_added"]) for each in (vars(end), one, listed)}
 
     assert totals() == {(None, None)}
+    assert "Changes 0" not in operator.get(session).one(id="verdict").text
     finishing.finish()
+    assert "Changes 1" in operator.get(session).one(id="verdict").text
     assert totals() == {(1, 1)}
 
 
