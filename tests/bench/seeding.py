@@ -16,7 +16,7 @@ set_up_django("dashboard.worker_settings")
 # These load models, which needs Django set up first.
 from sessions_app import lifecycle  # noqa: E402
 from sessions_app.ids import new_id  # noqa: E402
-from sessions_app.models import Session  # noqa: E402
+from sessions_app.lifecycle.change import changing  # noqa: E402
 from sessions_app.values import ToolResult  # noqa: E402
 from sessions_app.vocabulary import AttemptState, Finish  # noqa: E402
 from tests.bench import copying  # noqa: E402
@@ -25,8 +25,8 @@ from tests.support.record import USAGE, Record, call, text  # noqa: E402
 
 ORIGINALS = 20
 REVIEWS = {1: "open", 2: "kept", 3: "kept", 4: "discarded"}
-_WORK = {"isolation": "branch", "repository": "/srv/app", "check_command": "make test"}
-_WORK |= {"check_state": "passed", "files_changed": 3, "lines_added": 41, "lines_removed": 6}
+_WORK = {"isolation": "branch", "repository": "/srv/app"}
+_WORK |= {"files_changed": 3, "lines_added": 41, "lines_removed": 6}
 ANSWER = text("The build passes again. The cause was a stale lock file, which I removed.")
 _GO_ON = lifecycle.Verdict(AttemptState.COMPLETED, lifecycle.Verdict.Then.GO_ON, Finish.TOOL_CALLS)
 
@@ -43,8 +43,15 @@ def sessions(record, count):
         record.run_tool(session, "2 passed, 1 failed")
         (record.reply if number else record.drop)(session, ANSWER)
         if review := REVIEWS.get(number):
-            Session.objects.filter(pk=session.pk).update(review=review, **_WORK)
+            _give_work(session, review)
     copying.multiply(count // ORIGINALS - 1)
+
+
+def _give_work(session, review):
+    with changing(session.pk, "admin") as change:
+        vars(change.root).update(review=review, **_WORK)
+        if review != "open":
+            change.emit(change.root, f"session.{review}")
 
 
 @transaction.atomic
