@@ -13,7 +13,7 @@ from sessions_app.files.store import Store
 from sessions_app.files.values import cause_of
 from sessions_app.lifecycle.summaries import need_changed
 from sessions_app.models import Session, Turn
-from sessions_app.review import cloning
+from sessions_app.review import cloning, deciding
 from sessions_app.transitions import OPEN_TURN
 from sessions_app.vocabulary import Review
 
@@ -38,7 +38,10 @@ def prune(root_ids: list[UUID], before: datetime) -> int:
     """Returns how many went: a tree that came back to life since it was listed stays."""
     deleted = 0
     for start in range(0, len(root_ids), TREES_PER_BATCH):
-        doomed = _condemn(root_ids[start : start + TREES_PER_BATCH], before)
+        listed = root_ids[start : start + TREES_PER_BATCH]
+        for kept in Session.objects.filter(pk__in=listed, review=Review.KEPT):
+            deciding.look_at_files(kept.pk)
+        doomed = _condemn(listed, before)
         # The folders go first: once the rows are gone, nothing would lead to them.
         doomed = [root_id for root_id in doomed if _free_folders(root_id)]
         erase(doomed)

@@ -31,6 +31,11 @@ def refresh(root: Session, left_out: Iterable[str] = ()) -> str:
     return survey.tree
 
 
+def has_moved(known: surveying.Known) -> bool:
+    """Whether the files differ from the last snapshot on record. It records nothing."""
+    return bool(known.store) and not known.failure and surveying.survey(known).tree != known.now
+
+
 def doubt_check(root: Session) -> None:
     """Makes a check's result stale if the files have changed since.
 
@@ -39,7 +44,7 @@ def doubt_check(root: Session) -> None:
     if root.check_state not in (CheckState.PASSED, CheckState.FAILED):
         return
     known = surveying.known_of(root.pk)
-    if known.store and not known.failure and surveying.survey(known).tree != known.now:
+    if has_moved(known):
         with changing(root.pk) as change:
             if row_of(change).number == known.number:
                 checking.files_changed(change)

@@ -8,8 +8,9 @@ from pathlib import Path
 from uuid import UUID
 
 from sessions_app import lifecycle, sandbox
-from sessions_app.files import recording, reverting
+from sessions_app.files import recording, reverting, surveying
 from sessions_app.lifecycle import review_gate
+from sessions_app.lifecycle.change import changing
 from sessions_app.lifecycle.review_gate import Kept
 from sessions_app.models import Part, Session
 from sessions_app.refusals import Conflict, NotFound, NothingToDo, Refused
@@ -116,9 +117,20 @@ def look_at_files(session_id: UUID) -> None:
         if root.review == Review.OPEN and cloning.is_ready(root):
             with _alone_with(root, seconds=0):
                 _require_as_shown(root, "")
+        elif root.review == Review.KEPT and cloning.is_ready(root):
+            with _alone_with(root, seconds=0):
+                _reopen_if_edited(root)
         elif root.check_state and not root.review:
             review_gate.turns_if_at_rest(root)
             recording.doubt_check(root)
+
+
+def _reopen_if_edited(root: Session) -> None:
+    """Or a hand edit that was made after Keep would go unseen, and be pruned with the clone."""
+    if recording.has_moved(surveying.known_of(root.pk)):
+        recording.refresh(root)
+        with changing(root.pk) as change:
+            review_gate.reopen(change)
 
 
 def finish_abandoned() -> None:

@@ -128,3 +128,18 @@ def test_prune_frees_clones_and_snapshots_but_not_what_awaits_review(desk, recor
         str(waiting.pk)
     )
     assert (folder / "a").exists()
+
+
+def test_prune_spares_a_hand_edit_that_was_made_after_keep(desk, record, source):
+    session = isolated(record, source)
+    edited = Path(session.workspace) / "by-hand.txt"
+    edited.write_text("first\n")
+    actions.keep(session.pk, "pat")
+    edited.write_text("first\nsecond\n")
+    Session.objects.update(updated_at=timezone.now() - timedelta(days=31))
+
+    call_command("prune", "--older-than=30")
+
+    assert edited.read_text() == "first\nsecond\n"
+    reopened = record.fresh(session)
+    assert (reopened.review, reopened.lines_added) == ("open", 2)
