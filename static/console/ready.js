@@ -13,8 +13,10 @@ function focusRow(row) {
   row?.scrollIntoView({ block: "nearest" });
 }
 
+// On a Changes tab, j and k go from file to file, so sessions have keys of their own there.
+const turnTo = (side) => round?.querySelector(`[rel=${side}]:not([hidden])`)?.click();
+
 function move(step) {
-  if (round) return round.querySelector(`[rel=${step > 0 ? "next" : "prev"}]:not([hidden])`)?.click();
   const rows = [...document.querySelectorAll(".row.ready")];
   focusRow(currentRow() ? rows[rows.indexOf(currentRow()) + step] : rows[0]);
 }
@@ -30,6 +32,8 @@ function preview(action) {
 const KEYS = {
   j: () => move(1),
   k: () => move(-1),
+  n: () => turnTo("next"),
+  p: () => turnTo("prev"),
   r: () => currentRow()?.querySelector(".actions a").click(),
   a: () => preview("keep"),
   d: () => preview("discard"),

@@ -25,8 +25,7 @@ from tests.support.record import USAGE, Record, call, text  # noqa: E402
 
 ORIGINALS = 20
 REVIEWS = {1: "open", 2: "kept", 3: "kept", 4: "discarded"}
-_WORK = {"isolation": "branch", "repository": "/srv/app"}
-_WORK |= {"files_changed": 3, "lines_added": 41, "lines_removed": 6}
+_WORK = {"repository": "/srv/app", "files_changed": 3, "lines_added": 41, "lines_removed": 6}
 ANSWER = text("The build passes again. The cause was a stale lock file, which I removed.")
 _GO_ON = lifecycle.Verdict(AttemptState.COMPLETED, lifecycle.Verdict.Then.GO_ON, Finish.TOOL_CALLS)
 

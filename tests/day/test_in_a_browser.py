@@ -97,7 +97,7 @@ def test_the_morning_needs_only_the_keyboard(stack, tabs, role):
         page.keyboard.press("r")
         expect(page.locator("#round")).to_contain_text("2 more")
         expect(page.locator("#connection")).to_have_text("live")
-        page.keyboard.press("j")
+        page.keyboard.press("n")
         expect(page.locator("#file-list")).to_contain_text("two.txt")
         assert git(source, "branch", "--format=%(refname:short)") == "main"
         return
