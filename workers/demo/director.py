@@ -47,7 +47,8 @@ def set_up(story: fleet.Story, actor: str, repository: Path | None) -> Session:
         workspace=str(repository) if on_a_branch else "",
         isolation=Isolation.BRANCH if on_a_branch else Isolation.NONE,
         approvals=story.approvals,
-        **({"check": story.check, "check_retries": 1} if story.check else {}),
+        check=story.check,
+        check_retries=1,
     )
     if not on_a_branch:
         project.write_to(Path(session.workspace))
