@@ -61,7 +61,7 @@ def test_bad_input_is_named_beside_its_field_and_nothing_typed_is_lost(
     page = operator.submit("/sessions/new/", status, **given)
 
     assert cause in page.one(id=f"id_{field}_error").text
-    assert page.one("textarea").text == " ".join(given["prompt"].split())
+    assert page.one("textarea", name="prompt").text == " ".join(given["prompt"].split())
     assert page.one(name="title").attributes["value"] == "Kept"
     assert not Session.objects.exists()
 

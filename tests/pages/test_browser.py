@@ -204,10 +204,10 @@ def test_an_operator_triages_from_the_overview_while_a_viewer_only_watches(stack
     expect(dialog).to_contain_text("pgtriage 2")
     expect(dialog).to_contain_text("Asked again")
     tabs.allow("status of 422")
-    dialog.get_by_label("Model").fill("gemeni/simulated")
+    dialog.get_by_label("Model", exact=True).fill("gemeni/simulated")
     button(dialog, "Restart").click()
     expect(dialog).to_contain_text("Did you mean 'gemini'?")
-    dialog.get_by_label("Model").fill(MODEL)
+    dialog.get_by_label("Model", exact=True).fill(MODEL)
     button(dialog, "Restart").click()
 
     expect(dialog).to_be_hidden()

@@ -14,7 +14,6 @@ from msgspec import Struct
 
 from sessions_app.config import vendors
 from sessions_app.config.schema import Provider
-from sessions_app.setup import keys
 from sessions_app.vocabulary import ErrorKind
 from workers.providers.errors import ProviderError
 from workers.providers.options import header_options
@@ -67,6 +66,8 @@ def locate(target: Target) -> Endpoint:
 
 def _key(provider: Provider, endpoint: Endpoint) -> str:
     if provider.api_key_sealed:
+        from sessions_app.setup import keys  # It brings in Django, which nothing else here needs.
+
         try:
             return keys.unseal(provider)
         except keys.Unusable as cause:
