@@ -1,7 +1,7 @@
 // On a phone a finished session opens on its answer, which is otherwise many screens down.
 const header = document.getElementById("verdict");
 const place = document.getElementById("answer");
-const isCompleted = () => header.dataset.status === "completed";
+const isCompleted = () => header?.dataset.status === "completed";
 
 if (place && isCompleted() && matchMedia("(max-width: 860px)").matches) {
   const texts = [...document.querySelectorAll(".turn:last-child .attempt > .prose")];
