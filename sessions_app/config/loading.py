@@ -1,5 +1,6 @@
 """Reads the settings file, and adds what the environment switches on."""
 
+import json
 import re
 import tomllib
 from collections.abc import Mapping
@@ -9,7 +10,6 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from sessions_app import decoding
 from sessions_app.config.errors import BrokenFile, SetupError, WrongValue
 from sessions_app.config.rules import check_rules, check_url
 from sessions_app.config.schema import Config, Watch
@@ -112,9 +112,8 @@ def read_bytes(path: Path) -> bytes:
 
 def decode(data: bytes) -> str:
     try:
-        text = decoding.decode(data, decoding.UNICODE)
-    except decoding.NotText:
-        raise SetupError("this is a binary file, not text.") from None
+        # Like JSON, TOML starts with an ASCII character, which tells the Unicode forms apart.
+        text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise SetupError(f"line {line} is not UTF-8. Save the file as UTF-8.") from None

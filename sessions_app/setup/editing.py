@@ -2,6 +2,7 @@
 
 import fcntl
 import hashlib
+import json
 import os
 import re
 import stat
@@ -17,7 +18,6 @@ import tomlkit
 from django.conf import settings
 from tomlkit.items import Array, InlineTable
 
-from sessions_app import decoding
 from sessions_app.config import loading
 from sessions_app.config.errors import BrokenFile, SetupError
 from sessions_app.config.schema import Config, Provider, Table, Watch
@@ -177,7 +177,7 @@ def _require_meaning(edited: str, wanted: Config, path: Path) -> None:
 
 
 def _encoded_like(old: bytes, text: str) -> bytes:
-    encoding = decoding.encoding_of(old, decoding.UNICODE) if old else "utf-8"
+    encoding = json.detect_encoding(old) if old else "utf-8"
     newline = re.search(r"\r?\n", old.decode(encoding))
     data = text.replace("\n", newline[0] if newline else "\n").encode(encoding)
     if len(data) > loading.MAX_FILE_MIB * 2**20:

@@ -152,7 +152,9 @@ def test_every_documented_example_loads(load, example):
     assert load(example) != Config()
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+)
 @pytest.mark.parametrize("content", ["", "#", "#" + "\u8a2d\u5b9a" * 200])
 def test_a_file_with_little_ascii_in_it_still_opens(load, encoding, content):
     assert load(content.encode(encoding)) == Config()
