@@ -19,6 +19,7 @@ from tests.bench import (
     sandbox,
     sharing,
     snapshots,
+    steps,
     tabs,
     versus,
     watching,
@@ -27,6 +28,7 @@ from tests.bench.rig import Rig
 from tests.support.stack import REPOSITORY
 
 SCENARIOS = {
+    "steps": steps.compare,
     "versus": versus.compare,
     "crowd": crowd.many_sessions,
     "controls": sharing.controls,
@@ -63,7 +65,7 @@ async def main():
             print(f"\n## {name}\n\n{report.table(runs)}", flush=True)
 
 
-if "versus" in chosen and opencode.find():
+if {"steps", "versus"} & set(chosen) and opencode.find():
     opencode.leave_the_network()
 allow_many_connections()
 for package in ("dashboard", "sessions_app", "workers"):

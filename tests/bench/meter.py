@@ -1,4 +1,4 @@
-"""What a process and all its descendants use."""
+"""What some processes and all their descendants use."""
 
 import threading
 import time
@@ -12,9 +12,9 @@ SAMPLE_SECONDS = 0.25
 class Meter:
     """Measures a `with` block: `seconds`, `cpu_seconds`, and memory at its start, peak and end."""
 
-    def __init__(self, pid):
-        root = psutil.Process(pid)
-        self._processes = [root, *root.children(recursive=True)]
+    def __init__(self, *pids):
+        self._roots = [psutil.Process(pid) for pid in pids]
+        self._processes = self._descendants()
         self._done = threading.Event()
         self._sampler = threading.Thread(target=self._sample)
 
@@ -26,11 +26,15 @@ class Meter:
 
     def __exit__(self, *_):
         self.seconds = time.monotonic() - self._began
+        self._processes = self._descendants()  # One that has ended is counted by its parent.
         self.cpu_seconds = self._cpu() - self._cpu_before
         self._done.set()
         self._sampler.join()
         self.end_mib = self._mib()
         self.peak_mib = max(self.peak_mib, self.end_mib)
+
+    def _descendants(self):
+        return [each for root in self._roots for each in (root, *root.children(recursive=True))]
 
     def _sample(self):
         while not self._done.wait(SAMPLE_SECONDS):

@@ -65,7 +65,7 @@ def _in_namespace(*command):
 
 
 @asynccontextmanager
-async def serving(home, lab_url):
+async def serving(home, lab_url, snapshots=False):
     assert _is_cut_off()
     port, password = Port(), secrets.token_hex()
     port.release()
@@ -76,10 +76,11 @@ async def serving(home, lab_url):
             info = requests.get(f"{url}/info", auth=("opencode", password), timeout=1)
             return info.ok and info.json()["version"]
 
-    (home / "project").mkdir()
+    (home / "project").mkdir(exist_ok=True)
     serve = [find(), "serve", "--hostname", "127.0.0.1", "--port", str(port.number)]
     command = ["env", f"--chdir={home / 'project'}", *serve]
-    process = Process(command, _environment(home, lab_url, password), home / "serve.log", version)
+    environment = _environment(home, lab_url, password, snapshots)
+    process = Process(command, environment, home / "serve.log", version)
     try:
         process.start()
         async with (
@@ -94,7 +95,7 @@ async def serving(home, lab_url):
         process.kill()
 
 
-def _environment(home, lab_url, password):
+def _environment(home, lab_url, password, snapshots):
     # With these in place it does not try to install its plugin kit.
     settings_folder = home / ".config" / "opencode"
     (settings_folder / "node_modules").mkdir(parents=True)
@@ -106,7 +107,8 @@ def _environment(home, lab_url, password):
         "models": {MODEL: {"tool_call": True, "limit": {"context": 10**6, "output": 32_000}}},
     }
     settings = {
-        **dict.fromkeys(["autoupdate", "formatter", "lsp", "snapshot"], False),
+        **dict.fromkeys(["autoupdate", "formatter", "lsp"], False),
+        "snapshot": snapshots,
         "share": "disabled",
         "model": f"lab/{MODEL}",
         "enabled_providers": ["lab"],
@@ -142,9 +144,12 @@ class Opencode:
     async def watch(self, session):
         async def follow(arrivals):
             self._arrivals[session] = arrivals
-            await self._ended[session].wait()
+            await self.wait_for_end(session)
 
         yield follow
+
+    async def wait_for_end(self, session):
+        await self._ended[session].wait()
 
     async def listen(self, response):
         async for text in server_events(response):
@@ -153,7 +158,7 @@ class Opencode:
                     self._hear(json.loads(line.removeprefix("data:")))
 
     def _hear(self, event):
-        if event["type"] == "session.text.delta":
+        if event["type"] == "session.text.delta" and event["data"]["sessionID"] in self._arrivals:
             self._arrivals[event["data"]["sessionID"]].note(event["data"]["delta"])
         elif event["type"] in ("session.execution.succeeded", "session.execution.failed"):
             self._ended[event["data"]["sessionID"]].set()

@@ -25,12 +25,19 @@ class Rig(ExitStack):
         with ExitStack() as cleanup:
             self.postgres = self._on_postgres and cleanup.enter_context(closing(Postgres()))
             self._template = Template.make(self.folder(), self.postgres or None)
-            command, folder = [sys.executable, "-m", "workers.lab"], self.folder()
-            self.lab = Process(command, environment_for(folder), folder / "lab.log", _address)
-            cleanup.callback(self.lab.kill)
-            self.lab_url = f"{_address(self.lab.start())[0]}/v1"
+            self.lab, self.lab_url = self._provider("workers.lab", cleanup)
             self.push(cleanup.pop_all())
         return self
+
+    def serve(self, module):
+        """Another provider than the lab. Returns its address."""
+        return self._provider(module, self)[1]
+
+    def _provider(self, module, cleanup):
+        command, folder = [sys.executable, "-m", module], self.folder()
+        process = Process(command, environment_for(folder), folder / "provider.log", _address)
+        cleanup.callback(process.kill)
+        return process, f"{_address(process.start())[0]}/v1"
 
     def folder(self):
         path = self._path / str(next(self._numbers))
