@@ -1,0 +1,184 @@
+"""Plain SQL, for the few statements that run at every step or for every open page.
+
+Building a queryset costs several times what the database then takes to answer it. Anything that
+is not on such a path uses the ORM. A statement here must suit both databases, and takes every
+value as a parameter.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from datetime import UTC, datetime
+from functools import cache, partial
+from typing import Any, NamedTuple, TypeVar
+from uuid import UUID
+
+from django.db import DEFAULT_DB_ALIAS, connections, models
+from django.db.backends.base.base import BaseDatabaseWrapper
+
+M = TypeVar("M", bound=models.Model)
+Names = tuple[str, ...]
+
+# SQLite takes 999 parameters in its oldest builds, and far more since.
+IDS_PER_STATEMENT = 500
+_UUID: "models.UUIDField[UUID, UUID]" = models.UUIDField()
+_TIME: "models.DateTimeField[datetime, datetime]" = models.DateTimeField()
+
+
+def rows(statement: str, *parameters: Any) -> list[tuple[Any, ...]]:
+    """As the driver gives them. `values` also converts ids, times and JSON."""
+    database = _database()
+    with database.cursor() as cursor:
+        cursor.execute(statement, _prepared(parameters, database))
+        return list(cursor.fetchall())
+
+
+def execute(statement: str, *parameters: Any) -> int:
+    """Returns how many rows it changed."""
+    database = _database()
+    with database.cursor() as cursor:
+        cursor.execute(statement, _prepared(parameters, database))
+        return int(cursor.rowcount)
+
+
+def values(model: type[models.Model], names: Names, clause: str, *parameters: Any) -> list[Any]:
+    """A list of the named fields for each row. `clause` is all that follows the table's name."""
+    select, converters = _reading(model, names)
+    found = list(map(list, rows(f"{select} {clause}", *parameters)))
+    for row in found:
+        for at, convert in converters:
+            if row[at] is not None:
+                row[at] = convert(row[at])
+    return found
+
+
+def fetch(model: type[M], clause: str, *parameters: Any, defer: Names = ()) -> list[M]:
+    names = _all_but(model, defer)
+    return [
+        model.from_db(DEFAULT_DB_ALIAS, names, row)
+        for row in values(model, names, clause, *parameters)
+    ]
+
+
+def get(model: type[M], pk: Any, defer: Names = ()) -> M:
+    for row in fetch(model, f"WHERE {_key(model)} = %s", pk, defer=defer):
+        return row
+    raise model.DoesNotExist(f"There is no {model.__name__} {pk}.")  # type: ignore[attr-defined]
+
+
+def insert(new: Sequence[models.Model], on_conflict: str = "") -> None:
+    """Rows of one model. Where the database numbers them, they are not told their numbers."""
+    if new:
+        statement, fields = _inserting(type(new[0]))
+        database = _database()
+        each = [
+            [field.get_db_prep_save(vars(row)[field.attname], database) for field in fields]
+            for row in new
+        ]
+        with database.cursor() as cursor:
+            cursor.executemany(f"{statement} {on_conflict}", each)
+
+
+def update(model: type[models.Model], pks: Collection[Any], /, **changed: Any) -> None:
+    """Gives all these rows the same values. A foreign key is named as `worker_id` is."""
+    statement, fields = _updating(model, tuple(changed))
+    database, ids = _database(), list(pks)
+    new = [field.get_db_prep_save(changed[field.attname], database) for field in fields]
+    for at in range(0, len(ids), IDS_PER_STATEMENT):
+        batch = ids[at : at + IDS_PER_STATEMENT]
+        execute(f"{statement} {one_of(batch)}", *new, *batch)
+
+
+def save(row: models.Model, names: Iterable[str]) -> None:
+    """As `row.save(update_fields=names)`, which it leaves an expression to."""
+    _, fields = _updating(type(row), tuple(names))
+    changed = {field.attname: getattr(row, field.attname) for field in fields}
+    if any(hasattr(value, "resolve_expression") for value in changed.values()):
+        row.save(update_fields=changed)
+    else:
+        update(type(row), [row.pk], **changed)
+
+
+def one_of(items: Collection[Any]) -> str:
+    """The test for a parameter to each item. There must be one at least."""
+    return f"IN ({', '.join(['%s'] * len(items))})"
+
+
+def locking(options: str = "") -> str:
+    """Ends a SELECT. A transaction on SQLite has the one write lock already."""
+    return "" if _database().vendor == "sqlite" else f"FOR NO KEY UPDATE {options}"
+
+
+def now() -> datetime:
+    """By the database's clock, on which every machine agrees."""
+    on_sqlite = _database().vendor == "sqlite"
+    clock = "strftime('%%Y-%%m-%%d %%H:%%M:%%f', 'now')" if on_sqlite else "statement_timestamp()"
+    return _aware(_TIME.to_python(rows(f"SELECT {clock}")[0][0]))
+
+
+def _database() -> BaseDatabaseWrapper:
+    return connections[DEFAULT_DB_ALIAS]
+
+
+def _prepared(parameters: Iterable[Any], database: BaseDatabaseWrapper) -> list[Any]:
+    return [
+        _UUID.get_db_prep_value(value, database)
+        if isinstance(value, UUID)
+        else _TIME.get_db_prep_value(value, database)
+        if isinstance(value, datetime)
+        else value
+        for value in parameters
+    ]
+
+
+class _Reading(NamedTuple):
+    select: str
+    converters: list[tuple[int, Callable[[Any], Any]]]
+
+
+@cache
+def _reading(model: type[models.Model], names: Names) -> _Reading:
+    fields, table = _fields(model, names), model._meta.db_table
+    columns = ", ".join(f'{table}."{field.column}"' for field in fields)
+    converters = [(at, convert) for at, field in enumerate(fields) if (convert := _reader(field))]
+    return _Reading(f"SELECT {columns} FROM {table}", converters)
+
+
+def _reader(field: Any) -> Callable[[Any], Any] | None:
+    while field.is_relation:
+        field = field.target_field
+    if isinstance(field, models.JSONField):
+        return partial(field.from_db_value, expression=None, connection=None)
+    if isinstance(field, models.UUIDField):
+        return field.to_python
+    return _aware if isinstance(field, models.DateTimeField) else None
+
+
+def _aware(time: datetime) -> datetime:
+    """SQLite stores UTC with no zone."""
+    return time if time.tzinfo else time.replace(tzinfo=UTC)
+
+
+@cache
+def _inserting(model: type[models.Model]) -> tuple[str, list[Any]]:
+    fields = [f for f in _fields(model, _all_but(model, ())) if not isinstance(f, models.AutoField)]
+    columns, marks = ", ".join(f'"{f.column}"' for f in fields), ", ".join(["%s"] * len(fields))
+    return f"INSERT INTO {model._meta.db_table} ({columns}) VALUES ({marks})", fields
+
+
+@cache
+def _updating(model: type[models.Model], names: Names) -> tuple[str, list[Any]]:
+    fields = _fields(model, names)
+    assignments = ", ".join(f'"{field.column}" = %s' for field in fields)
+    return f"UPDATE {model._meta.db_table} SET {assignments} WHERE {_key(model)}", fields
+
+
+@cache
+def _all_but(model: type[models.Model], left_out: Names) -> Names:
+    return tuple(f.attname for f in model._meta.concrete_fields if f.name not in left_out)
+
+
+def _fields(model: type[models.Model], names: Names) -> list[Any]:
+    return [model._meta.get_field(name) for name in names]
+
+
+def _key(model: type[models.Model]) -> str:
+    return f'"{model._meta.pk.column}"'
