@@ -1,8 +1,22 @@
+from collections.abc import Callable
+
 from django.conf import settings
 from django.http import HttpRequest, HttpResponseBase, JsonResponse
+from django.utils.decorators import sync_only_middleware
 from django.utils.deprecation import MiddlewareMixin
 
 from sessions_app import health
+
+Handler = Callable[[HttpRequest], HttpResponseBase]
+
+
+@sync_only_middleware
+def in_one_thread(get_response: Handler) -> Handler:
+    """Goes last. Django then runs the middleware above it in one visit to the request's thread.
+
+    Otherwise each would go there and back twice, which costs more than most views do.
+    """
+    return lambda request: get_response(request)
 
 
 class ContentSecurityPolicyMiddleware(MiddlewareMixin):

@@ -11,15 +11,16 @@ quiet and gathers for longer the more sessions are streaming. Messages go to Cha
 import logging
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
+from typing import Any, cast
 from uuid import UUID
 
 import redis
 from channels_redis.serializers import registry
 from django.conf import settings
+from redis.connection import AbstractConnection
 
 logger = logging.getLogger(__name__)
 
@@ -28,13 +29,26 @@ CHANGES_GROUP = "changes"
 WINDOW_SECONDS_PER_SESSION = 0.0007
 MAX_WINDOW_SECONDS = 0.05
 OUTAGE_PAUSE_SECONDS = 0.5
+FEWEST_TO_ASK_ABOUT = 10
 
 # A session, one of its parts, an offset in that, and the text from there.
 Delta = tuple[str, str, int, str]
 
+_serializer = registry.get_serializer("msgpack")
+
 
 def session_group(session_id: UUID | str) -> str:
     return f"session.{session_id}"
+
+
+def channel_of(group: str) -> bytes:
+    """The channel layer's own naming, so that a consumer in that group hears these messages too."""
+    return f"asgi__group__{group}".encode()
+
+
+def decode(body: bytes) -> dict[str, Any]:
+    message: dict[str, Any] = _serializer.deserialize(body)
+    return message
 
 
 def connect() -> redis.Redis:
@@ -58,7 +72,8 @@ class Doorbell:
         self._changed: set[str] = set()
         self._sending = False
         self._condition = threading.Condition(threading.Lock())
-        self._serializer = registry.get_serializer("msgpack")
+        # The sessions whose last message nobody heard.
+        self._unheard: set[str] = set()
         threading.Thread(target=self._run, name="doorbell", daemon=True).start()
 
     def ring(self, seqs: dict[UUID, int], changed: Iterable[UUID]) -> None:
@@ -88,7 +103,7 @@ class Doorbell:
         return bool(self._news or self._changed)
 
     def _run(self) -> None:
-        client = connect()
+        connection = cast(AbstractConnection, connect().connection_pool.make_connection())
         while True:
             with self._condition:
                 self._sending = False
@@ -97,21 +112,48 @@ class Doorbell:
                 news, changed = self._news, self._changed
                 self._news, self._changed, self._sending = {}, set(), True
             try:
-                self._publish(client, news, changed)
+                try:
+                    self._publish(connection, news, changed)
+                except redis.ConnectionError:
+                    # Redis may have closed it while it was idle. A repeated message does no harm.
+                    self._publish(connection, news, changed)
             except (redis.RedisError, OSError) as error:
                 logger.debug("Redis is away, so pages will catch up from the database: %s", error)
+                connection.disconnect()  # type: ignore[no-untyped-call]
+                self._unheard.clear()
                 time.sleep(OUTAGE_PAUSE_SECONDS)
             time.sleep(min(MAX_WINDOW_SECONDS, (len(news) + 1) * WINDOW_SECONDS_PER_SESSION))
 
-    def _publish(self, client: redis.Redis, news: dict[str, _News], changed: set[str]) -> None:
-        messages = {session_group(session): item.message() for session, item in news.items()}
+    def _publish(
+        self, connection: AbstractConnection, news: dict[str, _News], changed: set[str]
+    ) -> None:
+        channels = {session: channel_of(session_group(session)) for session in news}
+        unheard = self._still_unheard(connection, channels)
+        messages = {s: item.message() for s, item in news.items() if s not in unheard}
         if changed:
+            channels[CHANGES_GROUP] = channel_of(CHANGES_GROUP)
             messages[CHANGES_GROUP] = {"type": "sessions.changed", "ids": list(changed)}
-        pipeline = client.pipeline(transaction=False)
-        for group, message in messages.items():
-            # The channel layer's own naming and encoding, without its event loop.
-            pipeline.publish(f"asgi__group__{group}", self._serializer.serialize(message))
-        pipeline.execute()
+        commands = [
+            ("PUBLISH", channels[to], _serializer.serialize(m)) for to, m in messages.items()
+        ]
+        hearers = _run_all(connection, commands)
+        self._unheard = unheard | {to for to, n in zip(messages, hearers, strict=True) if not n}
+
+    def _still_unheard(
+        self, connection: AbstractConnection, channels: dict[str, bytes]
+    ) -> set[str]:
+        """Most sessions have no reader, and asking about them all costs less than their text."""
+        doubtful = [session for session in channels if session in self._unheard]
+        if len(doubtful) < FEWEST_TO_ASK_ABOUT:
+            return set()
+        [counts] = _run_all(connection, [("PUBSUB", "NUMSUB", *map(channels.get, doubtful))])
+        return {session for session, n in zip(doubtful, counts[1::2], strict=True) if not n}
+
+
+def _run_all(connection: AbstractConnection, commands: Sequence[tuple[Any, ...]]) -> list[Any]:
+    """In one round trip. A client's pipeline costs several times as much for each command."""
+    connection.send_packed_command(connection.pack_commands(commands))  # type: ignore[no-untyped-call]
+    return [connection.read_response() for _ in commands]
 
 
 _creation = threading.Lock()

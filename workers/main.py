@@ -20,6 +20,8 @@ from workers.engine import Engine
 logger = logging.getLogger(__name__)
 
 DEFAULT_CONCURRENCY = 64
+# How long one request for a task waits in Redis. A task ends the wait at once.
+LONG_POLL_SECONDS = 5
 
 
 def run(concurrency: int | None = None, owner: str = "") -> None:
@@ -68,6 +70,8 @@ def _celery_app(engine: Engine) -> Celery:
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,
         broker_channel_error_retry=True,
+        # A task that dies with its worker is sent again by a sweeper, so Redis need keep no copy.
+        broker_transport_options={"ack_emulation": False, "polling_interval": LONG_POLL_SECONDS},
     )
 
     def run_turn(turn_id: str) -> None:

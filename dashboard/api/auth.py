@@ -66,6 +66,11 @@ def later_check(request: HttpRequest) -> Callable[[], bool]:
     return is_still_signed_in
 
 
+def credentials_of(request: HttpRequest) -> tuple[str, str | None]:
+    """All that `later_check` goes by."""
+    return _bearer(request), request.session.session_key
+
+
 def _bearer(request: HttpRequest) -> str:
     """Any other scheme may be meant for a proxy in front of us."""
     authorization = request.headers.get("Authorization", "")

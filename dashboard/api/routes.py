@@ -209,7 +209,8 @@ def follow_events(
     given = last_seen.strip() or after or "0"
     if not (given.isdecimal() and len(given) < 12 and int(given) <= last_seq):
         raise Invalid(f"Last-Event-ID and after take an event's number, from 0 to {last_seq}.")
-    return stream.admit(request, stream.Reader(session_id, int(given), auth.later_check(request)))
+    check, credentials = auth.later_check(request), auth.credentials_of(request)
+    return stream.admit(request, stream.Reader(session_id, int(given), check, credentials))
 
 
 @router.get(f"{SESSION}/export", response=answers(200, dict[str, Any], 403, 404, 409))

@@ -7,9 +7,10 @@ holds no thread and no database connection, and a delta passes through no middle
 
 import asyncio
 import re
-from collections.abc import Awaitable, Callable, MutableMapping
+from collections.abc import Awaitable, Callable, Hashable, MutableMapping
 from contextlib import aclosing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 from uuid import UUID
 
@@ -18,7 +19,7 @@ from django.http import HttpRequest, HttpResponse
 from dashboard.api.backpressure import Backpressure
 from dashboard.api.responses import encode
 from dashboard.live.feed import follow
-from dashboard.live.shared import Broken, read
+from dashboard.live.shared import Broken, Shared, read
 from dashboard.live.stored import Delta
 from sessions_app.models import Event
 
@@ -38,6 +39,8 @@ class Reader:
     session_id: UUID
     after: int
     is_still_allowed: Callable[[], bool]
+    # Readers that show the same ones are checked together.
+    credentials: Hashable = field(default_factory=object)
 
 
 def admit(request: HttpRequest, reader: Reader) -> HttpResponse:
@@ -98,11 +101,26 @@ async def _stream(reader: Reader, receive: Receive, send: Send) -> None:
                 task.result()
 
 
+class _Admission:
+    def __init__(self, is_still_allowed: Callable[[], bool]) -> None:
+        self._is_still_allowed = is_still_allowed
+        self.ended = asyncio.Event()
+
+    async def run(self) -> None:
+        while True:
+            await asyncio.sleep(RECHECK_SECONDS)
+            if not await read(self._is_still_allowed):
+                self.ended.set()
+
+
+_admissions: Shared[_Admission] = Shared()
+
+
 async def _until_shut_out(reader: Reader) -> None:
-    allowed = True
-    while allowed:
-        await asyncio.sleep(RECHECK_SECONDS)
-        allowed = await read(reader.is_still_allowed)
+    with _admissions.use(
+        reader.credentials, partial(_Admission, reader.is_still_allowed)
+    ) as shared:
+        await shared.ended.wait()
 
 
 async def _forward(reader: Reader, send: Send, backpressure: Backpressure) -> None:

@@ -9,7 +9,7 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import AsyncGenerator, Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -184,7 +184,7 @@ def watching(session_id: UUID | str) -> Iterator[Feed]:
 async def follow(session_id: UUID | str, after: int = 0) -> AsyncGenerator[News]:
     """Batches of the events numbered above `after`, and of text, until the session is deleted.
 
-    Each part's deltas run on from offset 0. An empty batch marks a quiet spell.
+    Each part's deltas run on from offset 0. A quiet spell is broken by empty batches.
     """
     inbox: News = []
     arrived = asyncio.Event()
@@ -198,17 +198,24 @@ async def follow(session_id: UUID | str, after: int = 0) -> AsyncGenerator[News]
         joined_at = feed.seq
         receive(feed.so_far())
         feed.on_news.add(receive)
+        ticking = asyncio.create_task(_tick(arrived))
         try:
             for start in range(after, joined_at, stored.EVENTS_PER_READ):
                 end = min(start + stored.EVENTS_PER_READ, joined_at)
                 backlog = await read(partial(stored.news_between, feed.session_id, start, end))
                 yield [item for item in backlog if isinstance(item, Event) or item.text]
             while not feed.is_gone:
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(QUIET_SECONDS):
-                        await arrived.wait()
+                await arrived.wait()
                 arrived.clear()
                 batch, inbox[:] = inbox[:], []
                 yield batch
         finally:
+            ticking.cancel()
             feed.on_news.remove(receive)
+
+
+async def _tick(arrived: asyncio.Event) -> None:
+    """A timeout round each wait would cost more than the batch that ends it."""
+    while True:
+        await asyncio.sleep(QUIET_SECONDS)
+        arrived.set()

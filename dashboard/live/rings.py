@@ -4,41 +4,103 @@ import asyncio
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from typing import Any
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
-from channels.layers import get_channel_layer
+from django.conf import settings
 from redis import RedisError
+from redis.asyncio.connection import AbstractConnection, ConnectionPool, parse_url
 
 from dashboard.live.shared import RETRY_SECONDS, Shared
+from sessions_app import doorbell
 from sessions_app.doorbell import CHANGES_GROUP
 
 logger = logging.getLogger(__name__)
 
 ANY_SESSION = ""
+CONNECT_SECONDS = 4
+
+
+class _Listener(NamedTuple):
+    on_subscribed: Callable[[], None]
+    on_message: Callable[[dict[str, Any]], None]
+
+
+class _Subscriber:
+    """One connection for the process, whose messages go straight to their listeners.
+
+    The channel layer would pass each through a queue and a task, and poll ten times a second.
+    """
+
+    def __init__(self) -> None:
+        self._listeners: dict[bytes, list[_Listener]] = {}
+        self._commands: asyncio.Queue[tuple[str, bytes]] = asyncio.Queue()
+        self._is_connected = False
+
+    @contextmanager
+    def serving(self, channel: bytes, listener: _Listener) -> Iterator[None]:
+        self._listeners.setdefault(channel, []).append(listener)
+        self._ask("SUBSCRIBE", channel)
+        try:
+            yield
+        finally:
+            self._listeners[channel].remove(listener)
+            if not self._listeners[channel]:
+                del self._listeners[channel]
+                self._ask("UNSUBSCRIBE", channel)
+
+    def _ask(self, command: str, channel: bytes) -> None:
+        if self._is_connected:
+            self._commands.put_nowait((command, channel))
+
+    async def run(self) -> None:
+        # Whatever the URL says: silence is no fault here, and messages come as plain replies.
+        ours = {"socket_timeout": None, "health_check_interval": 0, "protocol": 2}
+        options: dict[str, Any] = {**parse_url(settings.REDIS_URL), **ours}
+        while True:
+            connection = ConnectionPool(**options).make_connection()  # type: ignore[no-untyped-call]
+            try:
+                await self._converse(connection)
+            except* (RedisError, OSError) as errors:
+                logger.debug("Cannot hear the doorbell: %s", errors.exceptions[0])
+            finally:
+                self._is_connected = False
+                await connection.disconnect(nowait=True)
+            await asyncio.sleep(RETRY_SECONDS)
+
+    async def _converse(self, connection: AbstractConnection) -> None:
+        async with asyncio.timeout(CONNECT_SECONDS):
+            await connection.connect()  # type: ignore[no-untyped-call]
+        self._commands, self._is_connected = asyncio.Queue(), True
+        for channel in self._listeners:
+            self._ask("SUBSCRIBE", channel)
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._hear(connection))
+            while True:
+                await connection.send_command(*await self._commands.get())
+
+    async def _hear(self, connection: AbstractConnection) -> None:
+        while True:
+            kind, channel, body = await connection.read_response()
+            for listener in self._listeners.get(channel, ()):
+                if kind == b"message":
+                    listener.on_message(doorbell.decode(body))
+                elif kind == b"subscribe":
+                    listener.on_subscribed()
+
+
+_subscriber: Shared[_Subscriber] = Shared()
 
 
 async def listen(
     group: str, on_subscribed: Callable[[], None], on_message: Callable[[dict[str, Any]], None]
 ) -> None:
-    """Runs until cancelled. Once subscribed, the layer reconnects by itself."""
-    layer = get_channel_layer()
-    channel = None
-    try:
-        while True:
-            try:
-                channel = channel or await layer.new_channel()
-                await layer.group_add(group, channel)
-                break
-            except (RedisError, OSError) as error:
-                logger.debug("Cannot subscribe to %s yet: %s", group, error)
-                await asyncio.sleep(RETRY_SECONDS)
-        on_subscribed()
-        while True:
-            on_message(await layer.receive(channel))
-    finally:
-        with suppress(RedisError, OSError):
-            await layer.group_discard(group, channel)
+    """Runs until cancelled. It subscribes again after an outage, and says so each time."""
+    with (
+        _subscriber.use(None, _Subscriber) as subscriber,
+        subscriber.serving(doorbell.channel_of(group), _Listener(on_subscribed, on_message)),
+    ):
+        await asyncio.Future()
 
 
 class _Changes:

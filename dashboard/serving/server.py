@@ -9,6 +9,7 @@ from django.conf import settings
 from dashboard.api.stream import Application, Message, Receive, Send
 from dashboard.live.protocol import SendsAnySize
 from dashboard.serving.bodies import BoundedRequest
+from dashboard.serving.transport import EagerTransport
 
 MAX_SOCKET_MESSAGE_BYTES = 2**20
 CHUNK_BYTES = 2**20
@@ -41,7 +42,9 @@ class WebServer(Server):  # type: ignore[misc]
     def _adopt_listener(self) -> None:
         self.ws_factory.protocol = SendsAnySize
         self._listener.setblocking(False)
-        reactor.adoptStreamPort(self._listener.fileno(), self._listener.family, _Factory(self))
+        listener = self._listener
+        port = reactor.adoptStreamPort(listener.fileno(), listener.family, _Factory(self))
+        port.transport = EagerTransport
 
 
 class _Factory(HTTPFactory):  # type: ignore[misc]

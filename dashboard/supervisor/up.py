@@ -1,6 +1,7 @@
 """Starts Redis, the web and a worker, keeps them running, and stops them in order."""
 
 import os
+import select
 import signal
 import socket
 import time
@@ -15,7 +16,8 @@ from dashboard.supervisor.children import Child, describe_exit, say, turnwatch
 from dashboard.supervisor.write_lock import FrozenWriterWatch
 from sessions_app.config.errors import SetupError
 
-TICK_SECONDS = 0.1
+# A signal, or the end of a child, cuts the wait for the next tick short.
+TICK_SECONDS = 0.5
 STARTING_TICK_SECONDS = 0.02
 # How long a child may take to obey a signal before it is killed.
 STOP_SECONDS = 8
@@ -62,19 +64,22 @@ class Supervisor:
 
     def run(self) -> int:
         """Blocks until a signal, and returns the exit status."""
-        self._catch_signals()
+        signalled = self._catch_signals()
         try:
             self._start()
             while not self._signals:
                 self._tick()
-                time.sleep(TICK_SECONDS)
+                if select.select([signalled], [], [], TICK_SECONDS)[0]:
+                    os.read(signalled, 1024)
         except _StartEnded as ended:
             return ended.status
         finally:
             self._stop()
         return 0
 
-    def _catch_signals(self) -> None:
+    def _catch_signals(self) -> int:
+        """Returns a pipe that each signal makes readable."""
+
         def note(number: int, frame: FrameType | None) -> None:
             self._signals.append(number)
 
@@ -82,6 +87,11 @@ class Supervisor:
             signal.signal(number, note)
         if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As nohup leaves it.
             signal.signal(signal.SIGHUP, note)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        reading, writing = os.pipe()
+        os.set_blocking(writing, False)
+        signal.set_wakeup_fd(writing, warn_on_full_buffer=False)
+        return reading
 
     def _start(self) -> None:
         if not environment.text("REDIS_URL"):

@@ -15,6 +15,7 @@ def command(socket_path: Path) -> list[str]:
         *("--unixsocketperm", "600"),
         *("--dir", str(socket_path.parent)),
         *("--save", ""),
+        *("--hz", "1"),  # Its housekeeping has next to nothing to do.
         *("--loglevel", "nothing"),
     ]
 

@@ -1,4 +1,4 @@
-"""500 sessions at once on one worker, a tenth of them watched."""
+"""1,000 sessions at once on one worker, 50 of them watched."""
 
 import asyncio
 
@@ -6,27 +6,28 @@ from tests.bench.meter import Meter
 from tests.bench.report import AtMost
 from tests.bench.streams import PATIENCE_SECONDS, measure, stream
 
-SESSIONS = 500
+SESSIONS = 1000
 WATCHED = 50
 RATE = 20
 # Long enough that the first still streams when the last has started.
-SECONDS_ON_SQLITE, SECONDS_ON_POSTGRES = 40, 120
+SECONDS = 60
 # How many scripts start sessions side by side.
 STARTERS = 4
+# The time from the first start to the start of this many has a target.
+TIMED_STARTS = 500
 
 
 async def many_sessions(rig, runs):
-    chunks = RATE * (SECONDS_ON_POSTGRES if rig.postgres else SECONDS_ON_SQLITE)
     for _ in range(runs):
         async with rig.turnwatch("--concurrency", str(SESSIONS)) as turnwatch:
             await stream(turnwatch, 1, 1)
             connections = []
             counting = asyncio.create_task(_count_connections(rig.postgres, connections))
-            figures = await _run(turnwatch, chunks)
+            figures = await _run(turnwatch, RATE * SECONDS)
             counting.cancel()
         if connections:
             figures["Most connections to PostgreSQL"] = max(connections)
-        yield {row: {f"{SESSIONS} sessions": figure} for row, figure in figures.items()}
+        yield {row: {f"{SESSIONS:,} sessions": figure} for row, figure in figures.items()}
 
 
 async def _run(turnwatch, chunks):
@@ -54,13 +55,17 @@ async def _run(turnwatch, chunks):
         " for p in Part.objects.filter(session__in=ids)]"
     )
     turnwatch.stack.audit()
+    starts = sorted(start for start, _ in spans)
+    most_open = max(sum(a <= at < b for a, b in spans) for at in starts)
     return {
-        "Most streams open at once": max(sum(a <= at < b for a, b in spans) for at, _ in spans),
+        "Most streams open at once": most_open,
+        "Short of all at once": AtMost(SESSIONS - most_open, 0),
         "Chunks not stored": AtMost(SESSIONS * chunks - stored, 0),
         "Leases lost": AtMost(SESSIONS - kept, 0),
         "p50 (ms)": watched.percentile(50),
         "p99 (ms)": AtMost(watched.percentile(99), 1000),
-        "First to last start (s)": max(spans)[0] - min(spans)[0],
+        f"First to {TIMED_STARTS}th start (s)": AtMost(starts[TIMED_STARTS - 1] - starts[0], 10),
+        "First to last start (s)": starts[-1] - starts[0],
         "Whole run (s)": meter.seconds,
         "CPU (s)": meter.cpu_seconds,
         "Peak memory (MiB)": meter.peak_mib,
