@@ -87,7 +87,7 @@ def warnings_about(config: Config, environ: Mapping[str, str]) -> list[str]:
     variables = [
         *(provider.api_key_env for provider in config.providers.values()),
         *(webhook.secret_env for webhook in config.webhooks),
-        *(watch.password_env for watch in config.watch),
+        *(name for watch in config.watch for name in (watch.password_env, *watch.env)),
         *(name for server in config.mcp.values() for name in (server.api_key_env, *server.env)),
     ]
     unset = [name for name in dict.fromkeys(variables) if name and not environ.get(name)]

@@ -73,13 +73,15 @@ def check_url(key: str, url: str) -> None:
 
 
 def _check_place(key: str, watch: Watch) -> None:
+    unfit: tuple[str, ...]
     if watch.kind in WATCHED_IN_FOLDERS:
         unfit, how = ("url", "password_env"), "in a folder, at its `path`"
         if watch.path:
             _check_root(f"{key}.path", watch.path)
         _check_command(f"{key}.command", watch.command)
+        _check_variables(f"{key}.env", watch.env)
     else:
-        unfit, how = ("path", "command"), "at its server's `url`"
+        unfit, how = ("path", "command", "env"), "at its server's `url`"
         check_url(f"{key}.url", watch.url)
     for name in unfit:
         if getattr(watch, name):
@@ -123,8 +125,7 @@ def _check_server(name: str, server: McpServer) -> None:
         raise WrongValue(f"{key}.api_key_env", "is for a url. List a command's variables in env.")
     _check_command(f"{key}.command", server.command)
     _check_variable(f"{key}.api_key_env", server.api_key_env)
-    for index, variable in enumerate(server.env):
-        _check_variable(f"{key}.env[{index}]", variable or " ")
+    _check_variables(f"{key}.env", server.env)
     for index, tool in enumerate(server.read_only):
         if tool.startswith(name + SEPARATOR):
             raise WrongValue(f"{key}.read_only[{index}]", f'leave off "{name}{SEPARATOR}".')
@@ -204,6 +205,11 @@ def _check_name(key: str, name: str) -> None:
 def _check_variable(key: str, name: str) -> None:
     if name and not _VARIABLE.fullmatch(name):
         raise WrongValue(key, "takes the name of an environment variable, not its value or a $.")
+
+
+def _check_variables(key: str, names: list[str]) -> None:
+    for index, name in enumerate(names):
+        _check_variable(f"{key}[{index}]", name or " ")
 
 
 def _check_source(key: str, name: str) -> None:

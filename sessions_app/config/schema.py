@@ -168,6 +168,8 @@ class Watch(Table, frozen=True):
     path: str = ""
     # The tool's own program, which Resume and Restart run.
     command: list[str] = []
+    # Variables that it is given although they are secret, or choose a provider's account.
+    env: list[str] = []
 
 
 class Config(Table, frozen=True):

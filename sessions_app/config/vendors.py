@@ -79,6 +79,12 @@ SECRET_VARIABLES = frozenset(
     for name in (*vendor.key_variables, vendor.custom_headers_variable)
     if name
 )
+# They say where a request goes and whose account it is for.
+ROUTING_VARIABLES = frozenset(
+    name
+    for vendor in VENDORS
+    for name in (vendor.base_url_variable, *dict(vendor.header_variables).values())
+)
 
 
 def providers_from(environ: Mapping[str, str]) -> dict[str, Provider]:

@@ -55,6 +55,12 @@ state = cast(State, SimpleLazyObject(lambda: State(settings.SETTINGS_STAMP)))
 _reading = threading.Lock()
 
 
+def secret_variables() -> frozenset[str]:
+    """Those that the settings name, or have named since this process started."""
+    config: Config = settings.TURNWATCH
+    return config.secret_variables() | state.former_secret_variables
+
+
 def path() -> Path:
     return settings_path(settings.DATA_DIR, os.environ)
 

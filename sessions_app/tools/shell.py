@@ -1,7 +1,6 @@
 """The shell tool. Without the sandbox, a command can do all that the worker's user can."""
 
 import errno
-import os
 import shutil
 from collections.abc import Callable
 from functools import partial, reduce
@@ -9,29 +8,13 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from sessions_app.config.vendors import SECRET_VARIABLES
+from sessions_app.inheritance import environment_without
 from sessions_app.tools.context import Context, ToolError, system_text
 from sessions_app.tools.output import Output
 from sessions_app.tools.process import Ended, supervise
 from sessions_app.tools.tool import Arguments, Tool
 from sessions_app.values import ToolResult
 
-_HIDDEN_PREFIXES = ("TURNWATCH_", "DJANGO_", "CELERY_", "AWS_CONTAINER_")
-_HIDDEN = SECRET_VARIABLES | frozenset(
-    {
-        "DATABASE_URL",
-        "PGPASSWORD",
-        "REDIS_URL",
-        "OPENCODE_PASSWORD",
-        "OPENCODE_SERVER_PASSWORD",
-        "AWS_ACCESS_KEY_ID",
-        "AWS_SECRET_ACCESS_KEY",
-        "AWS_SESSION_TOKEN",
-        "AWS_WEB_IDENTITY_TOKEN_FILE",
-        "AZURE_OPENAI_API_KEY",
-        "GOOGLE_APPLICATION_CREDENTIALS",
-    }
-)
 _UNATTENDED = {
     "TERM": "dumb",
     "NO_COLOR": "1",
@@ -58,7 +41,7 @@ def shell(call: Shell, context: Context) -> ToolResult:
         ended = _runner(context)(
             [shutil.which("bash") or "/bin/sh", "-c", "--", system_text(call.command, "command")],
             folder=context.workspace,
-            env=_environment(context.hidden_env),
+            env=environment_without(context.hidden_env) | _UNATTENDED,
             seconds=call.timeout_seconds,
             cancelled=context.cancelled,
             on_bytes=output.add,
@@ -94,14 +77,6 @@ def _runner(context: Context) -> Callable[..., Ended]:
     from sessions_app.tools.sandbox import launching
 
     return partial(launching.run, context.bounds, context.memory.keep_blocked)
-
-
-def _environment(hidden: frozenset[str]) -> dict[str, str]:
-    return {
-        name: value
-        for name, value in os.environ.items()
-        if name not in hidden and name not in _HIDDEN and not name.startswith(_HIDDEN_PREFIXES)
-    } | _UNATTENDED
 
 
 def _noted(text: str, note: str) -> str:

@@ -74,6 +74,7 @@ WRONG = [
     (f"{LOCAL}variants.deep.bdy = {{}}", "variants.deep.bdy: there is no such setting. Did you m"),
     ('[tools]\nworkspace_roots = ["code"]', 'tools.workspace_roots[0]: "code" must be an absolute'),
     ('[webhooks]\nurl = "http://a"', "webhooks: there can be several, so write each as [[webh"),
+    ('[[watch]]\nname = "a"\nkind = "codex"\nenv = ["A=b"]', "watch[0].env[0]: takes the name"),
     ('[[watch]]\nname = "a"\nurl = "http://a"\n' * 2, 'watch[1].name: "a" is used twice.'),
     ("[runner]\nmax_steps = ", "this is not valid TOML: Invalid value"),
     ("[providers.x]\nprotocol = \u201cgemini\u201d\n", "line 2, column 12). Replace the curly"),

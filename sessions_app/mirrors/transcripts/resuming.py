@@ -4,31 +4,39 @@ import fcntl
 import os
 import subprocess
 import threading
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
 from django.conf import settings
 
+from sessions_app.config.vendors import ROUTING_VARIABLES
+from sessions_app.inheritance import environment_without
 from sessions_app.models import Session
 from sessions_app.refusals import Conflict
+from sessions_app.setup import reloading
 from sessions_app.text import clip, storable
 
 # A program that is wrongly set up ends within this time, and its complaint is shown.
 FAILS_WITHIN_SECONDS = 1.5
 _QUOTED_BYTES = 400
-# These would let the agent's commands into Turnwatch itself.
-_OUR_VARIABLES = ("TURNWATCH_", "DATABASE_URL", "REDIS_URL", "DJANGO_")
 
 
-def start(command: list[str], session: Session, variables: dict[str, str]) -> None:
+def environment(passed_on: Collection[str]) -> dict[str, str]:
+    """The tool would prefer Turnwatch's key to its own login, or send that to our gateway."""
+    inherited = environment_without(ROUTING_VARIABLES | reloading.secret_variables())
+    return inherited | {name: os.environ[name] for name in passed_on if name in os.environ}
+
+
+def start(command: list[str], session: Session, env: dict[str, str]) -> None:
     """Raises a `Conflict` unless it has started."""
     if not (Path(session.workspace).is_absolute() and Path(session.workspace).is_dir()):
         raise Conflict(f"This session's folder is not on this machine: {session.workspace}")
     turns_before = session.turns.count()
     with _log_of(session).open("ab+") as log:
         _hold(log)
-        process = _spawn(command, session.workspace, variables, log)
+        process = _spawn(command, session.workspace, env, log)
         with suppress(subprocess.TimeoutExpired):
             process.wait(FAILS_WITHIN_SECONDS)
         if process.returncode and session.turns.count() == turns_before:
@@ -53,9 +61,8 @@ def _hold(log: IO[bytes]) -> None:
 
 
 def _spawn(
-    command: list[str], folder: str, variables: dict[str, str], log: IO[bytes]
+    command: list[str], folder: str, env: dict[str, str], log: IO[bytes]
 ) -> subprocess.Popen[bytes]:
-    inherited = {k: v for k, v in os.environ.items() if not k.startswith(_OUR_VARIABLES)}
     try:
         return subprocess.Popen(
             [
@@ -63,7 +70,7 @@ def _spawn(
                 *command[1:],
             ],
             cwd=folder,
-            env=inherited | variables | {"PWD": folder},
+            env=env | {"PWD": folder},
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,

@@ -81,7 +81,7 @@ class FolderSource(Format, MirrorSource):
         if self.living(home, {session.external_id: path}):
             raise Conflict(f"{self.title} still has this session open. Go on with it there.")
         command = [*watch.command, *self.resume_arguments(session.external_id, text)]
-        resuming.start(command, session, self._variables(watch))
+        resuming.start(command, session, resuming.environment(watch.env) | self._variables(watch))
 
     def command_to_copy(self, watch: Watch | None, external_id: str, workspace: str) -> str:
         variables = self._variables(watch) if watch else {}

@@ -8,6 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from sessions_app import actions
+from sessions_app.config.schema import Provider, Webhook
 from sessions_app.mirrors import remote
 from sessions_app.mirrors.transcripts import resuming
 from sessions_app.refusals import Conflict
@@ -20,15 +21,16 @@ import json, os, sys
 with open("starts", "a") as file:
     print(json.dumps({"arguments": sys.argv[1:], "environment": dict(os.environ)}), file=file)
 """
+STAND_IN = (sys.executable, "-S", "-c", NOTES_ITS_START)
 
 
 @pytest.fixture
 def with_command(home, settings):
-    def configure(*command):
-        watch = replace(*settings.TURNWATCH.watch, command=list(command))
+    def configure(*command, **more):
+        watch = replace(*settings.TURNWATCH.watch, command=list(command), **more)
         settings.TURNWATCH = replace(settings.TURNWATCH, watch=[watch])
 
-    configure(sys.executable, "-S", "-c", NOTES_ITS_START)
+    configure(*STAND_IN)
     return configure
 
 
@@ -49,8 +51,7 @@ def cut(home, look, monkeypatch):
     return transcript
 
 
-def test_resume_runs_the_tools_own_command_in_its_folder_once(cut, with_command, home, monkeypatch):
-    monkeypatch.setenv("TURNWATCH_SECRET_KEY", "ours alone")
+def test_resume_runs_the_tools_own_command_in_its_folder_once(cut, with_command, home):
     turn = actions.resume(cut.session.pk, "ann")
     with pytest.raises(Conflict, match="nothing to resume"):
         actions.resume(cut.session.pk, "bob")
@@ -58,8 +59,37 @@ def test_resume_runs_the_tools_own_command_in_its_folder_once(cut, with_command,
     [start] = cut.starts()
     assert start["arguments"] == ["-p", turn.prompt, "--resume", cut.id]
     assert start["environment"]["CLAUDE_CONFIG_DIR"] == str(home)
-    assert "TURNWATCH_SECRET_KEY" not in start["environment"]
     assert (turn.trigger, turn.created_by, cut.session.state) == ("resume", "ann", "completed")
+    prompt = Visitor("operator").get(cut.session).one(data_trigger="resume")
+    assert prompt.one("strong").text == "ann"
+
+
+OURS = (
+    *("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_BASE_URL", "OPENAI_API_KEY"),
+    *("OPENAI_BASE_URL", "OPENAI_PROJECT_ID", "AWS_BEARER_TOKEN_BEDROCK", "AWS_SECRET_ACCESS_KEY"),
+    *("TURNWATCH_SECRET_KEY", "PGPASSWORD", "OPENCODE_PASSWORD", "OUR_KEY", "OUR_HOOK"),
+)
+THE_PERSONS = ("JAVA_HOME", "SSH_AUTH_SOCK", "CLAUDE_CODE_OAUTH_TOKEN")
+
+
+@pytest.mark.parametrize("listed", [[], ["ANTHROPIC_API_KEY", "OUR_KEY"]])
+def test_it_gets_no_key_secret_or_provider_of_ours_unless_that_is_listed(
+    cut, with_command, settings, monkeypatch, listed
+):
+    with_command(*STAND_IN, env=[*listed, "NOT_SET"])
+    settings.TURNWATCH = replace(
+        settings.TURNWATCH,
+        providers={"ours": Provider(protocol="anthropic", api_key_env="OUR_KEY")},
+        webhooks=[Webhook(url="http://127.0.0.1:1", secret_env="OUR_HOOK")],
+    )
+    for name in (*OURS, *THE_PERSONS):
+        monkeypatch.setenv(name, "marked")
+
+    actions.resume(cut.session.pk, "ann")
+
+    [start] = cut.starts()
+    given = {name for name, value in start["environment"].items() if value == "marked"}
+    assert given == {*THE_PERSONS, *listed}
 
 
 def test_it_is_refused_while_the_process_is_alive_and_works_once_that_is_gone(cut, with_command):
@@ -122,7 +152,7 @@ def test_subagents_are_restarted_by_one_order_to_their_root(cut, with_command, h
 def test_without_a_command_the_page_offers_one_to_copy(cut, home):
     page = Visitor("operator").get(cut.session)
     words = ["cd", str(cut.workspace), "&&", f"CLAUDE_CONFIG_DIR={home}", "claude", "--resume"]
-    assert shlex.split(page.one(id="command-to-copy").text) == [*words, cut.id]
+    assert shlex.split(page.one(id="pending").one("pre").text) == [*words, cut.id]
     assert "Resume" not in page.buttons
     with pytest.raises(Conflict, match=f"claude --resume {cut.id}"):
         actions.resume(cut.session.pk, "ann")
