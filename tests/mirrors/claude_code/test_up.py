@@ -27,6 +27,8 @@ def test_both_tools_usual_folders_are_watched_and_the_command_can_be_copied(
     expect(page.locator("#watching")).to_contain_text(f"There is no folder {tmp_path}/.codex.")
     page.get_by_role("link", name="Build it.").first.click()
     page.wait_for_url("**/sessions/*/")
+    # The page opens at its end, where the pinned heading covers what is above the timeline.
+    expect(page.locator("#turns ~ * #command-to-copy")).to_be_in_viewport()
     page.get_by_role("button", name="Copy").click()
     copied = wait_until(lambda: page.evaluate("navigator.clipboard.readText()"), "the copy")
     assert copied == f"cd '{killed.workspace}' && claude --resume {killed.id}"
