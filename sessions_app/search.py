@@ -9,7 +9,7 @@ from django.db import connection
 from django.db.models import BooleanField, Exists, OuterRef, Q, QuerySet
 from django.db.models.expressions import RawSQL
 
-from sessions_app import searchable, words
+from sessions_app import searchable, sql, words
 from sessions_app.models import Note, Part, SearchEntry, Session, Turn
 
 Sessions = TypeVar("Sessions", bound=QuerySet[Session])
@@ -117,11 +117,12 @@ def _store(found: Iterable[tuple[UUID, list[str]]]) -> None:
     by_session: dict[UUID, list[str]] = defaultdict(list)
     for session_id, more in found:
         by_session[session_id] += more
-    SearchEntry.objects.bulk_create(
-        SearchEntry(session_id=session_id, text=text)
+    entries = [
+        (session_id, False, text)
         for session_id, all_words in by_session.items()
         for text in entry_texts(all_words)
-    )
+    ]
+    sql.insert_values(SearchEntry, ("session_id", "is_title", "text"), entries)
 
 
 def _worth_scanning_for(sessions: QuerySet[Session], sought: list[str], wanted: int) -> list[str]:

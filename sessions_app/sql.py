@@ -5,9 +5,10 @@ is not on such a path uses the ORM. A statement here must suit both databases, a
 value as a parameter.
 """
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+import json
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
-from functools import cache, partial
+from functools import cache
 from typing import Any, NamedTuple, TypeVar
 from uuid import UUID
 
@@ -41,7 +42,7 @@ def execute(statement: str, *parameters: Any) -> int:
 
 def values(model: type[models.Model], names: Names, clause: str, *parameters: Any) -> list[Any]:
     """A list of the named fields for each row. `clause` is all that follows the table's name."""
-    select, converters = _reading(model, names)
+    select, converters = _reading(model, names, clause.startswith("JOIN"))
     found = list(map(list, rows(f"{select} {clause}", *parameters)))
     for row in found:
         for at, convert in converters:
@@ -67,23 +68,42 @@ def get(model: type[M], pk: Any, defer: Names = ()) -> M:
 def insert(new: Sequence[models.Model], on_conflict: str = "") -> None:
     """Rows of one model. Where the database numbers them, they are not told their numbers."""
     if new:
-        statement, fields = _inserting(type(new[0]))
-        database = _database()
+        names = _to_insert(type(new[0]))
+        each = [[vars(row)[name] for name in names] for row in new]
+        insert_values(type(new[0]), names, each, on_conflict)
+        for row in new:
+            row._state.adding = False
+
+
+def insert_values(
+    model: type[models.Model], names: Names, new: Sequence[Sequence[Any]], on_conflict: str = ""
+) -> None:
+    """A value of each named field for each row. No default is filled in."""
+    if new:
+        (statement, fields), database = _inserting(model, names), _database()
         each = [
-            [field.get_db_prep_save(vars(row)[field.attname], database) for field in fields]
+            [
+                field.get_db_prep_save(value, database)
+                for field, value in zip(fields, row, strict=True)
+            ]
             for row in new
         ]
         with database.cursor() as cursor:
             cursor.executemany(f"{statement} {on_conflict}", each)
 
 
+def overwriting(key: str, names: Iterable[str]) -> str:
+    """For `insert`: a row that is there already gets these columns' new values."""
+    assignments = ", ".join(f'"{name}" = excluded."{name}"' for name in names)
+    return f'ON CONFLICT ("{key}") DO UPDATE SET {assignments}'
+
+
 def update(model: type[models.Model], pks: Collection[Any], /, **changed: Any) -> None:
     """Gives all these rows the same values. A foreign key is named as `worker_id` is."""
     statement, fields = _updating(model, tuple(changed))
-    database, ids = _database(), list(pks)
+    database = _database()
     new = [field.get_db_prep_save(changed[field.attname], database) for field in fields]
-    for at in range(0, len(ids), IDS_PER_STATEMENT):
-        batch = ids[at : at + IDS_PER_STATEMENT]
+    for batch in batches(pks):
         execute(f"{statement} {one_of(batch)}", *new, *batch)
 
 
@@ -95,6 +115,12 @@ def save(row: models.Model, names: Iterable[str]) -> None:
         row.save(update_fields=changed)
     else:
         update(type(row), [row.pk], **changed)
+
+
+def batches(items: Collection[Any]) -> Iterator[list[Any]]:
+    """As many at a time as one statement may name."""
+    listed = list(items)
+    return (listed[at : at + IDS_PER_STATEMENT] for at in range(0, len(listed), IDS_PER_STATEMENT))
 
 
 def one_of(items: Collection[Any]) -> str:
@@ -135,9 +161,11 @@ class _Reading(NamedTuple):
 
 
 @cache
-def _reading(model: type[models.Model], names: Names) -> _Reading:
+def _reading(model: type[models.Model], names: Names, is_joined: bool) -> _Reading:
     fields, table = _fields(model, names), model._meta.db_table
-    columns = ", ".join(f'{table}."{field.column}"' for field in fields)
+    # Only where it is needed, since each use of a statement costs by its length.
+    prefix = f"{table}." if is_joined else ""
+    columns = ", ".join(f'{prefix}"{field.column}"' for field in fields)
     converters = [(at, convert) for at, field in enumerate(fields) if (convert := _reader(field))]
     return _Reading(f"SELECT {columns} FROM {table}", converters)
 
@@ -146,7 +174,7 @@ def _reader(field: Any) -> Callable[[Any], Any] | None:
     while field.is_relation:
         field = field.target_field
     if isinstance(field, models.JSONField):
-        return partial(field.from_db_value, expression=None, connection=None)
+        return json.loads
     if isinstance(field, models.UUIDField):
         return field.to_python
     return _aware if isinstance(field, models.DateTimeField) else None
@@ -158,8 +186,14 @@ def _aware(time: datetime) -> datetime:
 
 
 @cache
-def _inserting(model: type[models.Model]) -> tuple[str, list[Any]]:
-    fields = [f for f in _fields(model, _all_but(model, ())) if not isinstance(f, models.AutoField)]
+def _to_insert(model: type[models.Model]) -> Names:
+    fields = model._meta.concrete_fields
+    return tuple(field.attname for field in fields if not isinstance(field, models.AutoField))
+
+
+@cache
+def _inserting(model: type[models.Model], names: Names) -> tuple[str, list[Any]]:
+    fields = _fields(model, names)
     columns, marks = ", ".join(f'"{f.column}"' for f in fields), ", ".join(["%s"] * len(fields))
     return f"INSERT INTO {model._meta.db_table} ({columns}) VALUES ({marks})", fields
 

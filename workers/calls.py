@@ -8,11 +8,9 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from django.conf import settings
 from django.db.models import QuerySet
 
 from sessions_app import outputs, tool_names, toolsets
-from sessions_app.config.schema import Config
 from sessions_app.lifecycle import Lease, LeaseLost, RunTool, blocks, steps
 from sessions_app.models import Part, Session
 from sessions_app.setup import reloading
@@ -66,7 +64,7 @@ async def run(step: RunTool, recorder: Recorder, memory: Memory | None = None) -
         name,
         input,
         workspace=Path(step.workspace),
-        hidden_env=_secret_variables(),
+        hidden_env=reloading.secret_variables(),
         on_output=on_output,
         memory=memory,
         approved_diff=step.call.diff,
@@ -113,8 +111,3 @@ def _report(stored: Future[None]) -> None:
     error = stored.exception()
     if error and not isinstance(error, LeaseLost):
         logger.error("A piece of a command's output was not stored.", exc_info=error)
-
-
-def _secret_variables() -> frozenset[str]:
-    config: Config = settings.TURNWATCH
-    return config.secret_variables() | reloading.state.former_secret_variables

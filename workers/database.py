@@ -16,7 +16,7 @@ from uuid import UUID
 
 from django.db import connection, transaction
 
-from sessions_app import outage
+from sessions_app import outage, sql
 from sessions_app.models import Worker
 from sessions_app.precedence import GivingWay
 from workers.shares import Lanes
@@ -82,7 +82,7 @@ class Database(Access):
     def __init__(self, worker_id: UUID) -> None:
         super().__init__(ThreadPoolExecutor(2, "reader"), Lanes(), COMMON_LANE)
         self._crowds_reader = ThreadPoolExecutor(1, "reader")
-        self._worker = Worker.objects.filter(pk=worker_id)
+        self._worker_id = worker_id
         self._giving_way = GivingWay()
         self._commits = 0
         self._crowd_served_at = float("-inf")
@@ -136,7 +136,7 @@ class Database(Access):
         try:
             with transaction.atomic():
                 self._run_group(group)
-                self._worker.update(last_commit=self._commits)
+                sql.update(Worker, [self._worker_id], last_commit=self._commits)
                 committing = True
         except outage.ERRORS as error:
             logger.warning("Waiting for the database: %s", error)
@@ -169,7 +169,8 @@ class Database(Access):
         while True:
             try:
                 with transaction.atomic():
-                    return self._worker.select_for_update().get().last_commit == self._commits
+                    worker = Worker.objects.select_for_update().get(pk=self._worker_id)
+                    return worker.last_commit == self._commits
             except outage.ERRORS:
                 outage.reconnect()
                 time.sleep(RETRY_PAUSE_SECONDS)

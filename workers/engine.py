@@ -52,6 +52,7 @@ class Engine:
         self._loop = PacedLoop()
         self.publish = self._loop.publish
         self._out_of_grace = asyncio.Event()
+        self._has_runs = asyncio.Event()
         self._slots = Slots(slots)
         self._being_claimed: set[UUID] = set()
         self._claiming = asyncio.Semaphore(CLAIMS_AT_ONCE)
@@ -143,11 +144,16 @@ class Engine:
             return
         # Asked again, since the rest of a burst has arrived while the claim waited.
         self._runs[lease] = TurnRun(self, lease, self._slots.lane_of(lease.root_id))
+        if not self._has_runs.is_set():
+            self._has_runs.set()
+            self._heartbeat.wake()
         try:
             await self._runs[lease].finished()
         finally:
             # From here its lease is not renewed, so a turn left running is swept.
             del self._runs[lease]
+            if not self._runs:
+                self._has_runs.clear()
 
     def _notice_end(self, lease: Lease) -> None:
         if run := self._runs.get(lease):
@@ -155,6 +161,7 @@ class Engine:
 
     async def _checkpoint_forever(self) -> None:
         while True:
+            await self._has_runs.wait()
             await asyncio.sleep(CHECKPOINT_SECONDS)
             lanes: dict[Hashable, dict[Recorder, Checkpoint]] = defaultdict(dict)
             for run in self._runs.values():

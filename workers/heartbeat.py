@@ -10,10 +10,9 @@ from uuid import UUID
 from django.conf import settings
 from django.db import connection
 
-from sessions_app import lifecycle, outage
+from sessions_app import lifecycle, outage, sql
 from sessions_app.lifecycle import Lease
 from sessions_app.models import Turn
-from sessions_app.vocabulary import TurnState
 from workers.database import Database
 
 logger = logging.getLogger(__name__)
@@ -21,6 +20,7 @@ logger = logging.getLogger(__name__)
 # Stop is read from the rows, so it works as fast with Redis away.
 POLL_SECONDS = 0.1
 BEATS_PER_LEASE = 5
+_GOING = "WHERE state = 'running' AND worker_id = %s AND NOT stop_requested"
 
 
 class Heartbeat(threading.Thread):
@@ -37,17 +37,23 @@ class Heartbeat(threading.Thread):
         self._database = database
         self._leases = leases
         self._on_ended = on_ended
-        self._stopping = threading.Event()
+        self._stopping = False
+        self._woken = threading.Event()
+
+    def wake(self) -> None:
+        """With no lease to watch it sleeps from beat to beat, so it is told of the first."""
+        self._woken.set()
 
     def stop(self) -> None:
-        self._stopping.set()
+        self._stopping = True
+        self._woken.set()
         self.join(timeout=2)
 
     def run(self) -> None:
         beat_seconds = settings.TURNWATCH.runner.lease_seconds / BEATS_PER_LEASE
         # The wall clock, which unlike the monotonic one counts the time that a laptop slept.
         last_beat = 0.0
-        while not self._stopping.wait(min(POLL_SECONDS, beat_seconds)):
+        while not self._stopping:
             try:
                 if abs((now := time.time()) - last_beat) >= beat_seconds:
                     self._beat()
@@ -58,6 +64,10 @@ class Heartbeat(threading.Thread):
                 outage.reconnect()
             except Exception:
                 logger.exception("A heartbeat failed.")
+            until_beat = beat_seconds - abs(time.time() - last_beat)
+            is_idle = not self._leases() and until_beat > 0
+            self._woken.wait(until_beat if is_idle else min(POLL_SECONDS, beat_seconds))
+            self._woken.clear()
         connection.close()
 
     def _beat(self) -> None:
@@ -72,10 +82,14 @@ class Heartbeat(threading.Thread):
         leases = self._leases()
         if not leases:
             return
-        going = Turn.objects.filter(
-            state=TurnState.RUNNING, worker_id=self._worker_id, stop_requested=False
+        # With a thousand turns, a sum is far cheaper than their rows. If one turn's end and
+        # another's start should cancel out in it, the next look sees the end.
+        (tally,) = sql.rows(
+            f"SELECT count(*), sum(fence) FROM sessions_app_turn {_GOING}", self._worker_id
         )
-        fences = dict(going.values_list("pk", "fence"))
+        if tally == (len(leases), sum(lease.fence for lease in leases)):
+            return
+        fences = dict(sql.values(Turn, ("id", "fence"), _GOING, self._worker_id))
         for lease in leases:
             if fences.get(lease.turn_id) != lease.fence:
                 self._on_ended(lease)

@@ -1,20 +1,16 @@
 """Reads the conversation that a model is shown. Cut attempts are on record but never in it."""
 
-from collections import defaultdict
 from dataclasses import dataclass, field
-from itertools import takewhile
+from itertools import chain, takewhile
 from uuid import UUID
 
-from django.db.models import Q
-
-from sessions_app import told
+from sessions_app import sql, told
 from sessions_app.models import Attempt, Note, Part, Session, Turn
 from sessions_app.text import clip_middle
 from sessions_app.vocabulary import (
     AttemptState,
     Ending,
     ErrorKind,
-    Finish,
     PartType,
     Purpose,
     ToolState,
@@ -28,8 +24,10 @@ from workers.providers.request import (
     SystemNote,
     UserMessage,
 )
+from workers.recall import Recall
 
 MAX_RESTATED_PROMPT_CHARACTERS = 2000
+_BARE_RESUME = UserMessage("")
 _GO_ON = UserMessage("Go on from where you stopped, and end with your answer.")
 _TRY_AGAIN = UserMessage("Your last reply was malformed, and nothing in it was run. Try again.")
 _CALL_PROPERLY = UserMessage(
@@ -71,31 +69,51 @@ class History:
         )
 
 
-def load(session: Session, model: str) -> History:
-    compaction, lessons = _landmarks(session)
-    since = (compaction.summarizes_before or 0) if compaction else 0
+class Historian:
+    """Tells one session's history again and again, while a worker holds its turn."""
+
+    def __init__(self, session_id: UUID) -> None:
+        self.rows = Recall(session_id)
+        self._told: dict[tuple[UUID, bool], list[Entry]] = {}
+        self._summaries: dict[UUID, UserMessage] = {}
+
+    def entries_of(self, replies: list[Attempt], signed_after: int) -> list[Entry]:
+        earlier, self._told = self._told, {}
+        for reply in replies:
+            key = reply.id, reply.position > signed_after
+            self._told[key] = earlier.get(key) or _reply_entries(
+                reply, self.rows.parts[reply.id], signed=key[1]
+            )
+        return list(chain.from_iterable(self._told.values()))
+
+    def summary(self, session: Session, compaction: Attempt) -> UserMessage:
+        if compaction.pk not in self._summaries:
+            self._summaries = {compaction.pk: _summary(session, compaction, self.rows.since)}
+        return self._summaries[compaction.pk]
+
+
+def load(session: Session, model: str, historian: Historian | None = None) -> History:
+    historian = historian or Historian(session.pk)
+    rows = historian.rows
+    rows.catch_up()
+    compaction, since, recent, turns = rows.compaction, rows.since, rows.attempts, rows.turns
     compacted_at = compaction.position if compaction else 0
 
-    recent = list(Attempt.objects.filter(session=session, position__gte=since).order_by("position"))
     attempts = [attempt for attempt in recent if not attempt.is_own]
     checks = [attempt for attempt in recent if attempt.purpose == Purpose.CHECK]
     replies = [
         a for a in attempts if (a.state, a.purpose) == (AttemptState.COMPLETED, Purpose.REPLY)
     ]
-    parts = _parts_of([*replies, *checks])
-    turns = {turn.pk: turn for turn in Turn.objects.filter(session=session, position__gte=since)}
-    notes = list(Note.objects.filter(session=session).order_by("created_at"))
+    notes = sql.fetch(Note, "WHERE session_id = %s ORDER BY created_at", session.pk)
 
     # A signature covers all that came before it, so compaction voids the earlier ones. So does a
     # rejected request: the key may now be another account's, and they would fail every request.
     signed_after = max([compacted_at, *(a.position for a in attempts if a.was_rejected)])
-    entries = []
-    for reply in replies:
-        entries += _reply_entries(reply, parts[reply.pk], signed=reply.position > signed_after)
+    entries = historian.entries_of(replies, signed_after)
     for check in checks:
-        failed = (call for call in parts[check.pk] if call.state == ToolState.FAILED)
+        failed = (call for call in rows.parts[check.pk] if call.state == ToolState.FAILED)
         entries += (Entry(check.position, _check_failure(call)) for call in failed)
-    positions = {attempt.pk: attempt.position for attempt in attempts if attempt.position > since}
+    positions = {a.id: a.position for a in attempts if a.position > since} if notes else {}
     for note in notes:
         if note.attempt_id in positions:
             entries.append(Entry(positions[note.attempt_id] - 0.25, SystemNote(note.text)))
@@ -107,23 +125,14 @@ def load(session: Session, model: str) -> History:
     entries = _with_resumes_worded(sorted(entries, key=lambda entry: entry.position))
 
     return History(
-        summary=_summary(session, compaction, since) if compaction else None,
+        summary=historian.summary(session, compaction) if compaction else None,
         entries=_without_what_overflowed(entries, _fatal_overflows(attempts, turns, model)),
         replies=replies,
         compacted_at=compacted_at,
         waiting_notes=[note for note in notes if note.attempt_id is None],
         attempts=attempts,
-        lessons=lessons,
+        lessons=rows.lessons,
     )
-
-
-def _landmarks(session: Session) -> tuple[Attempt | None, list[Attempt]]:
-    """The last whole summary, and the lessons."""
-    summaries = Q(purpose=Purpose.COMPACTION, state=AttemptState.COMPLETED, finish=Finish.STOP)
-    lessons = Q(token_limit__isnull=False) | Q(refused_option__gt="")
-    found = list(Attempt.objects.filter(summaries | lessons, session=session).order_by("position"))
-    completed = [attempt for attempt in found if attempt.state == AttemptState.COMPLETED]
-    return completed[-1] if completed else None, [a for a in found if a not in completed]
 
 
 def _opens_its_turn(check: Attempt, requests: list[Attempt]) -> bool:
@@ -139,23 +148,13 @@ def _check_failure(call: Part) -> UserMessage:
     )
 
 
-def _parts_of(attempts: list[Attempt]) -> dict[UUID, list[Part]]:
-    parts: dict[UUID, list[Part]] = defaultdict(list)
-    if positions := [attempt.position for attempt in attempts]:
-        rows = Part.objects.filter(
-            attempt__session=attempts[0].session_id,
-            attempt__position__range=(min(positions), max(positions)),
-        )
-        for part in rows.defer("diff", "raw_arguments").order_by("index"):
-            parts[part.attempt_id].append(part)
-    return parts
-
-
 def _fatal_overflows(attempts: list[Attempt], turns: dict[UUID, Turn], model: str) -> list[float]:
     """The positions at which what stood before was too long for this model."""
+    if not (failed := [a for a in attempts if a.error_kind and a.model == model]):
+        return []
     last_step = {a.turn_id: a.position for a in attempts if a.state == AttemptState.COMPLETED}
     positions: list[float] = []
-    for attempt in (a for a in attempts if a.model == model and a.error_kind):
+    for attempt in failed:
         turn = turns.get(attempt.turn_id) or attempt.turn
         if attempt.overflowed and turn.error_kind == ErrorKind.CONTEXT_OVERFLOW:
             positions.append(attempt.position)
@@ -199,7 +198,7 @@ def _with_resumes_worded(entries: list[Entry]) -> list[Entry]:
     worded: list[Entry] = []
     for entry in entries:
         last = worded[-1].message if worded else None
-        if entry.message != UserMessage(""):
+        if entry.message != _BARE_RESUME:
             worded.append(entry)
         elif isinstance(last, AssistantMessage) and not _has_calls(last):
             worded.append(Entry(entry.position, _GO_ON))

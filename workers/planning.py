@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 from django.conf import settings
 from django.db.models import Q
@@ -17,7 +18,7 @@ from sessions_app.vocabulary import AttemptState, Ending, ErrorKind, PartType, P
 from workers import compaction, fallback, history, tools
 from workers.fitting import Room
 from workers.gate import Situation
-from workers.providers.request import Request, Target
+from workers.providers.request import AssistantMessage, Called, Request, Target
 
 MAX_SOCKET_FAILURES = 3
 MAX_SUMMARY_OVERFLOWS = 2
@@ -41,10 +42,15 @@ class Plan:
         return replace(self.situation, seconds_failing=seconds, fallback_wait=wait)
 
 
-def plan(session: Session, turn: Turn, toolset: tools.Toolset | None = None) -> Plan:
-    past = history.load(session, turn.model)
+def plan(
+    session: Session,
+    turn: Turn,
+    toolset: tools.Toolset | None = None,
+    historian: history.Historian | None = None,
+) -> Plan:
+    past = history.load(session, turn.model, historian)
     room = Room.of(past, turn.model)
-    tries = [a for a in past.attempts if (a.turn_id, a.step) == (turn.pk, turn.step)]
+    tries = [a for a in past.attempts if a.step == turn.step and a.turn_id == turn.pk]
     failed_on_any = [attempt for attempt in tries if attempt.state == AttemptState.FAILED]
     failed = [attempt for attempt in failed_on_any if attempt.model == turn.model]
     other = fallback.candidate(session, turn, failed_on_any)
@@ -62,7 +68,7 @@ def plan(session: Session, turn: Turn, toolset: tools.Toolset | None = None) -> 
     situation = Situation(
         failures=sum(_was_a_fault(attempt) for attempt in failed),
         empty_replies=sum(attempt.error_kind == ErrorKind.EMPTY for attempt in failed),
-        turn_has_substance=turn.step > 1 and _has_substance(turn),
+        turn_has_substance=turn.step > 1 and _has_substance(turn, past),
         can_compact=may_compact,
         may_be_too_large=room.could_explain_a_rejection(size),
         can_shorten=past.has_long_unanswered_before(turn)
@@ -146,7 +152,12 @@ def _compaction(step: Plan, room: Room, window: int, tries: list[Attempt]) -> Pl
     return replace(step, request=request, asking=asking, situation=situation)
 
 
-def _has_substance(turn: Turn) -> bool:
+def _has_substance(turn: Turn, past: history.History) -> bool:
+    """Nearly always a recent call has completed, and the rows need not be asked."""
+    for entry in takewhile(lambda e: e.position > (turn.position or 0), reversed(past.entries)):
+        parts = entry.message.parts if isinstance(entry.message, AssistantMessage) else []
+        if any(isinstance(part, Called) and not part.is_error for part in parts):
+            return True
     steps = Attempt.objects.filter(turn=turn, state=AttemptState.COMPLETED, purpose=Purpose.REPLY)
     parts = Part.objects.filter(attempt__in=steps.exclude(ending=Ending.WRITTEN_CALL))
     said = Q(type=PartType.TEXT, text__regex=r"\S")

@@ -11,7 +11,7 @@ from uuid import UUID
 
 from django.conf import settings
 
-from sessions_app import lifecycle, tools
+from sessions_app import captures, lifecycle, tools
 from sessions_app.files.measuring import Before
 from sessions_app.files.surveying import Survey
 from sessions_app.lifecycle import Ask, Lease, LeaseLost, Outcome, RunTool, StopRequested
@@ -25,6 +25,7 @@ from sessions_app.vocabulary import Approvals, Effect, ErrorKind, PartType, Purp
 from workers import calls, confinement, gate, planning, preparing, pricing
 from workers.batches import Batches
 from workers.database import COMMON_LANE
+from workers.history import Historian
 from workers.providers.capture import Wiretap
 from workers.providers.reply import Reply
 from workers.providers.request import Request
@@ -50,6 +51,8 @@ class TurnRun:
         self._database = engine.database.in_lane(lane)
         self._cut_by = Failure(ErrorKind.CANCELLED)
         self._files = Follower(lease, self._database)
+        self._historian = Historian(lease.session_id)
+        self._digester = captures.Digester()
         # The files as they are before the call that starts next, or is running.
         self._before: Before | None = None
         self._work = asyncio.create_task(self._loop())
@@ -172,7 +175,9 @@ class TurnRun:
         if step.may_follow_a_cut:
             await self._files.finish_cut_calls(before_going_on=True)
         toolset = await calls.equip(step.session, self.lease, self._database)
-        plan = await self._database.read(planning.plan, step.session, step.turn, toolset)
+        plan = await self._database.read(
+            planning.plan, step.session, step.turn, toolset, self._historian
+        )
         attempt = await self._database.write(lifecycle.start_attempt, self.lease, plan.asking)
         starts = Batches(partial(start_parts, self.lease, attempt), self._store)
         self.recorder = recorder = Recorder(
@@ -199,6 +204,7 @@ class TurnRun:
             carry=reply.carry,
             socket_failed=reply.socket_failed,
             exchange=reply.exchange,
+            digests=self._digester.digests_of(reply.exchange.request_body),
         )
         recorder.close()
         store = partial(lifecycle.end_attempt, self.lease, attempt.pk, outcome, verdict)

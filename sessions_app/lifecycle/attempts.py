@@ -8,19 +8,18 @@ from typing import Any
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models.functions import Now
 from django.utils import timezone
 from msgspec import to_builtins
 
-from sessions_app import captures, search
+from sessions_app import captures, search, sql
 from sessions_app.lifecycle import own_steps, queueing, validation
 from sessions_app.lifecycle.calls import close_calls, create_parts
 from sessions_app.lifecycle.change import Change
-from sessions_app.lifecycle.leases import Lease, holding, lock_held
+from sessions_app.lifecycle.leases import Lease, holding, lock_held, next_expiry
+from sessions_app.lifecycle.parts import drop_chunks
 from sessions_app.lifecycle.settling import complete, error_fields, has_waiting_notes, settle
 from sessions_app.lifecycle.totals import roll_up, unreported_usd
 from sessions_app.models import Attempt, Chunk, Note, Part, Session, Turn
-from sessions_app.models.process import lease_length
 from sessions_app.text import clip, storable, storable_json
 from sessions_app.transitions import IllegalTransition
 from sessions_app.values import Exchange, Failure, PartDraft, Usage
@@ -70,6 +69,8 @@ class Outcome:
     exchange: Exchange | None = None
     cost_is_lower_bound: bool = False
     findings: Sequence[str] = ()
+    # Of the request's body, where the worker has them already.
+    digests: Sequence[str] | None = None
 
 
 @dataclass(frozen=True)
@@ -100,12 +101,12 @@ class Verdict:
 def start_attempt(lease: Lease, asking: Asking) -> Attempt:
     with holding(lease) as (change, turn):
         session = change.session(turn.session_id)
-        attempt = Attempt.objects.create(
+        attempt = Attempt(
             session=session,
             turn=turn,
             position=session.last_seq + 1,
             step=turn.step,
-            number=turn.attempts.filter(step=turn.step).count() + 1,
+            number=_tries_so_far(turn) + 1,
             purpose=asking.purpose,
             summarizes_before=asking.summarizes_before,
             provider=turn.model.partition("/")[0],
@@ -116,10 +117,18 @@ def start_attempt(lease: Lease, asking: Asking) -> Attempt:
             request_tokens=asking.request_tokens,
             started_at=change.now,
         )
+        sql.insert([attempt])
         change.tell_of_start(attempt)
         if asking.note_ids:
             Note.objects.filter(pk__in=asking.note_ids).update(attempt=attempt)
         return attempt
+
+
+def _tries_so_far(turn: Turn) -> int:
+    """At the step that is asked next. The session's last request tells, however many it has."""
+    last = "WHERE session_id = %s AND step > 0 ORDER BY position DESC LIMIT 1"
+    found = sql.values(Attempt, ("turn_id", "step", "number"), last, turn.session_id)
+    return sum(number for turn_id, step, number in found if (turn_id, step) == (turn.pk, turn.step))
 
 
 def _stands_in_for(session: Session, turn: Turn) -> str:
@@ -145,22 +154,19 @@ def store_capture(lease: Lease, attempt: Attempt, exchange: Exchange) -> None:
 def checkpoint(checkpoints: Sequence[Checkpoint]) -> set[UUID]:
     """Store what many turns have streamed, and that they made progress. Returns those it took."""
     held = lock_held([point.lease for point in checkpoints])
-    Chunk.objects.bulk_create(
-        Chunk(part_id=part_id, offset=offset, text=text)
-        for point in checkpoints
-        if point.lease.turn_id in held
-        for part_id, offset, text in point.chunks
-    )
+    chunks = [
+        chunk for point in checkpoints if point.lease.turn_id in held for chunk in point.chunks
+    ]
+    sql.insert_values(Chunk, ("part_id", "offset", "text"), chunks)
     # The heartbeat passes over rows that are locked, as these are now, so they are renewed here.
-    renewed = Now() + lease_length()
-    Turn.objects.filter(pk__in=held).update(progress_at=timezone.now(), lease_expires_at=renewed)
+    sql.update(Turn, held, progress_at=timezone.now(), lease_expires_at=next_expiry())
     return held
 
 
 def end_attempt(lease: Lease, attempt_id: UUID, outcome: Outcome, verdict: Verdict) -> bool:
     """Returns whether the worker still holds the turn."""
     with holding(lease) as (change, turn):
-        attempt = Attempt.objects.get(pk=attempt_id)
+        attempt = sql.get(Attempt, attempt_id)
         completed = verdict.state == AttemptState.COMPLETED
         is_reply = attempt.purpose == Purpose.REPLY
         change.update(turn, progress_at=change.now, step=turn.step + (completed and is_reply))
@@ -228,7 +234,7 @@ def _settle_attempt(
     elif outcome.ending and exchange.transport == "websocket":
         session.socket_failures = 0
     if outcome.exchange:
-        captures.store(attempt, outcome.exchange)
+        captures.store(attempt, outcome.exchange, outcome.digests)
 
 
 def _findings(outcome: Outcome, verdict: Verdict) -> list[str]:
@@ -251,9 +257,10 @@ def _estimate(attempt: Attempt, parts: list[Part], outcome: Outcome) -> float | 
 def _close_parts(
     change: Change, attempt: Attempt, outcome: Outcome, withhold: NotRun | None
 ) -> list[Part]:
-    stored = {part.pk: part for part in attempt.parts.all()}
-    if texts := [pk for pk, part in stored.items() if part.type != PartType.TOOL]:
-        Chunk.objects.filter(part__in=texts).delete()
+    stored = {part.pk: part for part in sql.fetch(Part, "WHERE attempt_id = %s", attempt.pk)}
+    for part in stored.values():
+        part.attempt = attempt
+    drop_chunks([part for part in stored.values() if part.type != PartType.TOOL])
     missing = [(part_id, draft) for part_id, draft in outcome.parts if part_id not in stored]
     stored |= {part.pk: part for part in create_parts(change, attempt, missing)}
     calls = []

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 from uuid import UUID
 
-from sessions_app import toolsets
+from sessions_app import sql, toolsets
 from sessions_app.lifecycle.change import Change
 from sessions_app.models import Attempt, Part
 from sessions_app.text import clip, clip_middle, storable, storable_json
@@ -44,13 +44,7 @@ def close_calls(
             unrun[_Unrun(reason, explanation=explanation)].append(call)
         elif number > MAX_CALLS_PER_REPLY:
             unrun[_TOO_MANY].append(call)
-    # An upsert, since `bulk_update` builds an expression for each field of each row.
-    Part.objects.bulk_create(
-        [call for call, _ in calls],
-        update_conflicts=True,
-        unique_fields=["id"],
-        update_fields=_DRAFTED,
-    )
+    sql.insert([call for call, _ in calls], sql.overwriting("id", _DRAFTED))
     for why, alike in unrun.items():
         change.move_calls(alike, ToolState.NOT_RUN, **why._asdict())
 
@@ -68,7 +62,7 @@ def _fill(call: Part, draft: PartDraft) -> None:
 def create_parts(
     change: Change, attempt: Attempt, drafts: Sequence[tuple[UUID, PartDraft]]
 ) -> list[Part]:
-    parts = Part.objects.bulk_create(
+    parts = [
         Part(
             id=part_id,
             session_id=attempt.session_id,
@@ -81,7 +75,8 @@ def create_parts(
             created_at=change.now,
         )
         for part_id, draft in drafts
-    )
+    ]
+    sql.insert(parts)
     session = change.session(attempt.session_id)
     for part in parts:
         facts = {"part_type": part.type, "name": part.name or None}

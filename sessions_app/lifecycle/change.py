@@ -14,7 +14,7 @@ from uuid import UUID
 from django.db import transaction
 from django.utils import timezone
 
-from sessions_app import tasks, transitions
+from sessions_app import sql, tasks, transitions
 from sessions_app.doorbell import doorbell
 from sessions_app.lifecycle.summaries import summarize
 from sessions_app.models import Attempt, Event, Part, Session, Turn
@@ -38,7 +38,7 @@ _MOVED: dict[tuple[str, str], EventType] = {
     ("tool", ToolState.AWAITING_ANSWER): EventType.TOOL_AWAITING_ANSWER,
     ("tool", ToolState.RUNNING): EventType.TOOL_RUNNING,
 }
-_IDS_PER_STATEMENT = 500
+_SESSION_FIELDS = [field.attname for field in Session._meta.concrete_fields]
 _shared: ContextVar["Change | None"] = ContextVar("shared change", default=None)
 
 
@@ -70,10 +70,10 @@ class Change:
         return self._turns.setdefault(turn.pk, turn)
 
     def session(self, session_id: UUID) -> Session:
-        return self._sessions.get(session_id) or self.track(Session.objects.get(pk=session_id))
+        return self._sessions.get(session_id) or self.track(sql.get(Session, session_id))
 
     def turn(self, turn_id: UUID) -> Turn:
-        return self._turns.get(turn_id) or self.track_turn(Turn.objects.get(pk=turn_id))
+        return self._turns.get(turn_id) or self.track_turn(sql.get(Turn, turn_id))
 
     def current_turn(self, session: Session) -> Turn | None:
         return self.turn(session.current_turn_id) if session.current_turn_id else None
@@ -97,8 +97,10 @@ class Change:
 
     def emit(self, session: Session, type: str, about: Row | None = None, **data: Any) -> None:
         session.last_seq += 1
-        event = Event(session=session, seq=session.last_seq, type=type, data=data)
-        event.actor, event.created_at = self.actor, self.now
+        event = Event(
+            session_id=session.pk, seq=session.last_seq, type=type, data=data, created_at=self.now
+        )
+        event.actor = self.actor
         match about:
             case Turn():
                 event.turn_id = about.pk
@@ -133,8 +135,7 @@ class Change:
             transitions.check("tool", call.state, state)
             vars(call).update(fields)
             self.emit(self.session(call.session_id), event, call, **facts_of(call))
-        for batch in _batches([call.pk for call in calls]):
-            Part.objects.filter(pk__in=batch).update(**fields)
+        sql.update(Part, [call.pk for call in calls], **fields)
 
     def end_of(self, row: Row) -> datetime:
         """The end time for a row that settles in this change."""
@@ -158,7 +159,7 @@ class Change:
     def update(self, row: Row, **fields: Any) -> None:
         for name, value in fields.items():
             setattr(row, name, value)
-        row.save(update_fields=list(fields))
+        sql.save(row, fields)
 
     @contextmanager
     def shared(self) -> Iterator[None]:
@@ -189,7 +190,7 @@ class Change:
                 session.updated_at = self.now
             self._save(level)
         self._save([self._sessions[pk] for pk in self._sessions.keys() - touched.keys()])
-        Event.objects.bulk_create(self._events)
+        sql.insert(self._events)
         seqs = {event.session_id: event.seq for event in self._events}
         if seqs:
             transaction.on_commit(lambda: self._announce(seqs, list(touched)))
@@ -197,14 +198,14 @@ class Change:
     def _save(self, sessions: list[Session]) -> None:
         """Sessions that changed alike, as under a Stop, share a statement."""
         alike: dict[str, tuple[dict[str, Any], list[UUID]]] = {}
-        names = [field.attname for field in Session._meta.concrete_fields]
         for session in sessions:
             loaded, now = self._as_loaded[session.pk], vars(session)
-            if changed := {name: now[name] for name in names if now[name] != loaded[name]}:
+            if changed := {
+                name: now[name] for name in _SESSION_FIELDS if now[name] != loaded[name]
+            }:
                 alike.setdefault(repr(changed), (changed, []))[1].append(session.pk)
         for changed, ids in alike.values():
-            for batch in _batches(ids):
-                Session.objects.filter(pk__in=batch).update(**changed)
+            sql.update(Session, ids, **changed)
 
     def _announce(self, seqs: dict[UUID, int], touched: list[UUID]) -> None:
         for turn_id, delay in self._to_ring:
@@ -218,7 +219,7 @@ def changing(root_id: UUID, actor: str = "") -> Iterator[Change]:
         yield joined
         return
     with transaction.atomic():
-        if not (roots := Session.objects.select_for_update(no_key=True).filter(pk=root_id)):
+        if not (roots := sql.fetch(Session, f"WHERE id = %s {sql.locking()}", root_id)):
             raise NotFound("There is no such session.")
         change = Change(roots[0], actor)
         yield change
@@ -261,7 +262,3 @@ def facts_of(row: Row) -> dict[str, Any]:
             "usage": row.usage,
         }
     return {"state": row.state, "error": error, "waiting_for": row.waiting_for or None}
-
-
-def _batches(ids: list[UUID]) -> Iterator[list[UUID]]:
-    return (ids[at : at + _IDS_PER_STATEMENT] for at in range(0, len(ids), _IDS_PER_STATEMENT))

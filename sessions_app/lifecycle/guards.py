@@ -6,6 +6,7 @@ from uuid import UUID
 
 from django.conf import settings
 
+from sessions_app import sql
 from sessions_app.lifecycle.change import Change
 from sessions_app.lifecycle.parts import open_parts
 from sessions_app.lifecycle.settling import settle
@@ -31,6 +32,15 @@ MAX_CONTINUATIONS = 3
 _REMEMBERED_CALLS = MAX_REPEATS * MAX_CYCLE
 _BAD_INPUT = (NotRun.TRUNCATED, NotRun.MALFORMED, NotRun.UNKNOWN_TOOL)
 _UNFINISHED = (Ending.CONTINUE, Ending.BAD_GENERATION, Ending.CONTEXT_FULL, Ending.WRITTEN_CALL)
+# A step's calls that did not run come first, so that none hides behind a great many that did.
+_LAST_CALLS = """
+    SELECT step.ending, call.state, call.name, call.argument_bytes, substr(call.arguments, 1, 200)
+    FROM sessions_app_attempt AS step LEFT JOIN sessions_app_part AS call
+        ON call.attempt_id = step.id AND call.type = 'tool' AND call.ended_at IS NOT NULL
+    WHERE step.session_id = %s AND step.position > %s
+        AND step.state = 'completed' AND step.purpose = 'reply'
+    ORDER BY step.position DESC, call.state = 'not_run' DESC, call.ended_at DESC, call."index" DESC
+    LIMIT %s"""
 
 
 class _Call(NamedTuple):
@@ -54,6 +64,8 @@ def breached_guard(root: Session, turn: Turn) -> Failure | None:
     max_steps = settings.TURNWATCH.runner.max_steps
     if turn.step > max_steps:
         return _limit(f"The turn reached its limit of {max_steps} steps.")
+    if _is_plainly_getting_on(turn):
+        return None
 
     steps = _recent_steps(turn)
     calls = _recent_calls(steps)
@@ -62,12 +74,25 @@ def breached_guard(root: Session, turn: Turn) -> Failure | None:
 
 def stop_if_circling(change: Change, turn: Turn) -> bool:
     """Asked between the calls of one reply. Ends the turn, and with it the calls that are left."""
+    if _is_plainly_getting_on(turn):
+        return False
     failure = _circling(_recent_calls(_recent_steps(turn)))
     if failure:
         why = {"reason": NotRun.BLOCKED, "summary": "the model was repeating itself"}
         change.move_calls(open_parts(turn), ToolState.NOT_RUN, **why)
         settle(change, turn, TurnState.FAILED, failure)
     return failure is not None
+
+
+def _is_plainly_getting_on(turn: Turn) -> bool:
+    """The last few calls all ran, and the newest is like none of the others. No guard can trip."""
+    # One more than a cycle needs, since the reply that is at work may have no settled call yet.
+    rows = sql.rows(_LAST_CALLS, turn.session_id, turn.position, most := MAX_CYCLE + 2)
+    if any(ending in _UNFINISHED or state == ToolState.NOT_RUN for ending, state, *_ in rows):
+        return False
+    calls = [call for _, state, *call in rows if state]
+    saw_enough = len(rows) < most or len(calls) > MAX_CYCLE
+    return saw_enough and not (calls and calls[0] in calls[1:])
 
 
 def _recent_steps(turn: Turn) -> dict[UUID, str]:

@@ -3,16 +3,17 @@
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import datetime
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models.functions import Now
 from django.utils import timezone
 
+from sessions_app import sql
 from sessions_app.lifecycle.change import Change, changing
-from sessions_app.models import Turn, Worker
+from sessions_app.models import Session, Turn, Worker
 from sessions_app.models.process import lease_length
-from sessions_app.vocabulary import TurnState
+from sessions_app.vocabulary import Source, TurnState
 
 
 @dataclass(frozen=True)
@@ -32,8 +33,14 @@ class StopRequested(Exception):
 
 
 def root_if_due(turn_id: UUID) -> UUID | None:
-    due = Turn.objects.due(timezone.now()).filter(pk=turn_id)
-    return due.values_list("session__root_id", flat=True).first()
+    due = """JOIN sessions_app_turn AS turn ON turn.session_id = sessions_app_session.id
+        WHERE turn.id = %s AND turn.wake_at <= %s AND source = %s"""
+    found = sql.values(Session, ("root_id",), due, turn_id, timezone.now(), Source.NATIVE)
+    return found[0][0] if found else None
+
+
+def next_expiry() -> datetime:
+    return sql.now() + lease_length()
 
 
 def claim(turn_id: UUID, worker_id: UUID) -> Lease | None:
@@ -47,7 +54,6 @@ def claim_in_tree(root_id: UUID, turn_id: UUID, worker_id: UUID) -> Lease | None
         turn = change.turn(turn_id)
         if turn.wake_at is None or turn.wake_at > change.now:
             return None
-        expiry = Now() + lease_length()
         change.move(
             turn,
             TurnState.RUNNING,
@@ -55,7 +61,7 @@ def claim_in_tree(root_id: UUID, turn_id: UUID, worker_id: UUID) -> Lease | None
             wake_at=None,
             worker_id=worker_id,
             fence=turn.fence + 1,
-            lease_expires_at=expiry,
+            lease_expires_at=next_expiry(),
             progress_at=change.now,
             started_at=turn.started_at or change.now,
         )
@@ -76,21 +82,25 @@ def holding(lease: Lease, even_if_stopped: bool = False) -> Iterator[tuple[Chang
 def confirm(lease: Lease) -> None:
     """Extend one lease, or raise because it is lost."""
     with holding(lease) as (change, turn):
-        change.update(turn, lease_expires_at=Now() + lease_length())
+        change.update(turn, lease_expires_at=next_expiry())
 
 
 def lock_held(leases: Collection[Lease]) -> set[UUID]:
     """Lock the turns that these leases still hold, passing over any in the midst of a change."""
     fences = {lease.turn_id: lease.fence for lease in leases}
-    running = Turn.objects.filter(pk__in=fences, state=TurnState.RUNNING)
-    locked = running.select_for_update(skip_locked=True, no_key=True).values_list("pk", "fence")
-    return {pk for pk, fence in locked if fences[pk] == fence}
+    held = set()
+    for batch in sql.batches(fences):
+        clause = f"WHERE id {sql.one_of(batch)} {sql.locking('SKIP LOCKED')}"
+        for pk, state, fence in sql.values(Turn, ("id", "state", "fence"), clause, *batch):
+            if state == TurnState.RUNNING and fence == fences[pk]:
+                held.add(pk)
+    return held
 
 
 @transaction.atomic
 def renew(worker_id: UUID, leases: Collection[Lease], draining: bool = False) -> set[UUID]:
     """The heartbeat. Returns the turns whose leases it extended."""
-    held = lock_held(leases)
-    Turn.objects.filter(pk__in=held).update(lease_expires_at=Now() + lease_length())
-    Worker.objects.filter(pk=worker_id).update(heartbeat_at=Now(), draining=draining)
+    held, now = lock_held(leases), sql.now()
+    sql.update(Turn, held, lease_expires_at=now + lease_length())
+    sql.update(Worker, [worker_id], heartbeat_at=now, draining=draining)
     return held

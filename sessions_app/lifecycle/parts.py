@@ -1,12 +1,12 @@
 """Closing the parts of an attempt, and finding a turn's open calls."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from uuid import UUID
 
-from sessions_app import search
+from sessions_app import search, sql
 from sessions_app.lifecycle.change import Change
-from sessions_app.models import Chunk, Part, Turn
+from sessions_app.models import Attempt, Chunk, Part, Turn
 from sessions_app.text import clip_middle
 from sessions_app.tools.context import RESULT_LIMIT
 from sessions_app.tools.output import overwritten
@@ -15,8 +15,26 @@ from sessions_app.vocabulary import NotRun, PartType, ToolState
 
 def open_parts(turn: Turn, limit: int | None = None) -> list[Part]:
     """In order. They all belong to the turn's last attempt."""
-    parts = Part.objects.filter(session=turn.session_id, ended_at=None)
-    return list(parts.select_related("attempt").order_by("index")[:limit])
+    first = "" if limit is None else f"LIMIT {limit:d}"
+    clause = f'WHERE session_id = %s AND ended_at IS NULL ORDER BY "index" {first}'
+    return _with_their_attempts(sql.fetch(Part, clause, turn.session_id))
+
+
+def call_with_id(part_id: UUID) -> Part:
+    return _with_their_attempts([sql.get(Part, part_id)])[0]
+
+
+def drop_chunks(parts: Collection[Part]) -> None:
+    """Once their whole text is stored."""
+    for batch in sql.batches([part.pk for part in parts]):
+        sql.execute(f"DELETE FROM sessions_app_chunk WHERE part_id {sql.one_of(batch)}", *batch)
+
+
+def _with_their_attempts(parts: list[Part]) -> list[Part]:
+    attempts = {pk: sql.get(Attempt, pk) for pk in {part.attempt_id for part in parts}}
+    for part in parts:
+        part.attempt = attempts[part.attempt_id]
+    return parts
 
 
 def _take_checkpointed_text(parts: list[Part]) -> dict[UUID, str]:

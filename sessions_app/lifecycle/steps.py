@@ -17,9 +17,9 @@ from sessions_app.lifecycle.change import Change
 from sessions_app.lifecycle.delegation import start_tasks
 from sessions_app.lifecycle.guards import breached_guard, stop_if_circling
 from sessions_app.lifecycle.leases import Lease, holding
-from sessions_app.lifecycle.parts import open_parts, owed_snapshot
+from sessions_app.lifecycle.parts import call_with_id, drop_chunks, open_parts, owed_snapshot
 from sessions_app.lifecycle.settling import settle
-from sessions_app.models import Chunk, Part, Session, Turn
+from sessions_app.models import Part, Session, Turn
 from sessions_app.models.part import OutputPiece
 from sessions_app.text import storable
 from sessions_app.tools.context import Kept
@@ -139,7 +139,7 @@ def _next_request(change: Change, session: Session, turn: Turn) -> Ask | None:
 def ask_with_preview(lease: Lease, part_id: UUID, preview: ToolResult) -> bool:
     """Returns whether the worker still holds the turn. Nobody is asked about a call that fails."""
     with holding(lease) as (change, turn):
-        call = Part.objects.select_related("attempt").get(pk=part_id)
+        call = call_with_id(part_id)
         if not preview.ok:
             why = {"summary": storable(preview.summary), "explanation": storable(preview.output)}
             change.move(call, ToolState.NOT_RUN, reason=NotRun.BLOCKED, **why)
@@ -175,9 +175,9 @@ def finish_tool(
     """Without `after`, a call that had a snapshot gets its second from whichever worker is next."""
     # A result that is known is kept even after Stop: to call it unknown would be false.
     with holding(lease, even_if_stopped=True) as (change, turn):
-        call = Part.objects.select_related("attempt").get(pk=part_id)
+        call = call_with_id(part_id)
         change.update(turn, progress_at=change.now)
-        Chunk.objects.filter(part=call).delete()
+        drop_chunks([call])
         state, reason = (ToolState.COMPLETED, "") if result.ok else (ToolState.FAILED, "error")
         if result.is_cut_off:
             state, reason = ToolState.INTERRUPTED, "no_answer"

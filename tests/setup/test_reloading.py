@@ -11,7 +11,6 @@ from sessions_app.refusals import Invalid
 from sessions_app.setup import reloading
 from sessions_app.values import Usage
 from tests.support.waiting import wait_until
-from workers import calls
 
 GOOD = """\
 [providers.p]
@@ -67,7 +66,7 @@ def test_a_removed_provider_serves_only_earlier_turns_and_its_variable_stays_hid
 
     assert catalog.provider_of_turn("p/m", "", accepted_at) == provider
     assert catalog.cost_of("p/m", Usage(output=10**6)) == 2
-    assert "P_KEY" in calls._secret_variables()
+    assert "P_KEY" in reloading.secret_variables()
     with pytest.raises(Invalid, match="no provider named"):
         catalog.provider_of_turn("p/m", "", timezone.now())
 
