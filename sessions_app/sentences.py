@@ -43,3 +43,6 @@ NOT_RUN: dict[NotRun, str] = {
     NotRun.ABORTED: "the turn was cut off first",
     NotRun.CANCELLED: "the turn was stopped first",
 }
+
+# The summary of another tool's cut call, where that tool does not store whether it began.
+MAY_NOT_HAVE_STARTED = "it may not have started"

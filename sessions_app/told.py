@@ -19,6 +19,8 @@ _SPOKEN = [PartType.TEXT, PartType.REFUSAL]
 def call_result(call: Part) -> str:
     if call.state == ToolState.NOT_RUN:
         return f"Not run: {why_not_run(call)}. It had no effect. {call.explanation}".strip()
+    if call.may_not_have_started:
+        return "Whether this call started is unknown, and so is its outcome."
     if call.state == ToolState.INTERRUPTED:
         warning = f"{_what_is_known(call)} It was not run again: check before you repeat it."
         if call.summary:

@@ -200,6 +200,7 @@ _BY_SHAPE: dict[str, dict[str, str]] = {
         "call": "Its tool and subject.",
         "changed": "A phrase such as `changed 2 files: a, b`. Empty where that is unknown.",
         "runs_again": "True for prepare, setup and the check. A model's call never runs again.",
+        "may_not_have_started": "True where another tool does not store whether the call began.",
     },
     "ChangeView": {
         "path": "From the top of the clone, or else of the workspace.",

@@ -8,7 +8,7 @@ from typing import NamedTuple, assert_never
 from django.utils.safestring import SafeString
 
 from dashboard.pages import diffs, markup
-from sessions_app import grants, tools
+from sessions_app import grants, sentences, tools
 from sessions_app.models.part import NOT_RECORDED
 from sessions_app.text import storable
 from sessions_app.timeline import AttemptView, TextView, ToolView
@@ -87,6 +87,8 @@ class Card:
             case ToolState.NOT_RUN:
                 return Activity(Look.NOT_RUN, f"Not run: {summary}")
             case ToolState.INTERRUPTED:
+                if summary == sentences.MAY_NOT_HAVE_STARTED:
+                    return Activity(Look.INTERRUPTED, f"Outcome unknown: {summary}")
                 aside = f" ({summary})" if summary else ""
                 words = "Started, outcome unknown"
                 if self._head_says_what_changed:

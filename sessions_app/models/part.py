@@ -6,7 +6,7 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
-from sessions_app import tools
+from sessions_app import sentences, tools
 from sessions_app.files.values import CallFiles, FileChange
 from sessions_app.models.base import Record
 from sessions_app.text import clip, storable
@@ -143,6 +143,10 @@ class Part(Record):
     def may_change(self) -> bool:
         """Such a call waits for approval, and is never passed over while its outcome is unknown."""
         return self.effect in _CHANGING
+
+    @property
+    def may_not_have_started(self) -> bool:
+        return self.summary == sentences.MAY_NOT_HAVE_STARTED
 
     @property
     def call_files(self) -> CallFiles:

@@ -23,6 +23,7 @@ class CutCall:
     changed: str
     # Turnwatch's own steps do. The model's calls never do.
     runs_again: bool = False
+    may_not_have_started: bool = False
 
 
 @dataclass
@@ -74,7 +75,12 @@ def resume_preview(session: Session, together: Collection[UUID] = ()) -> ResumeP
         budget_spent=budget_is_spent(session.root),
         awaited_subagents=0 if session.is_mirror else at_work.count(),
         cut_calls=[
-            CutCall(describe_call(call), _changed_by_call(call), call.attempt.is_own)
+            CutCall(
+                describe_call(call),
+                _changed_by_call(call),
+                call.attempt.is_own,
+                call.may_not_have_started,
+            )
             for call in in_doubt
         ],
         changed="" if session.is_mirror else _changed_so_far(session),

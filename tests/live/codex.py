@@ -54,11 +54,7 @@ class Codex:
         return self._spawn(["exec", "--skip-git-repo-check", *arguments], subprocess.DEVNULL)
 
     def terminal(self, *arguments):
-        ours, theirs = pty.openpty()
-        fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 40, 120, 0, 0))
-        process = self._spawn(arguments, theirs)
-        os.close(theirs)
-        return Terminal(process, ours)
+        return Terminal(lambda stream: self._spawn(arguments, stream))
 
     def rollouts(self):
         return sorted(self.folder.glob("sessions/*/*/*/rollout-*.jsonl"))
@@ -77,8 +73,11 @@ class Codex:
 
 
 class Terminal:
-    def __init__(self, process, descriptor):
-        self.process, self._descriptor, self.shown = process, descriptor, b""
+    def __init__(self, spawn):
+        self._descriptor, theirs = pty.openpty()
+        fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 40, 120, 0, 0))
+        self.process, self.shown = spawn(theirs), b""
+        os.close(theirs)
         threading.Thread(target=self._read, daemon=True).start()
 
     def press(self, keys, until=""):

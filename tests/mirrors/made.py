@@ -176,3 +176,15 @@ def shown(external_id, expected):
 
     wait_until(lambda: look() == expected, lambda: f"{expected!r}, not {look()!r}")
     return found.get()
+
+
+def ends_as_it_exited(sessions, status):
+    """`status` is the tool's, or None if it was still open. It may be 0 after a failure."""
+    state = turns_of([each for each in sessions if not each.parent_id][-1])[-1].state
+    if status in (None, 0):
+        return state != "aborted"
+    return state == "aborted" if status == -9 else state != "completed"
+
+
+def endings_in(mirror):
+    return {(turn.key, turn.state) for turn in (mirror.turns if mirror else []) if turn.ended_at}

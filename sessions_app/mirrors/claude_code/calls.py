@@ -5,7 +5,7 @@ import re
 from pathlib import PurePath
 from textwrap import dedent
 
-from sessions_app.mirrors.claude_code import edits, failures
+from sessions_app.mirrors.claude_code import commands, edits, failures
 from sessions_app.mirrors.claude_code.rows import child_id, string, table, text_of
 from sessions_app.mirrors.transcripts.reading import Row
 from sessions_app.mirrors.transcripts.story import Call
@@ -27,7 +27,8 @@ _PATHS = ("file_path", "notebook_path", "path")
 _REFUSALS = {
     NotRun.DENIED: re.compile(
         r"The user doesn't want to (proceed|take)|Claude requested permissions"
-        r"|This command requires approval"
+        r"|This command requires approval|This Bash command contains multiple operations"
+        r"|(?!Exit code).* was blocked\. For security, Claude Code"
     ),
     NotRun.BLOCKED: re.compile(
         r"Permission to use \S+ .*has been denied|PreToolUse:\S+ hook error"
@@ -58,6 +59,13 @@ def announced(block: Row) -> Call:
     if name in edits.EDITING_TOOLS and call.input:
         call.diff = edits.proposed(call.input)
     return call
+
+
+def plainly_changes(call: Call) -> bool:
+    """Claude Code runs such a call alone, and records its start where it records any."""
+    if call.name == "Bash":
+        return commands.plainly_writes(string(call.input, "command"))
+    return call.name in edits.EDITING_TOOLS
 
 
 def is_same_input(stored: Row, asked: Row, folder: str) -> bool:
@@ -129,6 +137,8 @@ def _why_not_run(call: Call, row: Row, text: str) -> NotRun | None:
     if denial == "user-rejected" or decision.get("reasonCode") == "hook:PermissionRequest":
         return NotRun.DENIED
     if denial in ("interrupted", "cancelled"):
+        if text.startswith("Not run: "):
+            return NotRun.BLOCKED  # The provider blocked the reply that made the call.
         return NotRun.CANCELLED if row.get("toolDenialBeforeRun") else None
     if denial or decision.get("decision") == "reject":
         return NotRun.BLOCKED
@@ -162,16 +172,24 @@ def _settle_delegation(call: Call, row: Row, text: str, is_error: bool) -> None:
             call.summary, report = "goes on in the background", ""
         elif not report.strip():
             failure = Failure(ErrorKind.EMPTY)
+        elif report.startswith("API Error: ") and result.get("totalTokens") == 0:
+            # Older versions pass a subagent's error off as its report.
+            failure, report = failures.from_words(report), ""
         call.state, call.output = ToolState.COMPLETED, report
     elif "toolDenialKind" in row or _was_stopped(call, row, text):
         failure = failures.STOPPED
-    elif "permissionDecision" in row and not _AGENT.search(text) and "toolResultRemedy" not in row:
+    elif "permissionDecision" in row and not _had_a_subagent(row, text):
         # No subagent was made, as when its type does not exist.
         call.state, call.reason, call.output = ToolState.FAILED, "error", text
     else:
         failure = failures.from_words(text)
     if failure:
         call.state, call.reason, call.summary = ToolState.DROPPED, failure.kind, failure.message
+
+
+def _had_a_subagent(row: Row, text: str) -> bool:
+    is_named = _AGENT.search(text) is not None
+    return is_named or "toolResultRemedy" in row or text.startswith("Agent terminated early")
 
 
 def _report_in(text: str, row: Row) -> str:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from sessions_app.mirrors.claude_code import edits, failures
+from sessions_app.mirrors.claude_code import calls, failures
 from sessions_app.mirrors.transcripts.story import Call, Reply, Stretch, Text
 from sessions_app.values import Failure
 from sessions_app.vocabulary import ErrorKind, Finish, PartType, Purpose, Trigger
@@ -27,8 +27,8 @@ class Conversation:
     def __init__(self) -> None:
         self.stretches: list[Stretch] = []
         self.calls: dict[str, Call] = {}
-        # Versions that record each request also record the start of a call that changes something.
         self.records_requests = False
+        # Of the calls that change something.
         self.records_starts = False
         # Older versions store a reply's rows before they know why it ended.
         self.omits_reasons = False
@@ -136,7 +136,7 @@ class Conversation:
         self.calls[call.call_id] = call
         if begun := self._unannounced.pop(call.call_id, None):
             call.started_at = begun.started_at
-        elif not (self.records_starts and call.name in edits.EDITING_TOOLS):
+        elif not (self.records_starts and calls.plainly_changes(call)):
             # The start of a command that only reads, or of a subagent's call, is never recorded.
             call.started_at, call.start_is_unsure = at, True
 

@@ -5,7 +5,7 @@ Claude Code stores nothing when it asks for approval, or when Escape is pressed 
 
 from msgspec.structs import replace
 
-from sessions_app.mirrors.claude_code import edits, failures
+from sessions_app.mirrors.claude_code import calls, failures
 from sessions_app.mirrors.claude_code.conversation import is_unanswered
 from sessions_app.mirrors.judged import JudgedTurn
 from sessions_app.mirrors.transcripts.story import Call, Live, Stretch, Text
@@ -47,4 +47,4 @@ def note_approvals(witnessed: set[str], turn: JudgedTurn) -> None:
 
 def _runs_alone(call: Call) -> bool:
     surely_changes = call.effect == Effect.CHANGES and not call.start_is_unsure
-    return surely_changes or call.name in edits.EDITING_TOOLS
+    return surely_changes or calls.plainly_changes(call)

@@ -118,8 +118,9 @@ class TranscriptReader(Reader):
         self._titles[row["type"]] = string(row, "customTitle") or string(row, "aiTitle")
 
     def _request(self, row: Row) -> None:
-        self._talk.records_starts |= "agentId" not in row
         if string(row, "querySource").startswith(_CONVERSING):
+            # Some older versions record requests and no starts.
+            self._talk.records_starts = "agentId" not in row and not _is_older(row)
             model = replies.model_name(string(table(row, "params"), "model"))
             self._talk.request(Request(str(row["id"]), model, time_of(row)))
 
@@ -166,10 +167,14 @@ class TranscriptReader(Reader):
     def _introduce(self, row: Row) -> None:
         self._session = self._session or string(row, "sessionId")[:_MAX_ID_CHARACTERS]
         self._directory = string(row, "cwd")
-        version = tuple(map(int, re.findall(r"\d{1,9}", string(row, "version")[:50])))
-        self._talk.omits_reasons = () < version < CHECKED_VERSION
+        self._talk.omits_reasons = _is_older(row)
         if row.get("isSidechain"):
             self._agent = string(row, "agentId")[:_MAX_ID_CHARACTERS]
+
+
+def _is_older(row: Row) -> bool:
+    version = tuple(map(int, re.findall(r"\d{1,9}", string(row, "version")[:50])))
+    return () < version < CHECKED_VERSION
 
 
 def _may_be_taken_back(stretch: Stretch, live: Live) -> bool:

@@ -15,6 +15,8 @@ _FINISHES = {
 }
 # The model of a row that Claude Code wrote itself.
 _SYNTHETIC = "<synthetic>"
+# Older versions store a cut reply as a whole one, and only these words tell.
+_CUT_ABOVE = "The response above may be incomplete."
 
 
 def model_name(model: str) -> str:
@@ -71,13 +73,14 @@ def _finish(talk: Conversation, reply: Reply, reason: str, at: int) -> None:
     if reply.calls:
         reply.finish = Finish.TOOL_CALLS if reply.finish == Finish.STOP else reply.finish
         talk.go_on()
-    elif reason not in ("tool_use", "pause_turn"):
+    elif reason != "tool_use":
         talk.end(at, may_go_on=True)
 
 
 def _read_error(talk: Conversation, row: Row, key: str, at: int) -> None:
     failure, last = failures.of_error_message(row), talk.last_reply
     was_cut = bool(row.get("streamCutCause") or row.get("truncatedAfterOutput"))
+    was_cut |= failure.cause.endswith(_CUT_ABOVE)
     # These two tell again how the reply before them ended.
     is_told = last and (last.finish, failure.kind) in (
         (Finish.SAFETY, ErrorKind.SAFETY),
@@ -86,5 +89,6 @@ def _read_error(talk: Conversation, row: Row, key: str, at: int) -> None:
     if not is_told:
         talk.fail(key, at, failure, was_cut)
     # After a whole call, it runs that and asks again.
-    if row["message"].get("stop_reason") != "tool_use":
+    has_calls = was_cut and last and any(not call.state for call in last.calls)
+    if row["message"].get("stop_reason") != "tool_use" and not has_calls:
         talk.end(at, failure)

@@ -58,15 +58,16 @@ def tagged(text: str, tag: str) -> str:
 
 
 def usage_of(message: Row) -> Usage | None:
-    """Unknown, and not zero, unless its counts are numbers."""
+    """Unknown unless its counts are numbers. Zeros stand in for those that no provider gave."""
     usage = table(message, "usage")
     counts = [value for key, value in usage.items() if key.endswith("put_tokens")]
     if not counts or not all(isinstance(each, int | float | None) for each in counts):
         return None
-    return Usage(
+    found = Usage(
         input=count(usage, "input_tokens"),
         cache_read=count(usage, "cache_read_input_tokens"),
         cache_write=count(usage, "cache_creation_input_tokens"),
         output=count(usage, "output_tokens"),
         reasoning=count(table(usage, "output_tokens_details"), "thinking_tokens"),
     )
+    return found if found.total else None

@@ -4,7 +4,7 @@ from collections import Counter
 
 import msgspec
 
-from sessions_app import tools
+from sessions_app import sentences, tools
 from sessions_app.mirrors.judged import JudgedAttempt, JudgedPart
 from sessions_app.mirrors.transcripts.story import Call, Live, Reply
 from sessions_app.text import clip
@@ -154,6 +154,7 @@ def _cut(part: JudgedPart, call: Call, attempt: JudgedAttempt, setting: Setting)
     else:
         part.state, part.reason = ToolState.INTERRUPTED, kind
         if call.start_is_unsure:
+            part.summary = sentences.MAY_NOT_HAVE_STARTED
             attempt.findings.append(
                 f"Whether the {call.name} call started is unknown: {setting.tool} stores one "
                 "that awaits approval in the same way."

@@ -1,4 +1,6 @@
-"""Real runs of Claude Code 2.1.358 and 2.0.76 against the lab, with its own prompts cut out.
+"""Real runs of Claude Code against the lab, with its own prompts cut out.
+
+They are of 2.1.358, unless their names say otherwise.
 
 Each `truth.txt` says what really happened: the requests, how often the command ran, and the exit.
 """
@@ -10,6 +12,7 @@ from io import StringIO
 import pytest
 from django.core.management import call_command
 from django.db import transaction
+from msgspec.structs import replace
 
 from sessions_app import audit
 from sessions_app.mirrors.claude_code.source import ClaudeCode
@@ -17,12 +20,22 @@ from sessions_app.mirrors.transcripts.story import Live
 from sessions_app.mirrors.transcripts.tail import Tail
 from sessions_app.models import Attempt, Part, Session, Turn
 from tests.mirrors.claude_code.homes import RECORDED
-from tests.mirrors.claude_code.transcripts import append
-from tests.mirrors.made import findings_of, outline, parts_of, turns_of
+from tests.mirrors.claude_code.transcripts import Transcript, append
+from tests.mirrors.made import (
+    endings_in,
+    ends_as_it_exited,
+    findings_of,
+    outline,
+    parts_of,
+    turns_of,
+)
+from tests.pages.visitor import Visitor
 from tests.support.shared import shared_path
 
 RAN = "completed[completed] completed"
 CLEAN = f"completed: {RAN}"
+KILLED = "aborted: completed[interrupted]"
+DROPPED = "completed: completed[dropped] completed | failed: completed[completed]"
 RETRIED = "failed: (failed) (failed) failed"
 # Each session's outline, oldest first and " | " between them; then every reason that is given.
 OURS = {
@@ -98,13 +111,30 @@ OURS = {
         "completed: completed; completed: completed; cancelled: cancelled; completed: completed",
         "cancelled",
     ),
-    "terminal-killed-while-asking": ("aborted: completed[interrupted]", "unfinished"),
+    "terminal-killed-after-approval": (KILLED, "unfinished"),
+    "terminal-killed-while-asking": ("aborted: completed[not_run]", "aborted unfinished"),
     "terminal-rewind": (f"completed: completed; completed: completed; {CLEAN}", ""),
     "terminated": ("aborted: completed[interrupted]", "unfinished"),
     "timed-out-command": (f"{CLEAN}; completed: completed", ""),
     "version-2.0-slow-reply": (CLEAN, ""),
     "version-2.0-subagent": (f"{CLEAN} | {CLEAN}", ""),
     "truncated-call": ("completed: (failed) completed", "limit"),
+    "context-full": ("completed: completed completed", ""),
+    "error-event-after-call": (f"completed: interrupted[completed] {RAN}", "unavailable"),
+    "killed-while-reading": (KILLED, "unfinished"),
+    "no-usage": (CLEAN, ""),
+    "paused": ("completed: completed", ""),
+    "resumed": (f"{CLEAN}; completed: completed", ""),
+    "safety-with-a-call": ("completed: completed[not_run] completed", "blocked"),
+    "unknown-finish": ("completed: completed", ""),
+    "version-2.1.150-not-permitted": ("completed: completed[not_run] completed", "denied"),
+    "version-2.1.150-subagent-dropped": (f"{DROPPED} failed", "invalid_request"),
+    "version-2.1.228-cut-after-call": (f"completed: interrupted[completed] {RAN}", "transport"),
+    "version-2.1.330-killed-in-command": (KILLED, "unfinished"),
+    "version-2.1.330-subagent-dropped": (
+        f"{DROPPED}{' (failed)' * 5} failed",
+        "internal invalid_request",
+    ),
 }
 SHARED = {
     "bad-key": (RETRIED, "auth"),
@@ -121,7 +151,9 @@ SHARED = {
         "internal invalid_request",
     ),
 }
+MAY_HAVE = "Outcome unknown: it may not have started"
 ALL = OURS | SHARED
+ASKS_FOR_A_TITLE = ("terminal-killed-after-approval",)
 OFTEN_BROKEN = ("subagent-dropped-in-background",)
 
 
@@ -167,12 +199,12 @@ def test_a_run_is_imported_as_it_happened(name, audited):
     made = [each for each in Attempt.objects.all() if "was copied" not in str(each.findings)]
     # Those recordings count only the root's requests.
     counted = [each for each in made if name in OURS or each.session == found[0]]
-    assert len(counted) == truth["requests"]
+    assert len(counted) + (name in ASKS_FOR_A_TITLE) == truth["requests"]
     began = Part.objects.filter(attempt__in=made, arguments__contains=">> log").exclude(
         started_at=None
     )
-    is_unknown = name == "terminal-killed-while-asking"
-    assert began.count() == truth["commands_run"] + is_unknown
+    assert began.count() == truth["commands_run"]
+    assert ends_as_it_exited(found, truth["exit"])
     for child in (each for each in found if each.parent_id):
         assert child.parent.parts.filter(child=child).count() == 1
 
@@ -183,19 +215,22 @@ def test_a_run_that_is_read_row_by_row_ends_as_one_that_is_read_whole(name, tmp_
     for path in folder.rglob("*.jsonl"):
         copy = tmp_path / path.relative_to(folder)
         growing, whole = Tail(ClaudeCode(), copy), Tail(ClaudeCode(), path)
+        settled = set()
         for line in path.read_bytes().splitlines(keepends=True):
             append(copy, line)
             growing.catch_up()
-            growing.mirror(Live())
+            settled |= endings_in(growing.mirror(Live(since=1, busy_after=0)))
         whole.catch_up()
         ends = [tail.mirror(None) for tail in (growing, whole)]
         assert (ends[0] and ends[0].turns) == (ends[1] and ends[1].turns)
+        assert settled <= endings_in(ends[1]), "An ending was shown, and then taken back."
 
 
 @pytest.mark.parametrize(
     "name", [pytest.param(n, marks=() if n in OFTEN_BROKEN else pytest.mark.slow) for n in ALL]
 )
-def test_watching_a_run_grow_stores_what_importing_it_does(name, home, look):
+@pytest.mark.parametrize("is_alive", [True, False], ids=["with its process", "with none in sight"])
+def test_watching_a_run_grow_stores_what_importing_it_does(name, is_alive, home, look):
     with transaction.atomic():
         imported(name)
         expected = stored()
@@ -206,10 +241,16 @@ def test_watching_a_run_grow_stores_what_importing_it_does(name, home, look):
         each.chmod(0o700)
 
     for path in sorted(folder.rglob("*.jsonl"), key=lambda each: len(each.parts)):
-        for line in path.read_bytes().splitlines(keepends=True):
-            for half in (line[: len(line) // 2], line[len(line) // 2 :]):
-                append(home / path.relative_to(folder), half)
-                look()
+        session = path.parents[1].name if "subagents" in path.parts else path.stem
+        with Transcript(home).start_process(sessionId=is_alive * session, startedAt=1) as process:
+            try:
+                for line in path.read_bytes().splitlines(keepends=True):
+                    for half in (line[: len(line) // 2], line[len(line) // 2 :]):
+                        append(home / path.relative_to(folder), half)
+                        look()
+            finally:
+                process.kill()
+        look()
         assert audit.breaches() == []
 
     assert stored() == expected
@@ -218,6 +259,33 @@ def test_watching_a_run_grow_stores_what_importing_it_does(name, home, look):
 def test_usage_counts_once_for_each_request(audited):
     [session] = imported("clean")
     assert (session.usage["input"], session.usage["output"]) == (22, 14)
+
+
+def test_usage_that_no_provider_gave_is_unknown(audited):
+    [session] = imported("no-usage")
+    assert session.usage is None
+
+
+@pytest.mark.parametrize(
+    ("name", "card", "in_doubt"),
+    [
+        ("terminal-killed-while-asking", "Not run: the turn was cut off first", "Nothing."),
+        ("terminal-killed-after-approval", "Started, outcome unknown", "50 started, and"),
+        ("killed-while-reading", MAY_HAVE, "notes may have started"),
+        ("version-2.1.330-killed-in-command", MAY_HAVE, "50 may have started"),
+    ],
+)
+def test_the_page_claims_no_more_of_a_killed_call_than_is_known(
+    name, card, in_doubt, home, look, settings
+):
+    [watch] = settings.TURNWATCH.watch
+    settings.TURNWATCH = replace(settings.TURNWATCH, watch=[replace(watch, command=["false"])])
+    for path in folder_of(name).rglob("*.jsonl"):
+        append(home / path.relative_to(folder_of(name)), path.read_bytes())
+    look()
+    session, operator = Session.objects.get(), Visitor("operator")
+    assert card in operator.get(session).one(data_kind="tool").text
+    assert in_doubt in operator.get("/sessions/resume/", session=[session.pk]).text
 
 
 def test_a_fork_does_not_count_again_what_it_copied(audited):

@@ -1,0 +1,75 @@
+"""What the lab plays to the real Claude Code for a recording. See `record_claude_code.py`."""
+
+import psutil
+
+from tests.support.waiting import wait_until
+from workers.lab import call, error_event, http_error, reasoning, reply, reset
+
+PROMPT, CHILD = "Add a line to the log.", "Look at the log."
+DONE = reply("All done.")
+APPEND = call("Bash", command="echo x >> log")
+WORK = reply(reasoning("A plan."), "I will add the line.", APPEND)
+_LONG = reply(call("Bash", command="echo x >> log; sleep 50"))
+
+
+def plain(*answers, **options):
+    def case(claude, lab):
+        lab.script(PROMPT, *answers)
+        return claude.start(PROMPT, **options).wait()
+
+    return case
+
+
+def killed(first, program):
+    def case(claude, lab):
+        lab.script(PROMPT, first)
+        return _kill_in(program, claude, claude.start(PROMPT))
+
+    return case
+
+
+def killed_after_approval(claude, lab):
+    lab.script("", reply("A title"))
+    lab.script(PROMPT, _LONG, summary=reply("A title"))
+    terminal = claude.terminal(PROMPT)
+    terminal.wait_for("proceed?")
+    # It ignores a key that comes just as the dialog opens.
+    wait_until(lambda: terminal.press("\r") or (claude.workspace / "log").exists(), "the command")
+    return _kill_in("sleep", claude, terminal.process)
+
+
+def _kill_in(program, claude, process):
+    running = lambda: [each.info["name"] for each in psutil.process_iter(["name"])]  # noqa: E731
+    wait_until(lambda: program in running(), program)
+    claude.wait_for('"type":"tool_use"')
+    process.kill()
+    return process.wait()
+
+
+def resumed(claude, lab):
+    plain(WORK, DONE)(claude, lab)
+    return claude.start("Say it again.", "--resume", claude.transcripts()[0].stem).wait()
+
+
+def subagent_dropped(claude, lab):
+    lab.script(CHILD, WORK, http_error(400))
+    errand = {"description": "Look", "prompt": CHILD, "subagent_type": "general-purpose"}
+    return plain(reply(call("Agent", **errand, run_in_background=False)), DONE)(claude, lab)
+
+
+CASES = {
+    "context-full": plain(reply("I will", finish="context_full"), DONE),
+    "cut-after-call": plain(reply(APPEND, fault=reset("after_call")), WORK, DONE),
+    "error-event-after-call": plain(reply(APPEND, fault=error_event("after_call")), WORK, DONE),
+    "killed-in-command": killed(_LONG, "sleep"),
+    "killed-while-reading": killed(reply(call("Bash", command="tail -f notes")), "tail"),
+    "no-usage": plain(reply(APPEND, usage=None), reply("All done.", usage=None)),
+    "not-permitted": plain(WORK, DONE, allowed="Read"),
+    "paused": plain(reply("I will", finish="pause"), DONE),
+    "resumed": resumed,
+    # A race: now and then it starts the call before it hears of the block, and stops it again.
+    "safety-with-a-call": plain(reply("I will", APPEND, finish="safety"), DONE),
+    "subagent-dropped": subagent_dropped,
+    "terminal-killed-after-approval": killed_after_approval,
+    "unknown-finish": plain(reply("I will", finish="unknown")),
+}
