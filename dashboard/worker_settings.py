@@ -4,6 +4,7 @@ import os
 
 from dashboard import environment
 from dashboard.data_folder import DataFolder
+from sessions_app import inheritance
 from sessions_app.config import last_good
 
 _folder = DataFolder.open()
@@ -24,6 +25,7 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 USE_I18N = False
 USE_TZ = True
 TIME_ZONE = "UTC"
+inheritance.note_time_zone()
 
 _level = environment.choice("TURNWATCH_LOG_LEVEL", ["debug", "info", "warning", "error"], "warning")
 LOGGING = {

@@ -21,12 +21,29 @@ _HIDDEN = SECRET_VARIABLES | frozenset(
         "GOOGLE_APPLICATION_CREDENTIALS",
     }
 )
+_GIVEN_ZONE = "TURNWATCH_GIVEN_TZ"
+
+
+def note_time_zone() -> None:
+    """Before Django sets TZ to UTC, which would then date the agents' commits and logs."""
+    os.environ.setdefault(_GIVEN_ZONE, os.environ.get("TZ", ""))
+
+
+def variables_named(names: Collection[str]) -> dict[str, str]:
+    return {name: value for name, value in _as_given().items() if name in names}
 
 
 def environment_without(hidden: Collection[str]) -> dict[str, str]:
     """Also without Turnwatch's own variables, and the usual ones for providers' keys."""
     return {
         name: value
-        for name, value in os.environ.items()
+        for name, value in _as_given().items()
         if name not in hidden and name not in _HIDDEN and not name.startswith(_HIDDEN_PREFIXES)
     }
+
+
+def _as_given() -> dict[str, str]:
+    given = dict(os.environ)
+    own_zone = given.pop("TZ", "")
+    zone = given.get(_GIVEN_ZONE, own_zone)
+    return given | ({"TZ": zone} if zone else {})

@@ -12,6 +12,7 @@ import pytest
 from sessions_app.tools import guardian, process
 from sessions_app.tools.context import RESULT_LIMIT
 from sessions_app.tools.output import SKIPPING, Output
+from tests.support.stack import environment_for
 from tests.support.waiting import wait_until
 from workers import tools
 
@@ -61,6 +62,17 @@ def test_secrets_are_not_in_the_environment(use, monkeypatch):
     output = use("shell", command="env", hidden_env=frozenset({"LOCAL_KEY"})).output
     assert "hush-hush" not in output
     assert "ORDINARY=kept" in output
+
+
+@pytest.mark.parametrize("given", ["Asia/Tokyo", None])
+def test_a_command_has_the_time_zone_that_turnwatch_was_started_in(given, tmp_path):
+    script = (
+        "import django; django.setup(); from sessions_app import inheritance;"
+        "print(inheritance.environment_without(()).get('TZ'))"
+    )
+    env = environment_for(tmp_path, TZ=given, DJANGO_SETTINGS_MODULE="dashboard.worker_settings")
+    printed = subprocess.check_output([sys.executable, "-c", script], env=env, text=True)
+    assert printed == f"{given}\n"
 
 
 def test_output_that_is_not_text_is_made_storable(use, live):

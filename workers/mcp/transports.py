@@ -19,6 +19,7 @@ from yarl import URL
 
 from sessions_app import outbound
 from sessions_app.config.schema import McpServer
+from sessions_app.inheritance import variables_named
 from sessions_app.text import clip, storable
 from sessions_app.tools import guardian
 from sessions_app.tools.process import PYTHON
@@ -101,7 +102,7 @@ class _Stdio(Link):
         return StdioServerParameters(
             command=python,
             args=[*flags, *scripts, str(os.getpid()), str(Path(found).absolute()), *arguments],
-            env={name: os.environ[name] for name in self.server.env if name in os.environ},
+            env=variables_named(self.server.env),
             # Never a repository, whose files could decide what `npx` or `uvx` runs.
             cwd=Path.home() if Path.home().is_dir() else "/",
         )

@@ -12,7 +12,7 @@ from typing import IO
 from django.conf import settings
 
 from sessions_app.config.vendors import ROUTING_VARIABLES
-from sessions_app.inheritance import environment_without
+from sessions_app.inheritance import environment_without, variables_named
 from sessions_app.models import Session
 from sessions_app.refusals import Conflict
 from sessions_app.setup import reloading
@@ -26,7 +26,7 @@ _QUOTED_BYTES = 400
 def environment(passed_on: Collection[str]) -> dict[str, str]:
     """The tool would prefer Turnwatch's key to its own login, or send that to our gateway."""
     inherited = environment_without(ROUTING_VARIABLES | reloading.secret_variables())
-    return inherited | {name: os.environ[name] for name in passed_on if name in os.environ}
+    return inherited | variables_named(passed_on)
 
 
 def start(command: list[str], session: Session, env: dict[str, str]) -> None:
