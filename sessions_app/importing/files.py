@@ -1,5 +1,6 @@
 """Imports files. All of a file is read and judged before any of it is stored."""
 
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, nullcontext, suppress
 from dataclasses import replace
@@ -99,6 +100,8 @@ class Import:
             yield from outcomes
 
     def _import(self, stream: IO[bytes], entry: Entry) -> list[Outcome]:
+        if not entry.size and choosing.is_transcript(entry.path):
+            return self._gather(transcripts.Read(None), entry)
         if entry.size > WHOLE_EXPORT_BYTES and spooling.opens_an_export(_head(stream)):
             try:
                 with spooling.read_export(stream) as export:
@@ -141,6 +144,8 @@ class Import:
 
 
 def _open(path: Path) -> IO[bytes]:
+    if choosing.is_credentials(Path(os.path.realpath(path))):
+        raise Invalid("It was not opened, since a link leads from it to credentials.")
     return path.open("rb")
 
 

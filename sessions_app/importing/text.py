@@ -12,6 +12,8 @@ MAX_UPLOAD_BYTES = 10 * 1000**3
 MAX_DEPTH = 200
 MAX_BANNER_CHARACTERS = 10_000
 
+# gzip, Zstandard, xz, 7-Zip and RAR.
+_COMPRESSED = (b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ", b"7z\xbc\xaf", b"Rar!\x1a")
 # Unlike the "[INFO]" or "[2026-01-01]" of a banner.
 _START = re.compile(r'\{\s*["}]|\[\s*[\[\]{"]|[\[{]\s*\Z|\A\s*\{')
 # Joined files keep their byte order marks, DOS ends one with Ctrl-Z, and a chat with a fence.
@@ -31,6 +33,8 @@ def require_size(size: int, limit: int = MAX_BYTES) -> None:
 
 def json_values(content: bytes) -> tuple[list[Any], bool]:
     """One value, or several as in JSONL; and whether they may hold text that cannot be stored."""
+    if content.startswith(_COMPRESSED):
+        raise Invalid("It is compressed, and not as a zip. Unpack it, and import what it holds.")
     try:
         found: tuple[list[Any], bool] = json.loads(content, cls=_SeveralValues)
     except UnicodeDecodeError as error:

@@ -29,8 +29,9 @@ def from_lines(stream: IO[bytes], entry: Entry) -> Read | None:
     """None, and the stream is where it was, unless it begins as a tool's own file does."""
     start, head = stream.tell(), stream.read(_FIRST_BYTES)
     stream.seek(start)
-    first = [] if b"\0" in head else head.lstrip().split(b"\n", _FIRST_ROWS)[:_FIRST_ROWS]
-    if not first or lines.row_in(first[0]) is None:
+    first = head.lstrip().split(b"\n", _FIRST_ROWS)[:_FIRST_ROWS]
+    # Zeros in the first line mean UTF-16. Further on, they are what a power cut leaves.
+    if b"\0" in first[0] or lines.row_in(first[0]) is None:
         return None
     format = _format_of(map(lines.row_in, first))
     if format is None:

@@ -158,8 +158,8 @@ def watch_named(name: str | None) -> Watch | None:
 
 def unrecognized(place: str, value: Any) -> Invalid:
     """The refusal of a JSON value that no source reads."""
-    kinds = ", ".join(source.file_kinds for source in able_to(Ability.IMPORT))
-    return Invalid(f"{place}: this is {_describe(value)}, not a Turnwatch export, {kinds}.")
+    kinds = ", nor ".join(source.file_kinds for source in able_to(Ability.IMPORT))
+    return Invalid(f"{place}: this is {_describe(value)}, not a Turnwatch export, nor {kinds}.")
 
 
 def _describe(value: Any) -> str:

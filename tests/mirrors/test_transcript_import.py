@@ -1,5 +1,6 @@
 """Importing Claude Code's and Codex's files, homes and zips."""
 
+import gzip
 import io
 import json
 import os
@@ -98,6 +99,20 @@ def test_credentials_are_not_opened_even_by_name(home, opened):
     assert not any(path.startswith(str(home)) for path in opened)
 
 
+def test_credentials_are_not_opened_through_a_link(home, opened):
+    (link := home / ".claude/projects/-app/link.jsonl").symlink_to("../../.credentials.json")
+    with pytest.raises(CommandError, match=r"link\.jsonl: It was not opened"):
+        run(home)
+    assert (str(link) in opened, titles()) == (False, ALL_THREE)
+
+
+def test_an_empty_transcript_in_a_home_is_no_fault(home):
+    (empty := home / ".claude/projects/-app/empty.jsonl").touch()
+    assert len(run(home)[0]) == 3
+    with pytest.raises(CommandError, match="holds no prompt"):
+        run(empty)
+
+
 @pytest.mark.parametrize("separator", ["/", "\\"])
 def test_a_zip_of_a_home_is_read_like_the_home(home, separator):
     packed = io.BytesIO()
@@ -187,9 +202,10 @@ def test_a_transcript_reads_alike_however_it_was_saved(home, pattern):
         assert (turns_of(Session.objects.get()), imported.remark) == (clean, ""), saving
 
 
-def test_damaged_and_half_written_lines_are_named_and_cost_only_themselves():
+@pytest.mark.parametrize("damage", [b'{"timestamp\n', b"\0" * 4096 + b"\n"], ids=["cut", "zeros"])
+def test_damaged_and_half_written_lines_are_named_and_cost_only_themselves(damage):
     whole = lines_of("clean")
-    content = b"".join([*whole[:3], b'{"timestamp\n', b'{"type": "new"}\n', *whole[3:], b'{"ti'])
+    content = b"".join([*whole[:3], damage, b'{"type": "new"}\n', *whole[3:], b'{"ti'])
     [imported] = import_bytes(content)
     assert imported.remark == (
         "Line 4 is not a JSON row, and was passed over. Line 26 is cut short, and was left out."
@@ -205,6 +221,7 @@ def test_damaged_and_half_written_lines_are_named_and_cost_only_themselves():
         (lambda text: text.replace(b"All done", b"Voil\xe0"), "Line 19: this is not UTF-8 text"),
         (lambda text: text.partition(b"\n")[0], "This transcript holds no prompt"),
         (lambda text: text.partition(b"\n")[2], "or lacks its first rows"),
+        (gzip.compress, "It is compressed, and not as a zip"),
     ],
 )
 def test_what_cannot_be_read_truly_is_refused(spoil, message):

@@ -13,12 +13,13 @@ from sessions_app.refusals import Invalid
 
 ROUTE = "hooks/claude-code"
 MAX_FILE_MIB = 4
+_NO_FILE = b"There was no settings file.\n"
 
 Settings = dict[str, Any]
 
 
 class SettingsFile:
-    """`backup` keeps the bytes that it had before the hook, or none if there was no file."""
+    """`backup` keeps the bytes that it had before the hook."""
 
     def __init__(self, path: Path, backup: Path) -> None:
         # A link into a folder of dotfiles stays a link.
@@ -36,7 +37,7 @@ class SettingsFile:
 
     def add(self, hook: Settings) -> None:
         if not self.has_hook:
-            _replace(self._backup, self._content)
+            _replace(self._backup, self._content if self.path.exists() else _NO_FILE)
         settings = _without_ours(self._settings)
         settings.setdefault("hooks", {}).setdefault(EVENT, []).append({"hooks": [hook]})
         _replace(self.path, self._spell(settings))
@@ -45,12 +46,12 @@ class SettingsFile:
         """Restores the very bytes, unless something else has been changed since."""
         rest = _without_ours(self._settings)
         before = self._backup.read_bytes() if self._backup.exists() else None
-        if before is None or _without_ours(self._parse(before)) != rest:
-            _replace(self.path, self._spell(rest))
-        elif before:
-            _replace(self.path, before)
-        else:
+        if before == _NO_FILE and not rest:
             self.path.unlink()
+        elif before is None or before == _NO_FILE or _without_ours(self._parse(before)) != rest:
+            _replace(self.path, self._spell(rest))
+        else:
+            _replace(self.path, before)
         self._backup.unlink(missing_ok=True)
 
     def _read(self) -> bytes:

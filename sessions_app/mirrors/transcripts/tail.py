@@ -11,6 +11,7 @@ from typing import IO
 from sessions_app.mirrors.difference import Written
 from sessions_app.mirrors.packing import Packed
 from sessions_app.mirrors.transcripts import lines
+from sessions_app.mirrors.transcripts.inventory import stamp_of
 from sessions_app.mirrors.transcripts.reading import Format, Reader, Row
 from sessions_app.mirrors.transcripts.story import Live
 from sessions_app.mirrors.writer import Mirror
@@ -89,7 +90,7 @@ class Tail:
             yield line, size
 
     def _read_sidecar(self) -> Row | None:
-        if path := self.format.sidecar(self.path):
+        if (path := self.format.sidecar(self.path)) and stamp_of(str(path)):
             with suppress(OSError), Path(path).open("rb") as file:
                 return lines.sidecar_in(file)
         return None

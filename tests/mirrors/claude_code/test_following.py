@@ -285,3 +285,12 @@ def test_a_restart_need_not_wait_for_a_dead_watchers_claim(live, follower):
     live.process.kill(), live.process.wait()
     release_claims_of_the_dead()
     assert Claim("claude").take()
+
+
+def test_a_subagents_description_is_not_read_through_a_link(home, look):
+    parent = Transcript(home).prompt().say()
+    child = Transcript(home, parent=parent, agent="a1").prompt("Its task.").say()
+    (private := home / ".credentials.json").write_text('{"description": "private"}')
+    child.path.with_suffix(".meta.json").symlink_to(private)
+    look()
+    assert child.session.title == "Its task."

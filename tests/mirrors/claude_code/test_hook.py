@@ -53,15 +53,16 @@ def post(headers, body):
     "content",
     [
         None,
+        b"",
         b'{"model":"opus",   "hooks": {}}',
         '\ufeff{\r\n\t"env": {"NAME": "Zo\u00eb \\ud83d"}\r\n}'.encode(),
         json.dumps({"hooks": {"PermissionRequest": [THEIRS], "Stop": [THEIRS]}}).encode(),
     ],
-    ids=["no file", "odd spacing", "saved on Windows", "other hooks"],
+    ids=["no file", "empty", "odd spacing", "saved on Windows", "other hooks"],
 )
 def test_install_keeps_the_rest_and_remove_restores_every_byte(db, home, content):
     path = home / "settings.json"
-    if content:
+    if content is not None:
         path.write_bytes(content)
     before = json.loads(content or "{}")
     install(home), install(home)
