@@ -29,6 +29,13 @@ def options_of(name: str) -> dict[str, Any]:
     return require(name).options() if name else {}
 
 
+def default_model(name: str) -> str:
+    """For a `run` that names none: the profile's, or else the first that is set up."""
+    if model := options_of(name).get("model") or next(iter(catalog.offered_models()), ""):
+        return str(model)
+    raise Invalid("No model is set up. Set a provider's key, or pass --model provider/name.")
+
+
 def subagents() -> dict[str, str]:
     """The descriptions of those that `task` can name."""
     known: dict[str, Profile] = settings.TURNWATCH.profiles

@@ -1,4 +1,4 @@
-"""The route that `turnwatch run --server` follows a session by."""
+"""The routes that are there for `turnwatch run --server`."""
 
 from typing import Any
 from uuid import UUID
@@ -11,6 +11,7 @@ from dashboard.api.details import find_session
 from dashboard.api.responses import json_response
 from dashboard.api.schemas import answers
 from dashboard.terminal import progress
+from sessions_app import profiles
 
 router = Router()
 
@@ -23,3 +24,11 @@ def read_progress(
 ) -> HttpResponse:
     """The lines and the exit status that `turnwatch run --server` shows. The words may change."""
     return json_response(progress.since(find_session(session_id), after))
+
+
+@router.get("/default-model", response=answers(200, dict[str, str], 422))
+def read_default_model(
+    request: HttpRequest, profile: str = param.Query("", description="A profile's name.")
+) -> HttpResponse:
+    """The model that `turnwatch run` takes when it is given none, as `{model}`."""
+    return json_response({"model": profiles.default_model(profile)})

@@ -26,9 +26,7 @@ def overview(role: Role | None, scope: Scope = EVERYTHING) -> list[Fragment]:
     unlisted = tally.needs - sum(len(cause.entries) for cause in causes)
     is_cut = len(active) == triage.MAX_ROWS and triage.count_active(scope) > len(active)
     to_review = ready.listed(scope)
-    in_review = {row.session.pk for row in to_review}
-    completed = triage.recently_completed(scope)
-    recent = [each for each in completed if each.row.session.id not in in_review]
+    recent = triage.recently_completed(scope, but=[row.session.pk for row in to_review])
     has_more = len(to_review) == ready.MAX_ROWS and ready.waiting(scope)[ready.MAX_ROWS :].exists()
     contexts: dict[str, dict[str, object]] = {
         "welcome": {

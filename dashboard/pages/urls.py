@@ -16,6 +16,7 @@ from dashboard.pages.views import (
 
 urlpatterns = [
     path("", reading.overview, name="overview"),
+    path("look-at-ready/", reading.look_at_ready, name="look-at-ready"),
     path("insights/", reading.insights, name="insights"),
     path("workers/", reading.workers, name="workers"),
     path("signed-in/", reading.signed_in),

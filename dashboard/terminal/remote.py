@@ -7,7 +7,7 @@ import secrets
 import time
 from contextlib import suppress
 from typing import Any, Self, TypeVar
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
 from uuid import UUID
 
 import aiohttp
@@ -36,6 +36,10 @@ class Away(Refused):
 class _Created(msgspec.Struct):
     id: UUID
     warnings: list[str] = []
+
+
+class _Default(msgspec.Struct):
+    model: str
 
 
 class _Error(msgspec.Struct):
@@ -118,6 +122,10 @@ class RemoteRun:
             self._last = await self._look(self._last.after)
 
     async def _create(self) -> list[str]:
+        if "model" not in self._fields:
+            query = urlencode({"profile": self._fields.get("profile", "")}, errors="replace")
+            default = await self._server.ask(f"/default-model?{query}", _Default)
+            self._fields["model"] = default.model
         created = await self._server.ask("/sessions", _Created, self._fields, self._key)
         self._path = f"/sessions/{created.id}"
         return created.warnings

@@ -20,18 +20,21 @@ from sessions_app.vocabulary import Review
 logger = logging.getLogger(__name__)
 
 TREES_PER_BATCH = 100
+# A session that changed no file is never listed for review, so nobody would ever decide on it.
+_NOTHING_TO_REVIEW = ~Q(review=Review.OPEN) | Q(files_changed=0)
 
 
 def prunable(before: datetime) -> QuerySet[Session]:
     """Their roots. A change anywhere in a tree is an update of its root."""
     busy = Turn.objects.filter(state__in=OPEN_TURN).values("session__root")
-    old = Q(updated_at__lt=before) & ~Q(pk__in=busy) & ~Q(review=Review.OPEN)
+    old = Q(updated_at__lt=before) & ~Q(pk__in=busy) & _NOTHING_TO_REVIEW
     return Session.objects.filter(old | Q(source=PRUNING), parent=None)
 
 
 def awaiting_review(before: datetime) -> QuerySet[Session]:
     """The roots that are old enough, but that nobody has yet kept or discarded."""
-    return Session.objects.filter(updated_at__lt=before, review=Review.OPEN, parent=None)
+    old = Session.objects.filter(updated_at__lt=before, review=Review.OPEN, parent=None)
+    return old.exclude(files_changed=0)
 
 
 def prune(root_ids: list[UUID], before: datetime) -> int:
@@ -39,8 +42,8 @@ def prune(root_ids: list[UUID], before: datetime) -> int:
     deleted = 0
     for start in range(0, len(root_ids), TREES_PER_BATCH):
         listed = root_ids[start : start + TREES_PER_BATCH]
-        for kept in Session.objects.filter(pk__in=listed, review=Review.KEPT):
-            deciding.look_at_files(kept.pk)
+        for root in Session.objects.filter(pk__in=listed, review__in=(Review.KEPT, Review.OPEN)):
+            deciding.look_at_files(root.pk)
         doomed = _condemn(listed, before)
         # The folders go first: once the rows are gone, nothing would lead to them.
         doomed = [root_id for root_id in doomed if _free_folders(root_id)]

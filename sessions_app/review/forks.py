@@ -29,6 +29,7 @@ _EXPLANATION = (
     "{earlier}. It has the files as they were at this point. Earlier commits of yours are "
     "uncommitted changes here, and ignored files that you had made are missing."
 )
+_ONLY_OF_ROOTS = ("copy", "setup", "check_command", "check_retries", "budget_usd")
 
 
 @dataclass(frozen=True)
@@ -135,7 +136,7 @@ def _session_after(original: Session, model: str | None, own_branch: bool) -> Se
             "review": Review.OPEN.value,
         }
     # A subagent's fork is a root, and needs what only roots have.
-    of_the_tree = {name: getattr(root, name) for name in ("copy", "setup", "budget_usd")}
+    of_the_tree = {name: getattr(root, name) for name in _ONLY_OF_ROOTS}
     chosen = {"model": model, "variant": variant, "after_id": None, **of_the_tree, **place}
     title = f"Fork of {original.title.removeprefix('Fork of ') or 'a session'}"
     return Session(

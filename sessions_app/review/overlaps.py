@@ -14,6 +14,7 @@ from sessions_app.files.store import Store
 from sessions_app.files.values import LINK, FileChange
 from sessions_app.models import Session, Snapshots
 from sessions_app.review import origin
+from sessions_app.vocabulary import Review
 
 # How many files one answer may have git merge. The rest are only said to be shared.
 MAX_TRIAL_MERGES = 40
@@ -27,10 +28,14 @@ class Overlap:
     paths: list[str]
     # Once one is merged, the other will conflict. If this is False, it still may.
     conflicts: bool
+    is_kept: bool
 
 
 def among(roots: Iterable[Session]) -> dict[UUID, list[Overlap]]:
-    """Conflicts come first. It makes one query, or none if no two share a repository."""
+    """Conflicts come first. It makes one query, or none if no two share a repository.
+
+    Work that is kept counts only where it conflicts with work that is not.
+    """
     groups = defaultdict(list)
     for root in roots:
         if root.files_changed and (began := origin.of(root.pk)):
@@ -41,12 +46,15 @@ def among(roots: Iterable[Session]) -> dict[UUID, list[Overlap]]:
     found: dict[UUID, list[Overlap]] = defaultdict(list)
     allowance = iter(range(MAX_TRIAL_MERGES))
     for one, other in (pair for group in rivals for pair in combinations(group, 2)):
+        is_kept, other_is_kept = (root.review == Review.KEPT for root in (one, other))
+        if is_kept and other_is_kept:
+            continue
         ours, theirs = changes.get(one.pk, {}), changes.get(other.pk, {})
         paths = sorted(p for p in ours.keys() & theirs.keys() if ours[p].new != theirs[p].new)
-        if paths:
-            clash = any(_clash(one.pk, ours[p], other.pk, theirs[p], allowance) for p in paths)
-            found[one.pk].append(Overlap(other.pk, str(other), paths, clash))
-            found[other.pk].append(Overlap(one.pk, str(one), paths, clash))
+        clash = any(_clash(one.pk, ours[p], other.pk, theirs[p], allowance) for p in paths)
+        if clash or (paths and not (is_kept or other_is_kept)):
+            found[one.pk].append(Overlap(other.pk, str(other), paths, clash, other_is_kept))
+            found[other.pk].append(Overlap(one.pk, str(one), paths, clash, is_kept))
     return {pk: sorted(each, key=lambda o: not o.conflicts) for pk, each in found.items()}
 
 

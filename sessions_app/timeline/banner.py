@@ -79,7 +79,9 @@ def banner_of(session: Session, tree: Tree, failed: int | None = None) -> Banner
         cut = resumable_turn(session) if Ability.RESUME in here.abilities else None
         banner.resumable = cut.pk if cut else None
         banner.activity = _once_settled(turn, tree, dropped, banner.failed_calls)
-        banner.awaits_snapshot = bool(cut and file_totals.in_doubt([tree.root]))
+        turns = (row.turn for row in tree.rows if row.turn and not row.is_open)
+        was_cut = any(each.state != TurnState.COMPLETED for each in turns)
+        banner.awaits_snapshot = was_cut and bool(file_totals.in_doubt([tree.root]))
     if session.parent_id is None:
         _add_standings(banner, session, tree)
     return banner

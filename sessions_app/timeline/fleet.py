@@ -27,6 +27,10 @@ class Trust:
     # A sentence on what is wrong with the database or its disk, if anything.
     cause: str = ""
 
+    @property
+    def in_contact(self) -> list[str]:
+        return [server.name for server in self.watched if server.is_live]
+
 
 @dataclass
 class Fleet:

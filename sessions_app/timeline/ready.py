@@ -1,19 +1,19 @@
 """The finished work that waits for a person to keep or discard it."""
 
 from dataclasses import dataclass
-from pathlib import PurePath
+from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import F, Q, QuerySet
 
 from sessions_app.models import Session
-from sessions_app.review import overlaps
-from sessions_app.timeline import standing
+from sessions_app.review import overlaps, starting
+from sessions_app.timeline import file_totals, standing
 from sessions_app.timeline.activity import Activity
 from sessions_app.timeline.reports import opening_of_answer
 from sessions_app.timeline.scope import EVERYTHING, Scope
-from sessions_app.timeline.wording import first_lines
+from sessions_app.timeline.wording import gist, whose
 from sessions_app.transitions import OPEN_TURN
-from sessions_app.vocabulary import Review
+from sessions_app.vocabulary import CheckState, Review
 
 MAX_ROWS = 50
 
@@ -23,8 +23,10 @@ class Ready:
     session: Session
     # How its answer begins.
     says: str
-    # The other rows that change some of the same files.
+    # The other rows that change some of the same files, and kept work that it conflicts with.
     rivals: list[overlaps.Overlap]
+    # The title of the session whose files it began with. Keep takes those along.
+    builds_on: str
 
     @property
     def conflicts(self) -> list[overlaps.Overlap]:
@@ -35,8 +37,8 @@ class Ready:
         return standing.of_check(self.session, briefly=True)
 
     @property
-    def project(self) -> str:
-        return PurePath(self.session.repository).name
+    def whose(self) -> str:
+        return whose(self.session.repository, self.session.created_by)
 
 
 def waiting(scope: Scope = EVERYTHING) -> QuerySet[Session]:
@@ -47,17 +49,41 @@ def waiting(scope: Scope = EVERYTHING) -> QuerySet[Session]:
 
 
 def listed(scope: Scope = EVERYTHING) -> list[Ready]:
-    """Oldest first, so that a newcomer moves no button. At most three queries."""
-    sessions = waiting(scope).annotate(opening=opening_of_answer())
+    """Oldest first, so that a newcomer moves no button. At most five queries."""
+    sessions = waiting(scope).annotate(opening=opening_of_answer(), earlier=F("after__title"))
     oldest = list(sessions.order_by("created_at", "id")[:MAX_ROWS])
+    if not oldest:
+        return []
     hidden: list[Session] = []
     if scope.filters:
         # A conflict with a colleague's work matters no less because that row is out of view.
         beside = waiting().filter(repository__in={session.repository for session in oldest})
         unseen = beside.exclude(pk__in=[session.pk for session in oldest])
         hidden = list(unseen.order_by("created_at", "id")[:MAX_ROWS])
-    shared = overlaps.among([*oldest, *hidden])
-    return [Ready(s, first_lines(s.opening or "", 1), shared.get(s.pk, [])) for s in oldest]
+    shared = overlaps.among([*oldest, *hidden, *_kept_since_the_start_of(oldest[0])])
+    doubted = file_totals.in_doubt(oldest)
+    rows = []
+    for session in oldest:
+        if session.pk in doubted:
+            session.files_changed = None
+        earlier = session.earlier if session.earlier and starting.stored(session.pk) else ""
+        rows.append(
+            Ready(session, gist(session.opening or ""), shared.get(session.pk, []), earlier)
+        )
+    return rows
+
+
+def checked(scope: Scope = EVERYTHING) -> list[UUID]:
+    """Those of the listed rows that read Checked."""
+    oldest = waiting(scope).order_by("created_at", "id").values_list("pk", "check_state")
+    return [pk for pk, state in oldest[:MAX_ROWS] if state == CheckState.PASSED]
+
+
+def _kept_since_the_start_of(oldest: Session) -> list[Session]:
+    """Or keeping one of two rows that conflict would take the warning off the other."""
+    kept = Session.objects.with_review(Review.KEPT).order_by("-created_at", "-id")
+    newest = kept.only("title", "review", "reviewed_at", "files_changed")[:MAX_ROWS]
+    return [each for each in newest if each.reviewed_at and each.reviewed_at > oldest.created_at]
 
 
 def next_to(session: Session, scope: Scope, backwards: bool = False) -> Session | None:

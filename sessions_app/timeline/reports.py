@@ -27,6 +27,8 @@ class Report:
     # Its descendants' included.
     files: list[str] = field(default_factory=list)
     has_unknown: bool = False
+    # Otherwise some of `files` may be the work of whatever ran beside it.
+    was_alone: bool = True
 
 
 class Reports:
@@ -85,8 +87,9 @@ def _add_files(reports: dict[UUID, Report], session_ids: Collection[UUID]) -> No
     for call in calls.only("session_id", "files"):
         owner, files = owners[call.session_id], call.call_files
         reports[owner].has_unknown |= files.changes is None or files.count > len(files.changes)
-        if not files.reverted_at:
-            paths[owner].update(change.path for change in files.changes or ())
+        if files.changes and not files.reverted_at:
+            reports[owner].was_alone &= not files.alongside
+            paths[owner].update(change.path for change in files.changes)
     for pk, found in paths.items():
         reports[pk].files = sorted(found)
 

@@ -1,6 +1,7 @@
 """What needs a person and what is active. Nothing here grows with the number of stored sessions."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
@@ -14,12 +15,13 @@ from sessions_app.attention import REASONS, Action
 from sessions_app.mirrors.sources import Ability
 from sessions_app.models import Part, Session
 from sessions_app.models.process import lease_length
+from sessions_app.timeline import file_totals
 from sessions_app.timeline.activity import Look, Row, rows
 from sessions_app.timeline.marks import Mark, strips
-from sessions_app.timeline.scope import EVERYTHING, Scope
+from sessions_app.timeline.scope import EVERYTHING, Scope, project_of
 from sessions_app.timeline.spending import spent_since
 from sessions_app.timeline.views import ToolView
-from sessions_app.timeline.wording import cause_heading
+from sessions_app.timeline.wording import cause_heading, whose
 from sessions_app.transitions import OPEN_TURN
 from sessions_app.vocabulary import ToolState, TurnState
 
@@ -43,6 +45,13 @@ class Entry:
     files_changed: int | None = None
     # The session that its `after` names.
     awaited: Session | None = None
+    # Its root's folder, and who started that.
+    project: str = ""
+    person: str = ""
+
+    @property
+    def whose(self) -> str:
+        return whose(self.project, self.person)
 
     @property
     def since(self) -> datetime:
@@ -172,10 +181,10 @@ def count_active(scope: Scope = EVERYTHING) -> int:
     return count_up_to_limit(scope.narrow(Session.objects.filter(state__in=OPEN_TURN)))
 
 
-def recently_completed(scope: Scope = EVERYTHING) -> list[Entry]:
+def recently_completed(scope: Scope = EVERYTHING, but: Collection[UUID] = ()) -> list[Entry]:
     since = timezone.now() - RECENT_WHEN_NARROWED if scope.filters else None
     done = scope.narrow(Session.objects.for_reading().completed(since).filter(depth=0), root="")
-    return entries(done.order_by("-current_turn__ended_at")[:RECENT_ROWS])
+    return entries(done.exclude(pk__in=but).order_by("-current_turn__ended_at")[:RECENT_ROWS])
 
 
 def start_of_today() -> datetime:
@@ -198,23 +207,29 @@ def tally(scope: Scope = EVERYTHING) -> Tally:
 
 
 def entries(sessions: QuerySet[Session] | list[Session]) -> list[Entry]:
-    found = rows(sessions)
+    found = rows(sessions := list(sessions))
+    doubted = file_totals.in_doubt(each for each in sessions if each.state not in OPEN_TURN)
+    for row in found:
+        if row.session.id in doubted:
+            row.session.files_changed = None
     lines = [
         list(dict.fromkeys((row.session.root_id, parent)))
         if (parent := row.session.parent_id)
         else []
         for row in found
     ]
-    named = {pk for line in lines for pk in line}
+    named = {pk for line in lines for pk in line} | {row.session.root_id for row in found}
     named.update(row.session.after for row in found if row.session.after)
-    others = Session.objects.filter(pk__in=named).only("title", "state")
-    known: dict[UUID | None, Session] = {other.pk: other for other in others}
+    others = Session.objects.filter(pk__in=named).only("title", "state", "created_by")
+    known = {other.pk: other for other in others.annotate(project=project_of())}
     return [
         Entry(
             row,
             [str(known.get(pk, Session())) for pk in line],
             [],
-            awaited=known.get(row.session.after),
+            awaited=known.get(row.session.after) if row.session.after else None,
+            project=known[row.session.root_id].project,
+            person=known[row.session.root_id].created_by,
         )
         for row, line in zip(found, lines, strict=True)
     ]

@@ -1,6 +1,7 @@
 """Short phrases that several views share."""
 
 import re
+from pathlib import PurePath
 from typing import Any
 
 from sessions_app import tools
@@ -9,6 +10,8 @@ from sessions_app.text import clip
 from sessions_app.vocabulary import ErrorKind
 
 _MARKS = re.compile(r"^#{1,6} |^```.*|`|(?<![\w/*])\*\*(?=\w)|(?<=[\w.:])\*\*(?![\w/*])")
+# A shorter opening line, such as "Summary" or "Done.", says too little by itself.
+_TELLING_CHARACTERS = 16
 
 # Per kind: a label, and a heading for the sessions that it ended.
 _CAUSES: dict[str, tuple[str, str]] = {
@@ -29,7 +32,7 @@ _CAUSES: dict[str, tuple[str, str]] = {
     ErrorKind.SETUP: ("Setup failed", "The workspace could not be set up"),
     ErrorKind.RESTART: ("Server restarted", "The server restarted"),
     ErrorKind.WORKER_LOST: ("Worker lost", "A worker was lost"),
-    ErrorKind.UNFINISHED: ("Unfinished when saved", "Work was unfinished when it was saved"),
+    ErrorKind.UNFINISHED: ("Unfinished", "Unfinished work"),
     ErrorKind.CANCELLED: ("Stopped", "A person stopped a subagent"),
     ErrorKind.INTERNAL: ("Internal error", "An internal error"),
 }
@@ -67,3 +70,19 @@ def first_lines(markdown: str, count: int) -> str:
     """For a glimpse in plain text: without the marks of headings, code and bold."""
     lines = (_MARKS.sub("", line).strip() for line in markdown.splitlines())
     return "\n".join([line for line in lines if line][:count])
+
+
+def gist(markdown: str) -> str:
+    """Its first line, and after a heading or a lead-in the next too."""
+    said, has_heading = "", markdown.lstrip().startswith("#")
+    for number, line in enumerate(first_lines(markdown, 3).splitlines()):
+        joint = ": " if said[-1:].isalnum() else " "
+        said = f"{said}{joint}{line.removeprefix('- ')}".strip()
+        is_lead_in = said.endswith(":") or (has_heading and number == 0)
+        if len(said) >= _TELLING_CHARACTERS and not is_lead_in:
+            break
+    return said
+
+
+def whose(project: str, person: str) -> str:
+    return " · ".join(filter(None, [PurePath(project).name, person]))

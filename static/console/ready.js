@@ -78,3 +78,15 @@ if (decided) {
   toast.replaceChildren(notice);
   document.dispatchEvent(new CustomEvent("patched", { detail: [toast] }));
 }
+
+// Nobody watches the clones, so a hand edit is looked for whenever the reader comes to the list.
+let isLooking = false;
+async function lookForEdits() {
+  const list = document.querySelector("#ready:has(.row)");
+  if (!list || isLooking) return;
+  isLooking = true;
+  await fetch(list.dataset.looks, { redirect: "manual" }).catch(() => null);
+  isLooking = false;
+}
+lookForEdits();
+window.addEventListener("focus", lookForEdits);

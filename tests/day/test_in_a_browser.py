@@ -1,6 +1,7 @@
 """An evening of queueing and a morning of review, as each role has them."""
 
 import re
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
@@ -119,3 +120,25 @@ def test_the_morning_needs_only_the_keyboard(stack, tabs, role):
     expect(page.locator("#work li")).to_have_count(2)
     assert faults(page) == []
     assert page.locator("main img").count() == 0
+
+
+def test_a_row_stops_reading_checked_when_the_reader_returns_from_editing_its_files(stack, tabs):
+    source = make_repository(stack.workspace())
+    done = stack.api.run(writes(stack, "one"), workspace=source, isolation="branch", check="true")
+    Path(done["workspace"], "one.txt").write_text("by hand")
+    page = watch(tabs, stack, f"/?project={source}", role="viewer")
+    expect(page.locator(".row.ready")).to_contain_text("Check is stale")
+
+    done = stack.api.run(writes(stack, "two"), workspace=source, isolation="branch", check="true")
+    expect(page.locator(".row.ready").last).to_contain_text("Checked")
+    Path(done["workspace"], "two.txt").write_text("by hand")
+    page.evaluate("dispatchEvent(new Event('focus'))")
+    expect(page.locator(".row.ready").last).to_contain_text("Check is stale")
+
+
+def test_an_admins_navigation_is_whole_on_a_phone(stack, tabs):
+    page = watch(tabs, stack, viewport={"width": 390, "height": 844})
+    links = page.get_by_role("navigation", name="Main").get_by_role("link")
+    boxes = [link.bounding_box() for link in links.all()]
+    assert max(box["x"] + box["width"] for box in boxes) <= 390
+    assert len({box["y"] for box in boxes}) == 1

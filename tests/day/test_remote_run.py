@@ -16,7 +16,7 @@ from tests.stories.props import unique
 from tests.support.client import MODEL, parts
 from tests.support.processes import Port
 from tests.support.record import text
-from tests.support.stack import environment_for, turnwatch
+from tests.support.stack import MODELS, environment_for, turnwatch
 from tests.support.waiting import PATIENCE_SECONDS
 from workers.lab import call, gate, http_error, reply
 
@@ -73,11 +73,23 @@ def test_it_prints_and_exits_as_a_local_run_does(stack, tmp_path, check, status)
 
     assert (remote.stdout, alike(remote.stderr)) == (local.stdout, alike(local.stderr))
     assert list(tmp_path.rglob("*.sqlite3")) == []
-    if status == 3:
-        done = turnwatch(*words, "--server", stack.url, "--json", env=env, status=status)
-        result = json.loads(done.stdout)
-        assert result.keys() == json.loads(stack.cli(*words, "--json", status=3).stdout).keys()
-        assert (result["check_state"], result["files"][0]["path"]) == ("failed", "a.txt")
+    local = stack.cli(*words, "--json", status=status)
+    remote = turnwatch(*words, "--server", stack.url, "--json", env=env, status=status)
+    here, there = (json.loads(alike(done.stdout)) for done in (local, remote))
+    assert here | {"created_by": "operator"} == there
+    assert there["check_state"] == {0: "passed", 3: "failed", 1: None}[status]
+    assert [file["path"] for file in there["files"]] == ([] if status == 1 else ["a.txt"])
+
+
+@pytest.mark.slow
+def test_without_a_model_it_takes_the_one_that_a_local_run_would(stack, tmp_path):
+    env = elsewhere(stack, tmp_path)
+    runs = [
+        stack.cli("run", "Hello", "--json"),
+        turnwatch("run", "Hello", "--json", "--server", stack.url, env=env),
+    ]
+    models = [stack.api.session(json.loads(run.stdout)["session_id"])["model"] for run in runs]
+    assert models == [MODELS[0], MODELS[0]]
 
 
 @pytest.mark.slow

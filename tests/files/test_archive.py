@@ -109,7 +109,10 @@ def test_kept_work_that_goes_on_without_its_clone_does_not_await_review(record, 
 
 
 def test_prune_frees_clones_and_snapshots_but_not_what_awaits_review(desk, record, source, capsys):
-    waiting, kept = isolated(record, source), isolated(record, source)
+    waiting, edited, empty, kept = (isolated(record, source) for _ in range(4))
+    for session in (waiting, edited):
+        Path(session.workspace, "new.txt").touch()
+    recording.refresh(waiting)
     with changing(kept.pk, "pat") as change:
         change.root.review = "kept"
         change.emit(change.root, "session.kept")
@@ -121,12 +124,13 @@ def test_prune_frees_clones_and_snapshots_but_not_what_awaits_review(desk, recor
     call_command("prune", "--older-than=30")
 
     assert "Leaving 1 whose work awaits Keep or Discard." in capsys.readouterr().out
-    assert list(Session.objects.all()) == [waiting]
-    assert list(Store(waiting.pk).path.parent.iterdir()) == [Store(waiting.pk).path]
-    assert [Path(each.workspace).exists() for each in (waiting, kept, plain)] == [True, False, True]
-    assert git(source, "for-each-ref", "--format=%(refname)", "refs/turnwatch").endswith(
-        str(waiting.pk)
-    )
+    left = {waiting, edited}
+    assert set(Session.objects.all()) == left
+    assert set(Store(waiting.pk).path.parent.iterdir()) == {Store(each.pk).path for each in left}
+    everyone = (*left, empty, kept, plain)
+    assert {each for each in everyone if Path(each.workspace).exists()} == {*left, plain}
+    pins = git(source, "for-each-ref", "--format=%(refname:lstrip=2)", "refs/turnwatch")
+    assert set(pins.split()) == {str(each.pk) for each in left}
     assert (folder / "a").exists()
 
 

@@ -10,6 +10,7 @@ from sessions_app.files.presence import Presence
 from sessions_app.models import Event, Session
 from sessions_app.refusals import Conflict
 from tests.files.desk import in_all, sh, summary
+from tests.pages.visitor import Visitor
 from tests.support.record import task
 
 
@@ -56,6 +57,8 @@ def test_parallel_subagents_name_each_other(desk, record):
     assert [other.session_id for other in quick.call_files.alongside] == [left.pk]
     assert desk.shell(right, "echo x > alone").call_files.alongside == []
     assert record.fresh(root).files_changed == 3
+    card = Visitor("viewer").get(root).all(data_kind="tool")[0]
+    assert "2 files changed while it and others ran: left, right" in card.text
 
 
 def test_another_session_is_named_only_if_it_shares_the_folder(desk):

@@ -14,12 +14,18 @@ MODEL_PATIENCE_MS = 300_000
 def test_a_real_model_answers_a_prompt_and_its_follow_up(
     new_stack, tabs, live_provider, live_model
 ):
-    stack = new_stack(providers={"live": live_provider(80)}, runner={"lease_seconds": 60}).up()
+    # A small model that is offered tools calls one, even for a plain question.
+    stack = new_stack(
+        providers={"live": live_provider(80)},
+        runner={"lease_seconds": 60},
+        profiles={"chat": {"model": f"live/{live_model}", "tools": []}},
+    ).up()
     page = tabs.open(stack)
     prompt, answers = page.get_by_role("textbox", name="Prompt"), card(page, "turn", "completed")
 
     page.get_by_role("link", name="New session").first.click()
-    page.get_by_label("Model").fill(f"live/{live_model}")
+    page.get_by_label("Profile").select_option("chat")
+    expect(page.locator("#id_model")).to_have_value(f"live/{live_model}")
     prompt.fill("What is the capital of France?")
     page.get_by_role("button", name="Start session").click()
     expect(answers).to_contain_text("Paris", timeout=MODEL_PATIENCE_MS)

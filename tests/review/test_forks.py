@@ -161,3 +161,10 @@ def test_a_forks_summary_stands_in_for_the_same_steps(source, agent, record):
     assert "A summary." in told_then[0].text
 
     assert told(fork(record.reply(original, text("Done."))))[:-1] == told_then
+
+
+def test_a_subagents_fork_is_checked_as_its_root_is(source, agent, record):
+    root = agent.start(source, isolation="branch", check="make test", check_retries=1)
+    record.reply(root, task("Tidy"))
+    new = fork(agent.change(record.children(root)[0], {"a.txt": "tidy"}))
+    assert (new.check_command, new.check_retries) == ("make test", 1)

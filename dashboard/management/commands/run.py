@@ -12,7 +12,7 @@ from dashboard.management.base import RecordCommand
 from dashboard.terminal import ending, remote
 from dashboard.terminal.following import Follower
 from dashboard.terminal.screen import Screen
-from sessions_app import actions, catalog, profiles, timeline
+from sessions_app import actions, profiles, timeline
 from sessions_app.doorbell import doorbell
 from sessions_app.lifecycle.validation import MAX_PROMPT_BYTES
 from sessions_app.options import OPTIONS, Option
@@ -54,12 +54,11 @@ class Command(RecordCommand):
             run = remote.RemoteRun(remote.Server.at(given["server"]), screen, fields)
             _follow_remotely(run, as_json).report(screen)
             return
-        preset = profiles.options_of(chosen.get("profile", ""))
         session = actions.create_session(
             actor=self.actor,
             prompt=prompt,
             title=given["title"],
-            model=model or ("" if "model" in preset else _first_model()),
+            model=model or profiles.default_model(chosen.get("profile", "")),
             workspace=_absolute(workspace) if workspace else "",
             **chosen,
         )
@@ -113,9 +112,3 @@ def _read_input() -> str:
 
 def _absolute(workspace: str) -> str:
     return workspace if workspace.startswith("~") else str(Path(workspace).absolute())
-
-
-def _first_model() -> str:
-    for model in catalog.offered_models():
-        return model
-    raise CommandError("No model is set up. Set a provider's key, or pass --model provider/name.")

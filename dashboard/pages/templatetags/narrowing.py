@@ -51,3 +51,9 @@ def review_round(request: HttpRequest, session: Session, can_operate: bool) -> d
         "others": triage.count_up_to_limit(ready.waiting(chosen).exclude(pk=session.pk)),
         "narrowed": narrowing.in_links(chosen),
     }
+
+
+@register.simple_tag
+def row_for_review(request: HttpRequest, session: Session) -> ready.Ready | None:
+    rows = ready.listed(narrowing.scope_of(request))
+    return next((row for row in rows if row.session == session), None)

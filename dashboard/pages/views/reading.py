@@ -14,6 +14,7 @@ from dashboard.pages import charts, lists
 from dashboard.pages.filters import InsightsFilter, SessionFilter
 from dashboard.pages.fragments import assemble
 from dashboard.pages.narrowing import in_links, scope_of
+from sessions_app import actions
 from sessions_app.models import Session
 from sessions_app.snapshot import one_moment
 from sessions_app.timeline import ledger, ready
@@ -80,6 +81,15 @@ def next_review(request: HttpRequest, pk: UUID) -> HttpResponse:
     if other := ready.next_to(get_object_or_404(Session, pk=pk), scope, backwards):
         return redirect(f"{reverse('changes', args=[other.pk])}?round=1{in_links(scope)}")
     return redirect(reverse("overview", query=scope.filters))
+
+
+@require_safe
+@never_cache
+def look_at_ready(request: HttpRequest) -> HttpResponse:
+    """Apart from the page, which would wait for a snapshot a row. What it finds arrives live."""
+    for pk in ready.checked(scope_of(request)):
+        actions.look_at_files(pk)
+    return HttpResponse(status=204)
 
 
 @require_safe
