@@ -157,6 +157,8 @@ class Webhook(Table, frozen=True):
     url: str
     secret_env: str = ""
     events: list[Literal["attention", "finished"]] = field(default_factory=lambda: ["attention"])
+    # For chat tools, some of which refuse a message that has other fields.
+    text_only: bool = False
 
 
 class Watch(Table, frozen=True):

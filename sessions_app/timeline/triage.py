@@ -221,14 +221,16 @@ def entries(sessions: QuerySet[Session] | list[Session]) -> list[Entry]:
     named = {pk for line in lines for pk in line} | {row.session.root_id for row in found}
     named.update(row.session.after for row in found if row.session.after)
     others = Session.objects.filter(pk__in=named).only("title", "state", "created_by")
-    known = {other.pk: other for other in others.annotate(project=project_of())}
+    with_projects = others.annotate(project=project_of())
+    known: dict[UUID | None, Session] = {other.pk: other for other in with_projects}
+    projects = {other.pk: other.project for other in with_projects}
     return [
         Entry(
             row,
             [str(known.get(pk, Session())) for pk in line],
             [],
-            awaited=known.get(row.session.after) if row.session.after else None,
-            project=known[row.session.root_id].project,
+            awaited=known.get(row.session.after),
+            project=projects[row.session.root_id],
             person=known[row.session.root_id].created_by,
         )
         for row, line in zip(found, lines, strict=True)

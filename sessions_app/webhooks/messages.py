@@ -16,7 +16,7 @@ from sessions_app.models import Part, Session, Turn, WebhookMessage
 from sessions_app.text import clip
 from sessions_app.timeline import ErrorView
 from sessions_app.timeline.session_end import SessionEnd
-from sessions_app.timeline.wording import describe_call
+from sessions_app.timeline.wording import describe_call, whose
 from sessions_app.vocabulary import ToolState
 
 NEEDED = "attention.needed"
@@ -51,7 +51,9 @@ def on_finished(session: Session, turn: Turn, **_: Any) -> None:
     how = f"did not complete. {end.error.message}" if end.error else "completed."
     said = [f"It said: “{clip(end.answer, MAX_QUOTE)}”"] if end.answer else []
     data = {**vars(end), "turn_id": turn.pk}
-    _store(hooks, FINISHED, session, " ".join([how, *end.remarks, *said]), data)
+    owner = whose(session.repository, session.created_by)
+    words = [f"({owner})"] if owner else []
+    _store(hooks, FINISHED, session, " ".join([*words, how, *end.remarks, *said]), data)
 
 
 def _hooks_for(event: str, session: Session) -> list[Webhook]:
@@ -93,15 +95,15 @@ def _store(
     name = f"“{session}” in “{session.root}”" if session.parent_id else f"“{session}”"
     if session.model == catalog.DEMO_MODEL:
         name = f"(Simulated) {name}"
-    message = {
-        "type": type,
-        "timestamp": timezone.now(),
-        "text": f"{_for_chat(f'{name} {sentence}')}\n{url}",
-        "data": {**data, "url": url},
-    }
-    body = msgspec.json.encode(message).decode()
+    text = {"text": f"{_for_chat(f'{name} {sentence}')}\n{url}"}
+    whole = {"type": type, "timestamp": timezone.now(), **text, "data": {**data, "url": url}}
     WebhookMessage.objects.bulk_create(
-        WebhookMessage(endpoint=endpoint, host=_host(hook), type=type, body=body)
+        WebhookMessage(
+            endpoint=endpoint,
+            host=_host(hook),
+            type=type,
+            body=msgspec.json.encode(text if hook.text_only else whole).decode(),
+        )
         for endpoint, hook in {endpoint_of(hook): hook for hook in hooks}.items()
     )
 

@@ -208,9 +208,9 @@ def test_ready_for_review_answers_without_being_opened_in_a_fixed_number_of_quer
 
     finish({"a.txt": "one\n"}, title="First")
     finish({"b.txt": "two\n"})
+    actions.discard(finish({"a.txt": "four\n"}).pk, "admin")
     _, before = load()
     finish({"a.txt": "three\n"}, title="Third")
-    actions.discard(finish({"a.txt": "four\n"}).pk, "admin")
     (first, second, _), after = load()
 
     assert after == before

@@ -35,7 +35,7 @@ def test_a_tree_is_told_of_once_after_its_last_prompt_and_its_check(record):
 
     [finished] = messages(2)
     assert finished["text"].splitlines() == [
-        "“Fix tokens” completed. The check failed. It cost $0.0180. "
+        "“Fix tokens” (admin) completed. The check failed. It cost $0.0180. "
         "It said: “Docs &lt;b&gt;done&lt;/b&gt;.”",
         finished["data"]["url"],
     ]
@@ -51,7 +51,7 @@ def test_an_end_short_of_completing_says_so_unless_it_resumes_by_itself(record):
     record.drop(record.start(on_interrupt="resume"), text("Half"))
     record.drop(record.start("Cut"), text("Half"))
     [finished] = messages(2)
-    assert finished["text"].startswith("“Cut” did not complete. The connection")
+    assert finished["text"].startswith("“Cut” (admin) did not complete. The connection")
     assert (finished["data"]["status"], finished["data"]["answer"]) == ("interrupted", None)
 
 
@@ -61,3 +61,11 @@ def test_a_question_is_quoted_with_the_call_to_answer(record):
     [needed] = messages(1)
     assert needed["text"].startswith("“Guide” asks a question: “Sphinx or MkDocs?”\n")
     assert needed["data"]["part_id"] == str(record.calls(session)[0].pk)
+
+
+def test_a_chat_tool_that_refuses_other_fields_gets_only_the_text(record, settings):
+    chat = Webhook(url="http://127.0.0.1:3/", events=["finished"], text_only=True)
+    settings.TURNWATCH = replace(settings.TURNWATCH, webhooks=[*settings.TURNWATCH.webhooks, chat])
+    record.reply(record.start(), text("Done."))
+    [whole] = messages(2)
+    assert (messages(3), whole["type"]) == ([{"text": whole["text"]}], "session.finished")
