@@ -220,8 +220,8 @@ def entries(sessions: QuerySet[Session] | list[Session]) -> list[Entry]:
     ]
     named = {pk for line in lines for pk in line} | {row.session.root_id for row in found}
     named.update(row.session.after for row in found if row.session.after)
-    others = Session.objects.filter(pk__in=named).only("title", "state", "created_by")
-    with_projects = others.annotate(project=project_of())
+    others: QuerySet[Session] = Session.objects.filter(pk__in=named)
+    with_projects = others.only("title", "state", "created_by").annotate(project=project_of())
     known: dict[UUID | None, Session] = {other.pk: other for other in with_projects}
     projects = {other.pk: other.project for other in with_projects}
     return [
