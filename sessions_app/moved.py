@@ -85,6 +85,8 @@ MOVED: dict[str, str] = {
     "workers.providers.capture.Capture": "workers.providers.capture.Wiretap",
     "workers.providers.transports.attempt.proxy_for": "sessions_app.outbound.proxy_for",
     "workers.tools.context": "sessions_app.tools.context",
+    "workers.database.GROUP_SECONDS": "workers.writer.GROUP_SECONDS",
+    "workers.database.MAX_STRIKES": "workers.writer.MAX_STRIKES",
     "workers.tools.diff": "sessions_app.tools.diff",
     "workers.tools.disk": "sessions_app.tools.disk",
     "workers.tools.files": "sessions_app.tools.disk",

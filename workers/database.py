@@ -1,60 +1,40 @@
-"""How the event loop reaches the database: one writer and a few readers per process.
+"""How the event loop reaches the database: a few writers and readers per process.
 
 Both ride out an outage by trying again, so a turn only pauses while the database is away.
 """
 
 import asyncio
 import logging
-import threading
-import time
 from collections.abc import Callable, Hashable
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, ParamSpec, TypeVar
+from typing import ParamSpec, TypeVar
 from uuid import UUID
 
-from django.db import connection, transaction
+from django.db import connection
 
-from sessions_app import outage, sql
-from sessions_app.models import Worker
-from sessions_app.precedence import GivingWay
-from workers.shares import Lanes
+from sessions_app import outage
+from workers.writer import COMMON_LANE, URGENT_LANE, Writer
+from workers.writer import RETRY_PAUSE_SECONDS as RETRY_PAUSE_SECONDS
 
 logger = logging.getLogger(__name__)
 P = ParamSpec("P")
 T = TypeVar("T")
 
-RETRY_PAUSE_SECONDS = 0.2
-# Other processes wait for SQLite's one write lock, so a group of writes stays short.
-GROUP_SECONDS = 0.04
-# A step is a few writes in quick succession. After an ordinary session's write, the writer waits
-# this long for its next before it turns to a crowded tree, whose writes would delay every one.
-FOLLOW_UP_SECONDS = 0.05
-# A crowded tree is passed over for this long at most.
-MAX_PASS_OVER_SECONDS = 0.4
-# A write that keeps failing on a connection that works has a fault of its own.
-MAX_STRIKES = 10
-# Writes keep their order within a lane, and the lanes take turns. See `workers.shares`.
-COMMON_LANE = None
-_URGENT_LANE = "urgent"
+# A writer on PostgreSQL spends most of its time waiting for answers, so several work side by side.
+# Each keeps a connection, and the rest of the pool is for the readers and the other threads.
+CONNECTIONS_PER_WRITER = 3
+MAX_WRITERS = 8
 
 
-@dataclass
-class _Write:
-    lane: Hashable
-    run: Callable[[], Any]
-    future: Future[Any] = field(default_factory=Future)
-    strikes: int = 0
-    result: Any = None
-    error: Exception | None = None
-
-
+@dataclass(unsafe_hash=True)
 class Access:
-    """The readers, and one lane to the writer."""
+    """The readers, and one lane to one writer. Those that are equal keep one order of writes."""
 
-    def __init__(self, readers: Executor, writes: Lanes[_Write], lane: Hashable) -> None:
-        self._readers, self._writes, self._lane = readers, writes, lane
+    _readers: Executor
+    _writer: Writer
+    _lane: Hashable
 
     async def read(self, read: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         loop = asyncio.get_running_loop()
@@ -72,120 +52,32 @@ class Access:
         return asyncio.wrap_future(self.submit(partial(write, *args, **kwargs)))
 
     def submit(self, write: Callable[[], T], urgent: bool = False) -> Future[T]:
-        item = _Write(_URGENT_LANE if urgent else self._lane, write)
-        item.future.set_running_or_notify_cancel()
-        self._writes.put(item.lane, item)
-        return item.future
+        return self._writer.submit(URGENT_LANE if urgent else self._lane, write)
 
 
 class Database(Access):
     def __init__(self, worker_id: UUID) -> None:
-        super().__init__(ThreadPoolExecutor(2, "reader"), Lanes(), COMMON_LANE)
+        self._writers = [Writer(worker_id) for _ in range(_count_of_writers())]
+        super().__init__(ThreadPoolExecutor(2, "reader"), self._writers[0], COMMON_LANE)
         self._crowds_reader = ThreadPoolExecutor(1, "reader")
-        self._worker_id = worker_id
-        self._giving_way = GivingWay()
-        self._commits = 0
-        self._crowd_served_at = float("-inf")
-        self._closed = False
-        self._writer = threading.Thread(target=self._write_forever, name="writer", daemon=True)
-        self._writer.start()
 
-    def in_lane(self, lane: Hashable) -> Access:
-        readers = self._readers if lane is COMMON_LANE else self._crowds_reader
-        return Access(readers, self._writes, lane)
+    def in_lane(self, lane: Hashable, root_id: UUID | None = None) -> Access:
+        """A tree keeps to one writer, since others would only wait for its lock."""
+        writer = self._writers[root_id.int % len(self._writers) if root_id else 0]
+        return Access(self._readers if lane is COMMON_LANE else self._crowds_reader, writer, lane)
 
     def close(self) -> None:
-        self.submit(partial(setattr, self, "_closed", True))
-        self._writer.join(timeout=2)
+        for writer in self._writers:
+            writer.close()
         self._readers.shutdown(wait=False)
         self._crowds_reader.shutdown(wait=False)
 
-    def _write_forever(self) -> None:
-        group: list[_Write] = []
-        while not self._closed:
-            group = [self._next_after(group)]
-            self._giving_way.let_others_go()
-            if not self._commit(group):
-                for item in reversed(group):
-                    self._writes.put_back(item.lane, item)
-                time.sleep(RETRY_PAUSE_SECONDS)
-                continue
-            for item in group:
-                if item.error:
-                    item.future.set_exception(item.error)
-                else:
-                    item.future.set_result(item.result)
-        connection.close()
 
-    def _next_after(self, last_group: list[_Write]) -> _Write:
-        was_ordinary = any(item.lane is COMMON_LANE for item in last_group)
-        may_pass_over = time.monotonic() - self._crowd_served_at < MAX_PASS_OVER_SECONDS
-        if was_ordinary and may_pass_over:
-            item = self._writes.get_from(COMMON_LANE, FOLLOW_UP_SECONDS)
-            if item:
-                return item
-        item = self._writes.get()
-        if item.lane not in (COMMON_LANE, _URGENT_LANE):
-            self._crowd_served_at = time.monotonic()
-        return item
-
-    def _commit(self, group: list[_Write]) -> bool:
-        """Grows `group` from the queue as it goes. False means that nothing of it was stored."""
-        self._commits += 1
-        committing = False
-        try:
-            with transaction.atomic():
-                self._run_group(group)
-                sql.update(Worker, [self._worker_id], last_commit=self._commits)
-                committing = True
-        except outage.ERRORS as error:
-            logger.warning("Waiting for the database: %s", error)
-            outage.reconnect()
-            return committing and self._commit_landed()
-        except Exception as error:
-            logger.exception("The database refused a commit.")
-            for item in group:
-                item.error = error
-        return True
-
-    def _run_group(self, group: list[_Write]) -> None:
-        # Sharing a commit pays only on SQLite. On PostgreSQL it would hold several trees' locks.
-        deadline = time.monotonic() + (GROUP_SECONDS if connection.vendor == "sqlite" else 0)
-        _run(group[0])
-        while time.monotonic() < deadline and self._may_grow(group):
-            group.append(self._writes.get())
-            _run(group[-1])
-
-    def _may_grow(self, group: list[_Write]) -> bool:
-        """An ordinary session's commit neither follows a crowded tree's writes nor awaits them."""
-        if COMMON_LANE not in self._writes and any(item.lane is COMMON_LANE for item in group):
-            return False
-        if COMMON_LANE in self._writes and group[0].lane not in (COMMON_LANE, _URGENT_LANE):
-            return False
-        return bool(self._writes) and not self._giving_way.someone_waits()
-
-    def _commit_landed(self) -> bool:
-        """The connection broke during COMMIT. To repeat a write that landed would be to lie."""
-        while True:
-            try:
-                with transaction.atomic():
-                    worker = Worker.objects.select_for_update().get(pk=self._worker_id)
-                    return worker.last_commit == self._commits
-            except outage.ERRORS:
-                outage.reconnect()
-                time.sleep(RETRY_PAUSE_SECONDS)
-
-
-def _run(item: _Write) -> None:
-    item.error = None
-    try:
-        with transaction.atomic():
-            item.result = item.run()
-    except Exception as error:
-        item.strikes += 1
-        if isinstance(error, outage.ERRORS) and item.strikes < MAX_STRIKES:
-            raise
-        item.error = error
+def _count_of_writers() -> int:
+    """SQLite has no pool, and one write lock."""
+    pool = connection.settings_dict["OPTIONS"].get("pool")
+    size = pool["max_size"] if isinstance(pool, dict) else 0
+    return max(1, min(MAX_WRITERS, size // CONNECTIONS_PER_WRITER))
 
 
 def _reading(read: Callable[[], T]) -> T:

@@ -6,7 +6,7 @@ import os
 import socket
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Coroutine, Hashable
+from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
@@ -23,13 +23,14 @@ from sessions_app.models import Worker
 from sessions_app.values import Failure
 from sessions_app.vocabulary import ErrorKind
 from workers import mcp
-from workers.database import COMMON_LANE, Database
+from workers.database import Access, Database
 from workers.heartbeat import Heartbeat
 from workers.pacing import PacedLoop
 from workers.providers.client import ProviderClient
 from workers.recorder import Recorder
 from workers.runner import TurnRun
 from workers.shares import Slots
+from workers.writer import COMMON_LANE
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -45,8 +46,8 @@ class Engine:
     def __init__(self, slots: int, owner: str = "") -> None:
         name = f"{socket.gethostname()}:{os.getpid()}"
         self.worker = Worker.objects.create(name=name, owner=owner, slots=slots)
-        connection.close()
         self.database = Database(self.worker.pk)
+        connection.close()
         self._runs: dict[Lease, TurnRun] = {}
         self._carrying: set[asyncio.Task[Any]] = set()
         self._loop = PacedLoop()
@@ -117,7 +118,7 @@ class Engine:
             self._being_claimed.add(turn_id)
             try:
                 claim = partial(self._claim, root_id, turn_id)
-                await self._carry(claim, self._slots.lane_of(root_id))
+                await self._carry(claim, root_id)
             except Exception:
                 self._being_claimed.discard(turn_id)
                 raise
@@ -130,16 +131,19 @@ class Engine:
         self._being_claimed.discard(turn_id)
         return claim_in_tree(root_id, turn_id, self.worker.pk)
 
-    async def _carry(self, claim: Callable[[], Lease | None], lane: Hashable = COMMON_LANE) -> None:
+    async def _carry(self, claim: Callable[[], Lease | None], root_id: UUID | None = None) -> None:
         if not self.draining:
-            task = asyncio.create_task(self._claim_and_run(claim, lane))
+            task = asyncio.create_task(self._claim_and_run(claim, root_id))
             self._carrying.add(task)
             task.add_done_callback(self._carrying.discard)
             await task
 
-    async def _claim_and_run(self, claim: Callable[[], Lease | None], lane: Hashable) -> None:
+    async def _claim_and_run(self, claim: Callable[[], Lease | None], root_id: UUID | None) -> None:
+        lane = self._slots.lane_of(root_id) if root_id else COMMON_LANE
         async with self._claiming if lane is COMMON_LANE else self._claiming_for_crowds:
-            lease = None if self.draining else await self.database.in_lane(lane).write(claim)
+            lease = (
+                None if self.draining else await self.database.in_lane(lane, root_id).write(claim)
+            )
         if lease is None:
             return
         # Asked again, since the rest of a burst has arrived while the claim waited.
@@ -163,14 +167,14 @@ class Engine:
         while True:
             await self._has_runs.wait()
             await asyncio.sleep(CHECKPOINT_SECONDS)
-            lanes: dict[Hashable, dict[Recorder, Checkpoint]] = defaultdict(dict)
+            lanes: dict[Access, dict[Recorder, Checkpoint]] = defaultdict(dict)
             for run in self._runs.values():
                 if run.recorder and run.recorder.needs_checkpoint:
-                    lanes[run.lane][run.recorder] = run.recorder.offer_checkpoint()
+                    lanes[run.database][run.recorder] = run.recorder.offer_checkpoint()
             # Each is queued before anything is awaited, and in its turns' own lane, so that it
             # lands after their parts have begun and before they have ended.
             writes = [
-                self.database.in_lane(lane).write(lifecycle.checkpoint, list(offers.values()))
+                lane.write(lifecycle.checkpoint, list(offers.values()))
                 for lane, offers in lanes.items()
             ]
             for write, offers in zip(writes, lanes.values(), strict=True):

@@ -24,13 +24,13 @@ from sessions_app.values import Failure, PartDraft
 from sessions_app.vocabulary import Approvals, Effect, ErrorKind, PartType, Purpose
 from workers import calls, confinement, gate, planning, preparing, pricing
 from workers.batches import Batches
-from workers.database import COMMON_LANE
 from workers.history import Historian
 from workers.providers.capture import Wiretap
 from workers.providers.reply import Reply
 from workers.providers.request import Request
 from workers.recorder import Recorder
 from workers.snapshots import Follower
+from workers.writer import COMMON_LANE
 
 if TYPE_CHECKING:
     from workers.engine import Engine
@@ -44,13 +44,12 @@ EARLY_CAPTURE_SECONDS = 3
 class TurnRun:
     def __init__(self, engine: "Engine", lease: Lease, lane: Hashable = COMMON_LANE) -> None:
         self.lease = lease
-        self.lane = lane
         # Set while something streams, for the engine's checkpoints.
         self.recorder: Recorder | None = None
         self._engine = engine
-        self._database = engine.database.in_lane(lane)
+        self.database = engine.database.in_lane(lane, lease.root_id)
         self._cut_by = Failure(ErrorKind.CANCELLED)
-        self._files = Follower(lease, self._database)
+        self._files = Follower(lease, self.database)
         self._historian = Historian(lease.session_id)
         self._digester = captures.Digester()
         # The files as they are before the call that starts next, or is running.
@@ -90,13 +89,13 @@ class TurnRun:
         streamed = self.recorder.everything() if self.recorder else {}
         self.recorder = None
         with suppress(LeaseLost):
-            await self._database.write(lifecycle.give_up, self.lease, failure, streamed)
+            await self.database.write(lifecycle.give_up, self.lease, failure, streamed)
 
     async def _loop(self) -> None:
         result: Callable[[], bool | None] | None = None
         while True:
             asked_at = time.time()
-            step = await self._database.write(
+            step = await self.database.write(
                 _go_on, self.lease, result, self._engine.draining, self._before
             )
             self.recorder = None
@@ -112,7 +111,7 @@ class TurnRun:
                     )
                 case Preview():
                     result = self._before = None
-                    if not await calls.preview(step, self.lease, self._database):
+                    if not await calls.preview(step, self.lease, self.database):
                         return
                 case RunTool():
                     await self._confirm_lease(asked_at)
@@ -128,7 +127,7 @@ class TurnRun:
         """A worker that was frozen since it last wrote may have lost the turn, so it asks."""
         while time.time() - confirmed_at > settings.TURNWATCH.runner.lease_seconds / 2:
             confirmed_at = time.time()
-            await self._database.write(lifecycle.confirm, self.lease)
+            await self.database.write(lifecycle.confirm, self.lease)
 
     async def _run_tool(self, step: RunTool) -> Callable[[], None]:
         """Returns the write that stores the result."""
@@ -137,7 +136,7 @@ class TurnRun:
         if call.attempt.purpose == Purpose.PREPARE:
             return partial(finish, await preparing.run(step.session))
         self.recorder = recorder = Recorder(self.lease, self._engine.publish)
-        result = await calls.run(step, recorder, calls.Recorded(call, self.lease, self._database))
+        result = await calls.run(step, recorder, calls.Recorded(call, self.lease, self.database))
         recorder.close()
         store: Callable[[], None] = partial(finish, result)
         last = None
@@ -166,7 +165,7 @@ class TurnRun:
             yield
         except BaseException:
             self.recorder = None
-            self._database.submit(store)
+            self.database.submit(store)
             raise
 
     async def _ask(self, step: Ask) -> Callable[[], bool]:
@@ -174,11 +173,11 @@ class TurnRun:
         await confinement.require(step.session)
         if step.may_follow_a_cut:
             await self._files.finish_cut_calls(before_going_on=True)
-        toolset = await calls.equip(step.session, self.lease, self._database)
-        plan = await self._database.read(
+        toolset = await calls.equip(step.session, self.lease, self.database)
+        plan = await self.database.read(
             planning.plan, step.session, step.turn, toolset, self._historian
         )
-        attempt = await self._database.write(lifecycle.start_attempt, self.lease, plan.asking)
+        attempt = await self.database.write(lifecycle.start_attempt, self.lease, plan.asking)
         starts = Batches(partial(start_parts, self.lease, attempt), self._store)
         self.recorder = recorder = Recorder(
             self.lease, self._engine.publish, lambda part_id, draft: starts.add((part_id, draft))
@@ -233,7 +232,7 @@ class TurnRun:
 
     def _store(self, write: Callable[..., None], *arguments: object) -> None:
         """Not awaited, so that the stream is never held up by the database."""
-        self._database.write(write, *arguments).add_done_callback(self._check_stored)
+        self.database.write(write, *arguments).add_done_callback(self._check_stored)
 
     def _check_stored(self, stored: asyncio.Future[None]) -> None:
         if error := stored.exception():

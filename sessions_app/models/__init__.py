@@ -3,7 +3,7 @@ from sessions_app.models.capture import Capture, RequestBlock
 from sessions_app.models.event import Event
 from sessions_app.models.mirror import ApprovalRequest, Handover, HookToken, Original, WatchedServer
 from sessions_app.models.part import Chunk, OutputPiece, Part
-from sessions_app.models.process import Sweeper, Worker
+from sessions_app.models.process import LastCommit, Sweeper, Worker
 from sessions_app.models.session import Note, SearchEntry, Session
 from sessions_app.models.snapshots import Snapshots
 from sessions_app.models.turn import Delivery, Turn
@@ -18,6 +18,7 @@ __all__ = [
     "Event",
     "Handover",
     "HookToken",
+    "LastCommit",
     "Note",
     "Original",
     "OutputPiece",

@@ -24,7 +24,7 @@ class Worker(Record):
     owner = models.CharField(max_length=200, blank=True, help_text="Tags the `up` that started it.")
     slots = models.PositiveIntegerField()
     draining = models.BooleanField(default=False)
-    # Tells the worker whether a commit landed when the connection broke before the answer.
+    # Version 1.0's `LastCommit`, which its workers go on writing while a newer one is rolled out.
     last_commit = models.PositiveBigIntegerField(default=0)
     mcp_servers = models.JSONField(null=True, blank=True, help_text="How it finds each one.")
     started_at = models.DateTimeField(default=timezone.now)
@@ -39,6 +39,16 @@ class Worker(Record):
     @property
     def is_alive(self) -> bool:
         return self.stopped_at is None and self.heartbeat_at >= timezone.now() - lease_length()
+
+
+class LastCommit(Record):
+    """Tells one of a worker's writers whether a commit landed, when its answer was lost."""
+
+    worker = models.ForeignKey(Worker, models.CASCADE, related_name="+")
+    number = models.PositiveBigIntegerField(default=0)
+
+    def __str__(self) -> str:
+        return f"Commit {self.number}"
 
 
 class Sweeper(models.Model):

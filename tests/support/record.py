@@ -25,6 +25,7 @@ from sessions_app.values import Exchange, Failure, PartDraft, ToolResult, Usage
 from sessions_app.vocabulary import Ending, ErrorKind, NotRun, PartType
 from tests.support import laws
 from workers import gate, planning
+from workers.history import Historian
 from workers.providers.reply import Reply
 
 MODEL = "test/model"
@@ -64,6 +65,7 @@ class Record:
 
     def __init__(self):
         self.worker = Worker.objects.create(name="test", slots=8)
+        self._historians = {}
 
     def start(self, prompt="Go.", **options):
         options = {"model": MODEL, "actor": "admin", "approvals": "auto", **options}
@@ -100,7 +102,9 @@ class Record:
         lease = self.lease(session)
         step = lifecycle.advance(lease)
         assert isinstance(step, lifecycle.Ask), step
-        plan = planning.plan(step.session, step.turn)
+        historian = self._historians.setdefault(lease, Historian(session.pk))
+        plan = planning.plan(step.session, step.turn, historian=historian)
+        assert plan == planning.plan(step.session, step.turn), "what a worker keeps is out of date"
         attempt = lifecycle.start_attempt(lease, plan.asking)
         drafts = [(new_id(), replace(part, index=index)) for index, part in enumerate(parts)]
         for part_id, draft in drafts:
