@@ -11,12 +11,14 @@ import psutil
 from dashboard.cli.startup import allow_many_connections
 from tests.bench import (
     crowd,
+    depth,
     growth,
     history,
     hostile,
     opencode,
     report,
     sandbox,
+    scale,
     sharing,
     snapshots,
     steps,
@@ -29,6 +31,8 @@ from tests.support.stack import REPOSITORY
 
 SCENARIOS = {
     "steps": steps.compare,
+    "depth": depth.late_steps,
+    "scale": scale.more_workers,
     "versus": versus.compare,
     "crowd": crowd.many_sessions,
     "controls": sharing.controls,
@@ -52,7 +56,9 @@ if unknown := set(options.scenarios) - set(SCENARIOS):
     parser.error(f"there is no scenario named {', '.join(sorted(unknown))}")
 if options.runs < 1:
     parser.error("--runs must be 1 or more")
-chosen = options.scenarios or list(SCENARIOS)
+if "scale" in options.scenarios and not options.postgres:
+    parser.error("scale needs --postgres")
+chosen = options.scenarios or [name for name in SCENARIOS if name != "scale" or options.postgres]
 
 
 async def main():

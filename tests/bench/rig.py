@@ -3,7 +3,7 @@
 import re
 import subprocess
 import sys
-from contextlib import ExitStack, asynccontextmanager, closing
+from contextlib import ExitStack, asynccontextmanager, closing, contextmanager
 from itertools import count
 
 import aiohttp
@@ -23,7 +23,9 @@ class Rig(ExitStack):
 
     def __enter__(self):
         with ExitStack() as cleanup:
-            self.postgres = self._on_postgres and cleanup.enter_context(closing(Postgres()))
+            self.postgres = self._on_postgres and cleanup.enter_context(
+                closing(Postgres(durable=True))
+            )
             self._template = Template.make(self.folder(), self.postgres or None)
             self.lab, self.lab_url = self._provider("workers.lab", cleanup)
             self.push(cleanup.pop_all())
@@ -44,22 +46,28 @@ class Rig(ExitStack):
         path.mkdir()
         return path
 
-    @asynccontextmanager
-    async def turnwatch(self, *arguments, seed=(), provider=None):
-        """`turnwatch up` with default settings. `seed` is arguments for `tests.bench.seeding`."""
-        stack = Stack(self.folder(), self._template, runner=dict.fromkeys(QUICK_RUNNER))
-        url = provider.base_url if provider else self.lab_url
+    @contextmanager
+    def stack(self, provider_url=None, **runner):
+        """With default settings, and with nothing started."""
+        stack = Stack(self.folder(), self._template, runner=dict.fromkeys(QUICK_RUNNER) | runner)
+        url = provider_url or self.lab_url
         table = {"protocol": "openai-chat", "base_url": url, "models": [MODEL]}
         stack.configure(providers={"openai-chat": table})
         with closing(stack):
             try:
-                if seed:
-                    _seed(stack, seed)
-                async with client() as http:
-                    yield Turnwatch(stack.up(*arguments), http)
+                yield stack
             except Exception:
                 print(stack.logs(), file=sys.stderr)
                 raise
+
+    @asynccontextmanager
+    async def turnwatch(self, *arguments, seed=(), provider=None):
+        """`turnwatch up` with default settings. `seed` is arguments for `tests.bench.seeding`."""
+        with self.stack(provider and provider.base_url) as stack:
+            if seed:
+                _seed(stack, seed)
+            async with client() as http:
+                yield Turnwatch(stack.up(*arguments), http)
 
 
 def client(**options):

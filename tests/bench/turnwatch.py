@@ -13,9 +13,13 @@ class Turnwatch:
     """Watches through the API's event stream."""
 
     def __init__(self, stack, http):
-        self.stack, self.http, self.pid = stack, http, stack.supervisor.pid
+        self.stack, self.http = stack, http
         cookie = stack.people["admin"]["cookie"]
         self.as_browser = {"Cookie": f"{cookie['name']}={cookie['value']}", "Origin": stack.url}
+
+    @property
+    def pid(self):
+        return self.stack.supervisor.pid
 
     def through_pages(self):
         return Pages(self.stack, self.http)

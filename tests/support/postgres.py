@@ -34,7 +34,7 @@ def find_programs():
 
 
 class Postgres:
-    def __init__(self):
+    def __init__(self, durable=False):
         self.programs = find_programs()
         self._folder = Path(tempfile.mkdtemp(prefix="turnwatch-postgres-"))
         self._port = Port()
@@ -48,7 +48,7 @@ class Postgres:
         initdb = [*prefix, str(self.programs / "initdb"), *data, *options]
         subprocess.run(initdb, check=True, stdout=subprocess.DEVNULL)
         place = ["-h", "127.0.0.1", "-p", str(self._port.number), "-k", ""]
-        server = [*prefix, str(self.programs / "postgres"), *data, *place, "-c", "fsync=off"]
+        server = [*prefix, str(self.programs / "postgres"), *data, *place, "-c", f"fsync={durable}"]
         self.process = Process(server, None, self._folder / "postgres.log", self._answers)
         self.start()
 

@@ -4,6 +4,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import timedelta
+from uuid import UUID
 
 import pytest
 from django.db import connection
@@ -122,10 +123,11 @@ def test_a_tree_stops_growing_at_its_limit_and_the_model_is_told(record, configu
 
 
 def test_a_turn_that_is_asked_for_again_while_it_waits_is_claimed_by_one_write(record, monkeypatch):
-    turn_id, hold, claims = record.turn(record.start()).pk, threading.Event(), []
+    session, hold, claims = record.start(), threading.Event(), []
+    turn_id = record.turn(session).pk
     monkeypatch.setattr("workers.engine.claim_in_tree", lambda *ids: claims.append(ids))
     with closing(Engine(slots=8)) as engine:
-        engine.database.submit(lambda: hold.wait(PATIENCE_SECONDS))
+        engine.database.in_lane(None, session.pk).submit(lambda: hold.wait(PATIENCE_SECONDS))
         asked = [engine.run_turn(turn_id) for _ in range(3)]
         try:
             wait_until(lambda: sum(each.done() for each in asked) == 2, timeout=10)
@@ -144,3 +146,15 @@ def test_a_crowded_tree_keeps_its_own_lane_until_it_has_no_turn_left():
         assert slots.lane_of(root) == root
         slots.release(root)
     assert slots.lane_of(root) is None
+
+
+def test_on_postgresql_a_write_that_waits_holds_up_only_the_trees_of_its_writer(database):
+    if connection.vendor == "sqlite":
+        pytest.skip("SQLite has one write lock")
+    hold = threading.Event()
+    first, second = (database.in_lane(None, UUID(int=number)) for number in (0, 1))
+    held = first.submit(lambda: hold.wait(PATIENCE_SECONDS))
+    behind = first.submit(hold.is_set)
+    second.submit(hold.set).result(PATIENCE_SECONDS)
+    assert held.result(PATIENCE_SECONDS)
+    assert behind.result(PATIENCE_SECONDS)
