@@ -96,7 +96,7 @@ def _id(codex):
     return codex.rollouts()[0].stem[-36:]
 
 
-def delegating(*childs_answers, **arguments):
+def delegating(*childs_answers, first=(), **arguments):
     def wait(seen):
         child = json.loads(seen.results[-1].text)["agent_id"]
         return reply(namespaced_call("multi_agent_v1", "wait_agent", targets=[child]))
@@ -104,7 +104,7 @@ def delegating(*childs_answers, **arguments):
     def case(codex, lab):
         lab.script(CHILD, *childs_answers)
         spawn = namespaced_call("multi_agent_v1", "spawn_agent", message=CHILD, **arguments)
-        return plain(reply(spawn), wait, DONE)(codex, lab)
+        return plain(*first, reply(spawn), wait, DONE)(codex, lab)
 
     return case
 
@@ -201,6 +201,41 @@ def rewind(codex, lab, start):
     codex.wait_for("task_complete", 3)
 
 
+@in_a_terminal("--no-daemon", sandbox="workspace-write")
+def killed_while_asking(codex, lab, start):
+    """Codex finds this command dangerous, though it asks for no more rights."""
+    _answers(lab, reply(run("rm -rf notes; echo x >> log")))
+    terminal = start()
+    terminal.wait_for("proceed")
+    codex.wait_for("token_usage_record")
+    terminal.process.kill()
+    return terminal.process.wait()
+
+
+def forked_in_a_terminal(codex, lab):
+    plain(WORK, DONE)(codex, lab)
+    codex.terminal("fork", _id(codex), "Say it again.")
+    ended = lambda: codex.rollouts()[-1].read_text().partition("Say it again.")[2]  # noqa: E731
+    wait_until(lambda: "task_complete" in ended(), "the fork's turn")
+
+
+@in_a_terminal("--no-daemon")
+def plan(codex, lab, start):
+    _answers(lab, DONE, reply("<proposed_plan>\n1. Add it.\n</proposed_plan>"))
+    terminal = start()
+    codex.wait_for("task_complete")
+    terminal.say("/plan Think first.")
+    codex.wait_for("task_complete", 2)
+
+
+def reviewing(last):
+    def case(codex, lab):
+        lab.script("", WORK, last)
+        return codex.start("review", PROMPT).wait()
+
+    return case
+
+
 _LONG = reply(run("echo x >> log; sleep 50"))
 _HELD = reply("I will", gate("reply"), " add the line.")
 _CUT = reply("I will add the line.", APPEND, fault=reset("in_tool_input"))
@@ -273,4 +308,12 @@ CASES = {
     "terminal-stop-and-steer": stop_and_steer,
     "terminal-compact-and-shell": compact_and_shell,
     "terminal-rewind": rewind,
+    "terminal-killed-while-asking": killed_while_asking,
+    "terminal-fork": forked_in_a_terminal,
+    "terminal-plan": plan,
+    "review": reviewing(reply("It is fine.")),
+    "review-dropped": reviewing(http_error(400)),
+    "unknown-finish": plain(reply("I will", finish="unknown")),
+    "reset-before-headers": plain(reply("I will", fault=reset("before_headers"))),
+    "subagent-late": delegating(WORK, reply("It has a line."), first=[WORK], fork_context=True),
 }

@@ -49,7 +49,7 @@ class Result(msgspec.Struct):
 
 
 def announced(said: Announced, at: int, may_ask: bool) -> Call:
-    """`may_ask`: the turn's policy asks a person about commands that do not ask for it."""
+    """`may_ask`: Codex can ask a person about any call, by rules that it does not store."""
     name, given = SHELL if said.name in _SHELLS else said.name, _input(said)
     call = Call(call_id=said.call_id, name=name, effect=Effect.CHANGES, input=given, started_at=at)
     if (said.namespace or "").startswith("mcp"):
@@ -78,7 +78,7 @@ def announced(said: Announced, at: int, may_ask: bool) -> Call:
     asks = "require_escalated" in str(
         given.get("input" if name == SCRIPT else "sandbox_permissions")
     )
-    call.start_is_unsure = asks or (may_ask and call.effect == Effect.CHANGES)
+    call.start_is_unsure = asks or (may_ask and call.effect == Effect.CHANGES and name != SCRIPT)
     return call
 
 

@@ -24,7 +24,7 @@ class Conversation:
         self.stretches: list[Stretch] = []
         self.underway = Underway()
         self.model = self.variant = ""
-        # Versions that record each response's usage also store errors, and count once a request.
+        # Recent versions store errors, and count once a request.
         self.is_recent = False
         self._reply: Reply | None = None
         # When the last request or its calls ended, which is when the next one was sent.
@@ -181,6 +181,8 @@ class Conversation:
             for call in (call for call in last.calls if call.reason == NotRun.MALFORMED):
                 call.reason = NotRun.TRUNCATED
             return
+        if last and failure.cause.startswith(failures.STOPPED_SHORT):
+            last.finish = None
         if last is None or last.finish:
             last = self._new_reply(stretch, self._sent_at)
             last.findings = [_UNCOUNTED]

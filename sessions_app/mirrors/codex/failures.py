@@ -17,6 +17,8 @@ UNTOLD = Failure(
     ErrorKind.INTERNAL,
     sentence="Codex ended this turn without an answer. This version of it does not store why.",
 )
+# How an error begins that is about a response which has been stored as a whole one.
+STOPPED_SHORT = "Incomplete response returned"
 _UNEXPLAINED = "Codex reported an error whose cause is unknown."
 
 _BY_NAME = {
@@ -31,6 +33,7 @@ _BY_NAME = {
 _BY_WORDS = {
     "reason: max_output_tokens": ErrorKind.LIMIT,
     "reason: content_filter": ErrorKind.SAFETY,
+    STOPPED_SHORT: ErrorKind.INCOMPLETE,
     "stream closed before": ErrorKind.INCOMPLETE,
     "ran out of room": ErrorKind.CONTEXT_OVERFLOW,
 }

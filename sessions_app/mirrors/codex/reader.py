@@ -1,13 +1,12 @@
 """Reads a rollout's rows by their types."""
 
-import re
-from contextlib import suppress
 from pathlib import PurePath
-from typing import Any
 
 from sessions_app.mirrors import prompts
-from sessions_app.mirrors.codex import calls, failures, shapes
+from sessions_app.mirrors.codex import calls, failures, lineage, shapes
 from sessions_app.mirrors.codex.conversation import Conversation
+from sessions_app.mirrors.codex.counting import Tally
+from sessions_app.mirrors.codex.reviews import Review
 from sessions_app.mirrors.codex.shapes import TITLE, convert, text_of, time_of
 from sessions_app.mirrors.judged import JudgedTurn, TranscriptHead
 from sessions_app.mirrors.transcripts import judging
@@ -30,11 +29,8 @@ _BOOKKEEPING = {
     *("agent_message", "agent_reasoning", "agent_reasoning_raw_content", "context_compacted"),
     *("ghost_snapshot", "item_started", "thread_name_updated", "web_search_end", "compaction"),
     *("AgentMessage", "CollabAgentToolCall", "ContextCompaction", "ImageView", "Reasoning"),
-    *("WebSearch", "additional_tools"),
+    *("WebSearch", "additional_tools", "Plan", "thread_goal_updated"),
 }
-_FIRST_RECENT_VERSION = (0, 177)
-# A rewind goes on in a new file, whose name has a second id.
-_REWOUND = re.compile(r"-[0-9a-f]{12}_[0-9a-f-]{36}$")
 _NOTIFICATION = "<subagent_notification>"
 _ENCRYPTED_TASK = "(Codex stores this subagent's task encrypted.)"
 
@@ -45,9 +41,9 @@ class RolloutReader(Reader):
         self._path, self._talk = path, Conversation()
         self._meta: shapes.SessionMeta | None = None
         self._created = self._updated = 0
-        self._may_ask = self._wakes = False
-        self._responses: set[str] = set()
-        self._total: shapes.Tokens | None = None
+        self._may_ask = self._wakes = self._is_copy = False
+        self._review: Review | None = None
+        self._tally = Tally(self._talk)
         # The reply whose script makes the calls that nothing announces.
         self._scripted: Reply | None = None
 
@@ -58,10 +54,7 @@ class RolloutReader(Reader):
         if not isinstance(payload, dict):
             self.pass_over(kind)
             return
-        if (
-            self._meta
-            and convert(row.get("ordinal", 0), int) < self._meta.subagent_history_start_ordinal
-        ):
+        if self._meta and self._is_anothers(row, payload, self._meta):
             return
         at = self._updated = max(self._updated, time_of(row["timestamp"]))
         match kind:
@@ -70,7 +63,7 @@ class RolloutReader(Reader):
             case "turn_context":
                 self._context(convert(payload, shapes.TurnContext))
             case "token_usage_record":
-                self._record(convert(payload, shapes.UsageRecord), at)
+                self._tally.record(convert(payload, shapes.UsageRecord), at)
             case "compacted":
                 self._talk.compacted(convert(payload.get("message", ""), str), at)
             case "inter_agent_communication_metadata":
@@ -88,13 +81,13 @@ class RolloutReader(Reader):
             return None
         turns = judging.judge(stretches, live, TITLE)
         _tell_waiting_from_working(turns[-1])
-        is_rewound = self._is_rewound(self._meta)
-        if turns[0].attempts and (origin := _origin(self._meta, is_rewound)):
+        is_rewound = lineage.is_rewound(self._meta, self._path)
+        if turns[0].attempts and (origin := lineage.origin(self._meta, self._path)):
             turns[0].attempts[0].findings.insert(0, origin)
         head = TranscriptHead(
             source=Source.CODEX.value,
             external_id=f"{self._meta.id}_{self._created}" if is_rewound else self._meta.id,
-            parent_id=_parent_of(self._meta),
+            parent_id=lineage.parent_of(self._meta),
             title=(self._meta.agent_path or "").rpartition("/")[2],
             directory=self._meta.cwd,
             created=self._created,
@@ -102,31 +95,32 @@ class RolloutReader(Reader):
         )
         return head, turns
 
-    def _is_rewound(self, meta: shapes.SessionMeta) -> bool:
-        continues = meta.history_base is not None and not meta.forked_from_id
-        return continues or bool(_REWOUND.search(self._path.stem))
+    def _is_anothers(self, row: Row, payload: Row, meta: shapes.SessionMeta) -> bool:
+        """Whether the row was copied from the session that this one came from."""
+        if payload.get("type") == "task_started":
+            self._is_copy = lineage.is_copied(str(payload.get("turn_id")), meta)
+        elif payload.get("type") == "token_count" and self._is_copy:
+            self._tally.inherit(payload.get("info"))
+        ordinal = convert(row.get("ordinal", 0), int)
+        return self._is_copy or ordinal < meta.subagent_history_start_ordinal
 
     def _open(self, meta: shapes.SessionMeta) -> None:
         if self._meta is None:
             self._created, self._meta = time_of(meta.timestamp), meta
-            version = tuple(map(int, re.findall(r"\d{1,6}", meta.cli_version)[:2]))
-            self._talk.is_recent = version >= _FIRST_RECENT_VERSION
-        elif meta.id != self._meta.id and not self._meta.forked_from_id:
+            self._tally.written_by(meta.cli_version)
+        elif meta.id != self._meta.id and not lineage.has_forebear(self._meta):
             self.pass_over("the start of another session")
 
     def _context(self, context: shapes.TurnContext) -> None:
         provider = (self._meta and self._meta.model_provider) or "openai"
         self._talk.model = f"{provider}/{context.model}" if context.model else ""
         self._talk.variant = context.effort or ""
-        self._may_ask = context.approval_policy == "untrusted"
+        # `codex exec` has nobody to ask, but a later turn may have been run in a terminal.
+        is_unattended = self._meta and self._meta.originator == "codex_exec"
+        has_nobody = is_unattended and len(self._talk.stretches) <= 1
+        self._may_ask = context.approval_policy != "never" and not has_nobody
         if not self._talk.is_recent:
             self._talk.counted(self._updated)  # Older versions write this before each request.
-
-    def _record(self, record: shapes.UsageRecord, at: int) -> None:
-        self._talk.is_recent = True
-        if not record.response_id or record.response_id not in self._responses:
-            self._responses.add(record.response_id)
-            self._talk.finish(record.usage.usage(), at)
 
     def _item(self, item: Row, at: int) -> None:
         match kind := item.get("type"):
@@ -152,8 +146,10 @@ class RolloutReader(Reader):
                 self.pass_over(f"response_item {kind}")
 
     def _event(self, event: Row, at: int) -> None:
-        match kind := event.get("type"):
+        match event.get("type"):
             case "task_started":
+                if self._review and self._review.call:
+                    self._review = None
                 self._talk.begin(str(event.get("turn_id", ""))[:100], at)
             case "task_complete":
                 error = event.get("error") and convert(event["error"], shapes.Error)
@@ -161,13 +157,25 @@ class RolloutReader(Reader):
             case "turn_aborted":
                 self._talk.end(failures.STOPPED, at)
             case "token_count":
-                self._count(event.get("info"), at)
+                self._tally.count(event.get("info"), at)
             case "user_message":
                 self._prompt(convert(event["message"], str), at)
             case "item_completed":
                 self._completed(event, at)
+            case _:
+                self._older_event(event, at)
+
+    def _older_event(self, event: Row, at: int) -> None:
+        match kind := event.get("type"):
+            case "entered_review_mode" | "exited_review_mode":
+                self._reviewing(kind == "entered_review_mode", event, at)
+            case "patch_apply_end":
+                work = event | {"id": event["call_id"], "type": "FileChange"}
+                self._account(convert(work, shapes.Work), at, at)
             case "thread_rolled_back":
                 self._rolled_back(convert(event["num_turns"], int))
+            case "exec_command_end" | "mcp_tool_call_end" if self._is_announced(event):
+                pass  # The call's result tells it again.
             case _ if kind not in _BOOKKEEPING:
                 self.pass_over(f"event_msg {kind}")
 
@@ -179,18 +187,36 @@ class RolloutReader(Reader):
             case "CommandExecution" | "FileChange" | "McpToolCall":
                 began = max(convert(event.get("started_at_ms") or at, int), 0)
                 self._account(convert(item, shapes.Work), min(began, at), at)
+            case "EnteredReviewMode" | "ExitedReviewMode":
+                self._reviewing(kind == "EnteredReviewMode", item, at)
             case "SubAgentActivity":
                 self._talk.underway.child_began(convert(item, shapes.Activity))
             case _ if kind not in _BOOKKEEPING:
                 self.pass_over(f"item {kind}")
 
+    def _is_announced(self, event: Row) -> bool:
+        return event.get("call_id") in self._talk.underway.calls
+
+    def _reviewing(self, begins: bool, facts: Row, at: int) -> None:
+        if begins:
+            self._review = Review(at)
+        elif self._review:
+            has_result = facts.get("review_output") is not None
+            self._review.end(has_result, at)
+            # Without one, the message that follows is Codex's and no model's, and is left out too.
+            self._review = None if has_result else self._review
+
     def _prompt(self, text: str, at: int) -> None:
+        if self._review and self._review.call:
+            return
         self._talk.prompt(text or "(No text.)", prompts.trigger_of(text, synthetic=False), at)
+        if self._review:
+            self._review.delegate(self._talk, text, at)
 
     def _message(self, message: shapes.Message, at: int) -> None:
         """A user's message here is context, or a prompt that an event gives too."""
         text = text_of(message.content)
-        if message.role == "assistant" and text:
+        if message.role == "assistant" and text and not self._review:
             self._talk.add(Text(PartType.TEXT, text), at)
         elif message.role == "user" and text.startswith(_NOTIFICATION):
             news = row_in(text[len(_NOTIFICATION) : text.rfind("</")].encode()) or {}
@@ -213,6 +239,8 @@ class RolloutReader(Reader):
         self._scripted = reply if call.name == calls.SCRIPT else self._scripted
 
     def _account(self, work: shapes.Work, began: int, at: int) -> None:
+        if self._review:
+            return
         folder = self._meta.cwd if self._meta else ""
         call: Call | None = self._talk.underway.calls.get(work.id)
         if call is None:
@@ -224,19 +252,9 @@ class RolloutReader(Reader):
             else:
                 self.pass_over(f"item {work.type} of no call")
             self._talk.underway.announce(call, has_returned=True)
+        elif work.command and work.status == "failed" and work.exit_code is None:
+            return  # It never ran, and its result will say why.
         calls.settle_by_account(call, work, folder, at)
-
-    def _count(self, info: Any, at: int) -> None:
-        """Older versions tell of a response only by a running total that has grown."""
-        if info and not self._talk.is_recent:
-            totals = convert(info, shapes.Totals)
-            usage = totals.last_token_usage.usage()
-            if usage and totals.total_token_usage != self._total:
-                self._talk.finish(usage, at)
-                self._talk.counted(at)
-            self._total = totals.total_token_usage
-        elif self._talk.is_recent:
-            self._talk.counted(at)
 
     def _rolled_back(self, count: int) -> None:
         """They stay in sight, since their calls ran."""
@@ -246,27 +264,6 @@ class RolloutReader(Reader):
         ]
         for stretch in kept[max(len(kept) - count, 0) :]:
             stretch.replies[0].findings.append(finding)
-
-
-def thread_of(external_id: str) -> str:
-    """The id by which Codex knows the session."""
-    return external_id.partition("_")[0]
-
-
-def _parent_of(meta: shapes.SessionMeta) -> str:
-    with suppress(LookupError, TypeError, ValueError):
-        return convert(meta.source["subagent"]["thread_spawn"], shapes.Spawned).parent_thread_id
-    return ""
-
-
-def _origin(meta: shapes.SessionMeta, is_rewound: bool) -> str:
-    if is_rewound:
-        return (
-            f"A person rewound Codex's session {meta.id}. What came before is a session of its own."
-        )
-    if meta.forked_from_id and not _parent_of(meta):
-        return f"This is a fork of Codex's session {meta.forked_from_id}."
-    return ""
 
 
 def _tell_waiting_from_working(turn: JudgedTurn) -> None:

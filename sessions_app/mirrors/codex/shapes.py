@@ -19,10 +19,12 @@ class SessionMeta(Struct):
     id: Id
     timestamp: str
     cwd: str = ""
+    originator: str = ""
     cli_version: str = ""
     model_provider: str | None = None
     source: Any = None
     forked_from_id: Id | None = None
+    parent_thread_id: Id | None = None
     agent_path: str | None = None
     # Present where the history before this file is in another one.
     history_base: dict[str, Any] | None = None

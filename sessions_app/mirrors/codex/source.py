@@ -6,8 +6,9 @@ from pathlib import Path, PurePath
 from sessions_app.config.schema import Watch
 from sessions_app.mirrors import family
 from sessions_app.mirrors.codex import shapes
+from sessions_app.mirrors.codex.lineage import thread_of
 from sessions_app.mirrors.codex.processes import Writers
-from sessions_app.mirrors.codex.reader import RolloutReader, thread_of
+from sessions_app.mirrors.codex.reader import RolloutReader
 from sessions_app.mirrors.transcripts.reading import Reader, Row
 from sessions_app.mirrors.transcripts.source import FolderSource
 from sessions_app.mirrors.transcripts.story import Live

@@ -49,6 +49,7 @@ class Underway:
             call.output += result.output if call.name == calls.SCRIPT or not call.output else ""
         elif result.handle:
             call.output, self._by_handle[result.handle] = result.output, call
+            call.start_is_unsure = call.start_is_unsure and call.name == calls.SCRIPT
         else:
             calls.settle(call, result, at)
             if call.name in ("wait_agent", "close_agent"):

@@ -230,7 +230,7 @@ def test_a_run_that_is_read_row_by_row_ends_as_one_that_is_read_whole(name, tmp_
     "name", [pytest.param(n, marks=() if n in OFTEN_BROKEN else pytest.mark.slow) for n in ALL]
 )
 @pytest.mark.parametrize("is_alive", [True, False], ids=["with its process", "with none in sight"])
-def test_watching_a_run_grow_stores_what_importing_it_does(name, is_alive, home, look):
+def test_watching_a_run_grow_stores_what_importing_it_does(name, is_alive, home, look, follower):
     with transaction.atomic():
         imported(name)
         expected = stored()
@@ -239,6 +239,7 @@ def test_watching_a_run_grow_stores_what_importing_it_does(name, is_alive, home,
     shutil.copytree(folder, home, ignore=shutil.ignore_patterns("*.jsonl"), dirs_exist_ok=True)
     for each in (home, *home.rglob("*/")):
         each.chmod(0o700)
+    was_at_work = False
 
     for path in sorted(folder.rglob("*.jsonl"), key=lambda each: len(each.parts)):
         session = path.parents[1].name if "subagents" in path.parts else path.stem
@@ -248,12 +249,14 @@ def test_watching_a_run_grow_stores_what_importing_it_does(name, is_alive, home,
                     for half in (line[: len(line) // 2], line[len(line) // 2 :]):
                         append(home / path.relative_to(folder), half)
                         look()
+                        was_at_work |= bool(follower.open_sessions)
             finally:
                 process.kill()
         look()
         assert audit.breaches() == []
 
     assert stored() == expected
+    assert was_at_work == is_alive
 
 
 def test_usage_counts_once_for_each_request(audited):

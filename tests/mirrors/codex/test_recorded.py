@@ -7,10 +7,12 @@ import pytest
 from django.core.management import call_command
 
 from sessions_app import audit
+from sessions_app.mirrors.codex import processes
+from sessions_app.mirrors.transcripts.story import Live
 from sessions_app.models import Attempt, Part, Session
 from tests.mirrors.claude_code.transcripts import append
 from tests.mirrors.codex.runs import RECORDED, imported, rollouts_of, stored
-from tests.mirrors.made import findings_of, outline, parts_of, turns_of
+from tests.mirrors.made import ends_as_it_exited, findings_of, outline, parts_of, turns_of
 from tests.support.shared import shared_path
 
 pytestmark = pytest.mark.django_db
@@ -19,7 +21,9 @@ CLEAN = "completed: completed[completed] completed"
 ANSWER = "completed: completed"
 RETRIED_IN_VAIN = "failed: (failed) (failed) failed"
 KILLED = "aborted: completed[interrupted]"
+RAN_TWICE = "completed: interrupted[completed] completed[completed] completed"
 DELEGATED = "completed: completed[completed] completed[completed] completed"
+DELEGATED_LATE = f"completed: {'completed[completed] ' * 3}completed"
 DROPPED = "completed: completed[dropped] completed[completed] completed"
 # Each session's outline, and then the kind of the first one's last error.
 RUNS = {
@@ -27,7 +31,7 @@ RUNS = {
     "failed-command": ["completed: completed[failed] completed", ""],
     "retry-before-output": [CLEAN, ""],
     "cut-in-arguments": ["completed: (interrupted) completed[completed] completed", ""],
-    "cut-after-call": ["completed: interrupted[completed] completed[completed] completed", ""],
+    "cut-after-call": [RAN_TWICE, ""],
     "cut-for-good": [RETRIED_IN_VAIN, "transport"],
     "stalled": [RETRIED_IN_VAIN, "timeout"],
     "error-event": [RETRIED_IN_VAIN, "incomplete"],
@@ -70,6 +74,25 @@ RUNS = {
     ],
     "terminal-compact-and-shell": [f"{ANSWER}; {ANSWER}; completed: completed[completed]", ""],
     "terminal-rewind": [f"{ANSWER}; {CLEAN}", ANSWER, ""],
+    "terminal-killed-while-asking": [KILLED, "unfinished"],
+    "terminal-fork": [CLEAN, ANSWER, ""],
+    "subagent-late": [DELEGATED_LATE, CLEAN, ""],
+    "terminal-plan": [f"{ANSWER}; {ANSWER}", ""],
+    "review": ["completed: completed[completed]", CLEAN, ""],
+    "review-dropped": [
+        "interrupted: interrupted[dropped]",
+        "failed: completed[completed] failed",
+        "invalid_request",
+    ],
+    "reset-before-headers": ["failed: failed", "transport"],
+    "unknown-finish": ["interrupted: interrupted", "incomplete"],
+    "0.160-cut-after-call": [RAN_TWICE, ""],
+    "0.145-compaction": [f"{CLEAN} completed", ""],
+    "0.145-cut-after-call": [RAN_TWICE, ""],
+    "0.145-patch": ["completed: completed[completed] completed[failed] completed", ""],
+    "0.145-review": ["completed: completed[completed]", CLEAN, ""],
+    "0.145-subagent-late": [DELEGATED_LATE, CLEAN, ""],
+    "0.145-terminal-fork": [CLEAN, ANSWER, ""],
     "0.104-clean": [CLEAN, ""],
     "0.104-cut-after-call": [
         "completed: interrupted[interrupted] completed[completed] completed",
@@ -80,7 +103,7 @@ RUNS = {
     "0.104-resumed": [f"{CLEAN}; {ANSWER}", ""],
 }
 # Requests that leave no trace: early failures, and the terminal's own for a title.
-UNSTORED = {"retry-before-output": 1, "bad-key": 2, "unavailable": 1}
+UNSTORED = {"retry-before-output": 1, "bad-key": 2, "unavailable": 1, "reset-before-headers": 5}
 UNSTORED |= {name: 1 for name in RUNS if name.startswith("terminal")}
 ALSO_SHARED = [
     *("clean", "cut-after-call", "cut-for-good", "cut-in-arguments", "empty-reply"),
@@ -97,9 +120,12 @@ def check(name, folder):
     truth = json.loads((folder / "truth.txt").read_text())
     calls = Part.objects.filter(started_at__isnull=False, arguments__contains="echo x")
     sure = calls.exclude(name="exec", state="completed").exclude(reason="transport")
-    assert sure.count() == truth["commands_run"]
-    requests = Attempt.objects.exclude(turn__prompt__startswith="!").count()
-    assert requests + UNSTORED.get(name, 0) == truth["requests"]
+    assert sum(not call.may_not_have_started for call in sure) == truth["commands_run"]
+    requests = Attempt.objects.exclude(turn__prompt__startswith="!").exclude(parts__name="review")
+    assert requests.count() + UNSTORED.get(name, 0) == truth["requests"]
+    assert ends_as_it_exited(sessions, truth["exit"])
+    for child in (each for each in sessions if each.parent_id):
+        assert child.parent.parts.filter(child=child).count() == 1
 
 
 def test_every_recording_has_its_reading_and_keeps_the_laws(audited):
@@ -126,20 +152,25 @@ def test_an_untrimmed_run_reads_as_it_went(name):
         *(pytest.param(f"shared/{name}", marks=pytest.mark.slow) for name in ALSO_SHARED),
     ],
 )
-def test_a_run_that_is_watched_row_by_row_ends_as_its_import(name, follower):
+def test_a_run_that_is_watched_row_by_row_ends_as_its_import(name, follower, monkeypatch):
+    # A process that began after the recording would not count as being at work on it.
+    monkeypatch.setattr(processes, "Live", lambda since: Live())
     run = shared_path(name.replace("shared", "agents/codex")) if "/" in name else name
     imported(run)
     expected = stored()
     Session.objects.all().delete()
     for source in rollouts_of(run):
+        was_at_work = False
         path = follower.folder / source.name
         path.touch()
         with path.open("ab"):  # This process stands in for Codex.
             for line in source.read_bytes().splitlines(keepends=True):
                 append(path, line)
                 follower.look({path})
+                was_at_work |= bool(follower.open_sessions)
                 assert name in WATCHED_IN_CI or not audit.breaches()
         follower.look(set())
+        assert was_at_work
     assert stored() == expected
 
 
@@ -150,6 +181,13 @@ def test_usage_counts_once_for_each_request_and_not_again_in_a_fork():
     assert f"fork of Codex's session {session.external_id}" in findings_of(fork)
 
 
+def test_the_history_that_an_older_version_copies_is_not_counted_again():
+    _, child = imported("0.145-subagent-late")
+    assert sum(child.usage.values()) == 8767 + 8915
+    *_, fork = imported("0.145-terminal-fork")
+    assert sum(fork.usage.values()) == 12676
+
+
 def test_an_older_version_s_running_total_gives_the_same_count():
     [session] = imported("0.104-compaction")
     assert sum(session.usage.values()) == 22002
@@ -157,7 +195,7 @@ def test_an_older_version_s_running_total_gives_the_same_count():
     assert list(purposes) == ["reply", "compaction", "reply"]
 
 
-@pytest.mark.parametrize("name", ["patch", "code"])
+@pytest.mark.parametrize("name", ["patch", "code", "0.145-patch"])
 def test_a_patch_shows_as_a_diff(name):
     [session] = imported(name)
     assert [part.diff for part in session.parts.exclude(diff="")] == [
@@ -184,12 +222,13 @@ def test_a_command_that_outlasts_its_call_has_its_whole_output_and_status():
     assert (command.output, command.exit_code) == ("a\nb\n", 3)
 
 
-@pytest.mark.parametrize("name", ["subagent-dropped", "code-subagent-dropped"])
+@pytest.mark.parametrize("name", ["subagent-dropped", "code-subagent-dropped", "review-dropped"])
 def test_a_dropped_subagent_is_linked_and_flagged_on_its_parent(name):
     parent, child = imported(name)
     call = parent.parts.get(state="dropped")
     assert (call.child, call.reason, child.parent) == (child, "invalid_request", parent)
-    assert parent.attention == ["dropped_subagent"]
+    assert "dropped_subagent" in parent.attention
+    assert not parent.parts.filter(text__contains="interrupted")
 
 
 def test_a_command_that_a_retry_ran_again_is_pointed_out():

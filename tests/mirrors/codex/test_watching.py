@@ -14,7 +14,7 @@ from sessions_app.mirrors.transcripts.story import Live
 from sessions_app.models import Session
 from sessions_app.refusals import Conflict
 from tests.mirrors.claude_code.transcripts import append
-from tests.mirrors.codex.runs import imported, lines_of
+from tests.mirrors.codex.runs import RECORDED, imported, lines_of, rollouts_of
 from tests.mirrors.made import outline
 from tests.mirrors.test_files import places_in
 
@@ -62,6 +62,31 @@ def test_work_in_progress_says_what_it_waits_for(run, before, state, waiting_for
 def test_a_call_that_may_have_awaited_approval_says_so():
     [turn] = turns_after(rows_of("terminal-approvals", b'"declined"'))
     assert "Whether the shell call started is unknown" in turn.attempts[-1].findings[0]
+
+
+@pytest.mark.parametrize(
+    ("before", "summary"), [(b"session ID", "it may not have started"), (b"write_stdin", "")]
+)
+def test_a_command_has_surely_started_once_codex_says_that_it_runs(before, summary):
+    rows = json.dumps(rows_of("long-command", before)).replace("codex_exec", "codex-tui")
+    [turn] = turns_after(json.loads(rows))
+    command = turn.attempts[0].parts[0]
+    assert (command.state, command.summary) == ("interrupted", summary)
+
+
+@pytest.mark.parametrize("run", sorted(path.name for path in RECORDED.iterdir()))
+def test_no_ending_is_shown_and_then_taken_back(run):
+    def endings(live):
+        turns = (reader.judge(live) or (None, []))[1]
+        calls = [p for t in turns for a in t.attempts for p in a.parts if p.type == "tool"]
+        return {(each.key, each.state) for each in (*turns, *calls) if each.ended_at}
+
+    for path in rollouts_of(run):
+        reader, shown = RolloutReader(path), set()
+        for line in path.read_bytes().splitlines():
+            lines.add_line(reader, line, len(line))
+            shown |= endings(Live())
+        assert shown <= endings(None)
 
 
 def test_a_command_that_outlasts_its_turn_is_not_called_cut():
