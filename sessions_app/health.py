@@ -3,13 +3,14 @@
 import errno
 import tempfile
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import redis
 from django.db import DatabaseError, InterfaceError, OperationalError, connection, transaction
 from django.db.models.functions import Now
 
-from sessions_app import doorbell
+from sessions_app import doorbell, sql
 from sessions_app.models import Sweeper
 from sessions_app.models.process import lease_length
 
@@ -88,7 +89,7 @@ def _a_sweeper_ran() -> bool:
     if pool and not pool.closed:
         with connection.wrap_database_errors, pool.connection(timeout=POOL_WAIT_SECONDS):
             pass
-    ran = Sweeper.objects.filter(ran_at__gte=Now() - lease_length()).exists()
+    ran = bool(sql.values(Sweeper, ("name",), "WHERE ran_at >= %s", sql.now() - lease_length()))
     if not ran and connection.vendor == "postgresql":
         # Changes no row, but raises on a server that takes no writes, as after a failover.
         with transaction.atomic():  # A page's own transaction must outlive that error.
@@ -98,7 +99,12 @@ def _a_sweeper_ran() -> bool:
 
 def _redis_answers() -> bool:
     try:
-        with doorbell.connect() as client:
-            return bool(client.ping())
+        return bool(_client().ping())
     except (redis.RedisError, OSError):
         return False
+
+
+@cache
+def _client() -> redis.Redis:
+    """Kept, since open pages ask every few seconds. It reconnects by itself."""
+    return doorbell.connect()

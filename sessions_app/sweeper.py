@@ -11,15 +11,15 @@ from uuid import UUID
 
 from django.conf import settings
 from django.db.models import F, Q, QuerySet, Sum, Window
-from django.db.models.functions import Now, RowNumber
+from django.db.models.functions import RowNumber
 
-from sessions_app import lifecycle, outage, tasks
+from sessions_app import lifecycle, outage, sql, tasks
 from sessions_app.lifecycle import following
 from sessions_app.lifecycle.recovery import running_turns
 from sessions_app.models import Sweeper, Turn, Worker
 from sessions_app.models.process import lease_length
 from sessions_app.review import deciding
-from sessions_app.vocabulary import Source, TurnState
+from sessions_app.vocabulary import Source, TurnState, WaitingFor
 
 logger = logging.getLogger(__name__)
 
@@ -27,10 +27,18 @@ RING_AGAIN_AFTER = timedelta(seconds=2)
 # A tree that has its share of a worker has most of its turns turned away, each at a cost.
 MOST_RUNG_FOR_A_TREE = 8
 FORGET_PROCESSES_AFTER = timedelta(days=1)
+# While the queue moves by itself, its turns are only waiting, and each ring would slow it.
+MOST_RUNG_IN_A_MOVING_QUEUE = 10
+
+_CHECK_IN = "UPDATE sessions_app_sweeper SET ran_at = %s WHERE name = %s"
+_WHAT_IS_OPEN = """SELECT
+    EXISTS (SELECT 1 FROM sessions_app_turn WHERE state = %s),
+    EXISTS (SELECT 1 FROM sessions_app_turn WHERE state = %s AND waiting_for = %s),
+    EXISTS (SELECT 1 FROM sessions_app_turn WHERE wake_at IS NOT NULL)"""
 
 
-def interval_seconds() -> float:
-    return min(1.0, lease_length().total_seconds() / 5)
+def interval_seconds(at_rest: bool = False) -> float:
+    return min(2.0 if at_rest else 1.0, lease_length().total_seconds() / 5)
 
 
 class Rounds:
@@ -41,24 +49,34 @@ class Rounds:
         self._name = f"{socket.gethostname()}:{os.getpid()}"
         self._last_round = self._awake_since = clock()
         self._rung: dict[UUID, datetime] = {}
+        # The foremost turn that the last round left alone. If it is still due, the queue stands.
+        self._passed_over: UUID | None = None
+        self.found_nothing_open = False
 
     def sweep(self) -> None:
         # The time is read before the gap is judged, so a freeze between the two aborts nothing.
         now = self._check_in()
-        if self._has_watched_a_whole_lease():
+        is_awake = self._has_watched_a_whole_lease()
+        [(running, following_another, waking)] = sql.rows(
+            _WHAT_IS_OPEN, TurnState.RUNNING, TurnState.WAITING, WaitingFor.SESSION
+        )
+        self.found_nothing_open = not (running or following_another or waking)
+        if running and is_awake:
             _each(running_turns().filter(lease_expires_at__lt=now), lifecycle.expire, now)
             _flag_stalls(now)
-        _each(following.turns_with_news(), following.catch_up)
-        self._ring_due_turns(now)
+        if following_another:
+            _each(following.turns_with_news(), following.catch_up)
+        if waking:
+            self._ring_due_turns(now)
         deciding.finish_abandoned()
 
     def _check_in(self) -> datetime:
         """A write, so that a database which takes none counts as a gap, as it does for workers."""
-        mine = Sweeper.objects.filter(name=self._name)
-        if not mine.update(ran_at=Now()):
-            Sweeper.objects.create(name=self._name, ran_at=Now())
-            Sweeper.objects.filter(ran_at__lt=Now() - FORGET_PROCESSES_AFTER).delete()
-        return mine.values_list("ran_at", flat=True).get()
+        now = sql.now()
+        if not sql.execute(_CHECK_IN, now, self._name):
+            Sweeper.objects.create(name=self._name, ran_at=now)
+            Sweeper.objects.filter(ran_at__lt=now - FORGET_PROCESSES_AFTER).delete()
+        return now
 
     def _has_watched_a_whole_lease(self) -> bool:
         """After a gap of our own, workers may have had the same one: give them time to renew."""
@@ -79,7 +97,10 @@ class Rounds:
         free = max(0, slots - running_turns().filter(worker__in=workers).count())
         place_in_tree = Window(RowNumber(), partition_by="session__root_id", order_by="wake_at")
         foremost = due.annotate(place=place_in_tree).filter(place__lte=MOST_RUNG_FOR_A_TREE)
-        for turn_id in foremost.order_by("place", "wake_at").values_list("pk", flat=True)[:free]:
+        wanted = list(foremost.order_by("place", "wake_at").values_list("pk", flat=True)[:free])
+        most = len(wanted) if self._passed_over in wanted else MOST_RUNG_IN_A_MOVING_QUEUE
+        self._passed_over = next(iter(wanted[most:]), None)
+        for turn_id in wanted[:most]:
             if turn_id not in self._rung:
                 self._rung[turn_id] = now
                 tasks.enqueue(turn_id)
@@ -95,7 +116,7 @@ def run(stopping: threading.Event) -> None:
             outage.reconnect()
         except Exception:
             logger.exception("A round of the sweeper failed.")
-        stopping.wait(interval_seconds())
+        stopping.wait(interval_seconds(rounds.found_nothing_open))
 
 
 def _flag_stalls(now: datetime) -> None:

@@ -9,6 +9,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from dashboard.access.models import ApiToken, digest_of, record
+from sessions_app import sql
 from sessions_app.refusals import Invalid
 from sessions_app.text import storable
 
@@ -51,8 +52,14 @@ def from_header(authorization: str) -> ApiToken | None:
     scheme, _, secret = authorization.strip().partition(" ")
     if scheme.lower() != "bearer":
         return None
-    token = usable().filter(digest=digest_of(secret.strip())).first()
+    clause = "WHERE digest = %s AND revoked_at IS NULL"
+    token = next(iter(sql.fetch(ApiToken, clause, digest_of(secret.strip()))), None)
+    if token is None:
+        return None
+    token.user = sql.get(User, token.user_id)
+    if not token.user.is_active:
+        return None
     now = timezone.now()
-    if token and (token.last_used_at is None or now - token.last_used_at > LAST_USE_PRECISION):
+    if token.last_used_at is None or now - token.last_used_at > LAST_USE_PRECISION:
         ApiToken.objects.filter(pk=token.pk).update(last_used_at=now)
     return token

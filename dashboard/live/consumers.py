@@ -12,7 +12,7 @@ from django.http import QueryDict, parse_cookie
 
 from dashboard.access.roles import Role
 from dashboard.live import logins
-from dashboard.live.rooms import ListRoom, Room, TrustRoom
+from dashboard.live.rooms import ListRoom, RecordRoom, Room, TrustRoom
 from dashboard.live.session_room import SessionRoom
 from dashboard.live.shared import Broken, Shared, read
 from dashboard.live.tabs import RELOAD, SERVER_ERROR, Tab
@@ -104,20 +104,24 @@ class ChangesConsumer(PageConsumer):
         pk = self.scope["url_route"]["kwargs"]["pk"]
         if not await read(Session.objects.filter(pk=pk, parent=None).exists):
             return None
-        return {("changes", pk, role): partial(ListRoom, ChangesPage(pk, role).fragments, str(pk))}
+        return {
+            ("changes", pk, role): partial(RecordRoom, ChangesPage(pk, role).fragments, str(pk))
+        }
 
 
 class OverviewConsumer(PageConsumer):
     async def rooms(self, role: Role) -> Rooms:
         scope = self.readers_scope()
-        return {("overview", role, scope): partial(ListRoom, partial(lists.overview, role, scope))}
+        return {
+            ("overview", role, scope): partial(RecordRoom, partial(lists.overview, role, scope))
+        }
 
 
 class SessionsConsumer(PageConsumer):
     async def rooms(self, role: Role) -> Rooms:
         query, scope = self.scope["query_string"], self.readers_scope()
         render = partial(lists.sessions, role, QueryDict(query), scope)
-        return {("sessions", role, query, scope): partial(ListRoom, render)}
+        return {("sessions", role, query, scope): partial(RecordRoom, render)}
 
 
 class WorkersConsumer(PageConsumer):

@@ -6,7 +6,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 
-from dashboard.live import rings
+from dashboard.live import rings, stored
 from dashboard.live.shared import LIST_PAGES, read
 from dashboard.live.tabs import RELOAD, SERVER_ERROR, Tab
 from dashboard.pages import lists
@@ -21,6 +21,8 @@ GATHER_SECONDS_PER_ROOM = 0.04
 MAX_GATHER_SECONDS = 1.5
 # A tab whose room takes longer than this to render gets no pings, and so says that it is not live.
 OVERDUE_SECONDS = 8
+# For what leaves no new event: midnight, or a prune whose ring was lost.
+MAX_UNRENDERED_SECONDS = 30
 
 _behind: set["Room"] = set()
 
@@ -64,11 +66,17 @@ class Room:
     async def refresh(self, joining: dict[Tab, int]) -> None:
         raise NotImplementedError
 
+    async def is_surely_fresh(self) -> bool:
+        """Asked when a period has passed with no ring."""
+        return False
+
     async def keep_fresh(self) -> None:
         while True:
             with suppress(TimeoutError):
                 async with asyncio.timeout(self.period):
                     await self.stale.wait()
+            if not self.stale.is_set() and await self.is_surely_fresh():
+                continue
             async with self.turn_to_render():
                 self.stale.clear()
                 began = self._rendering_since = time.monotonic()
@@ -151,6 +159,28 @@ class ListRoom(Room):
         self.publish(fragments)
         for tab in joining:
             self.admit(tab, joined(fragments))
+
+
+class RecordRoom(ListRoom):
+    """For a list of what is stored. While the record is at rest, one query replaces a rendering."""
+
+    _mark: object | None = None
+    _rendered_at = 0.0
+
+    async def is_surely_fresh(self) -> bool:
+        if self._mark is None or time.monotonic() - self._rendered_at > MAX_UNRENDERED_SECONDS:
+            return False
+        self._rendering_since = time.monotonic()
+        is_fresh = await read(stored.mark_of_rest, LIST_PAGES) == self._mark
+        self._rendering_since = None
+        return is_fresh
+
+    async def refresh(self, joining: dict[Tab, int]) -> None:
+        self._mark, self._rendered_at = (
+            await read(stored.mark_of_rest, LIST_PAGES),
+            time.monotonic(),
+        )
+        await super().refresh(joining)
 
 
 class TrustRoom(ListRoom):

@@ -16,10 +16,17 @@ from dashboard.live.streams import OutputStream, ProseStream, Step, Stream
 from dashboard.live.tabs import RELOAD, Tab, encode
 from dashboard.pages import markup
 from dashboard.pages.fragments import Fragment, joined, with_prose
-from dashboard.pages.session_page import ATTEMPTS_PER_PAGE, SessionPage, growing_parts, texts_in
+from dashboard.pages.session_page import (
+    ATTEMPTS_PER_PAGE,
+    ChildCards,
+    SessionPage,
+    growing_parts,
+    texts_in,
+)
 from sessions_app import timeline
 from sessions_app.snapshot import one_moment
 from sessions_app.timeline.glances import Glances
+from sessions_app.timeline.reading import sessions_where
 from sessions_app.vocabulary import EventType
 
 LAYOUT_SECONDS = 0.2
@@ -49,6 +56,7 @@ class SessionRoom(Room):
         self._feed: Feed
         self._since: int | None = None
         self._glances = Glances()
+        self._child_cards: ChildCards = {}
         self._revision = 0
         self._lapsed: frozenset[UUID] = frozenset()
         # The open parts that the tabs have an element for.
@@ -122,12 +130,13 @@ class SessionRoom(Room):
 
     @one_moment()
     def _render(self, cursors: set[int]) -> Rendering | None:
-        session = timeline.sessions_for_reading().filter(pk=self._session_id).first()
+        session = next(iter(sessions_where("id = %s", self._session_id)), None)
         if session is None:
             return None
         since = min(cursors, default=0) if self._since is None else self._since
         glance = self._glances.take(session, since, for_newcomers=bool(cursors))
-        page, stretch = SessionPage(session, self._role, glance=glance), glance.stretch
+        page = SessionPage(session, self._role, glance=glance, child_cards=self._child_cards)
+        stretch = glance.stretch
         missed = {
             cursor: timeline.read(session, since=cursor, before=since)
             for cursor in cursors

@@ -7,12 +7,28 @@ from datetime import datetime
 from typing import NamedTuple
 from uuid import UUID
 
+from django.conf import settings
 from django.db.models import Q
+from django.utils import timezone
 
-from sessions_app.models import Chunk, Event, Part, Session, Turn
+from sessions_app import sql
+from sessions_app.models import Chunk, Event, Part, Session
+from sessions_app.transitions import OPEN_TURN
 from sessions_app.vocabulary import EventType, PartType, ToolState
 
 EVENTS_PER_READ = 500
+
+# As `Turn.objects.unresponsive` finds them.
+_LAPSED = f"""
+    SELECT s.root_id, turn.id
+    FROM sessions_app_turn AS turn JOIN sessions_app_session AS s ON s.id = turn.session_id
+    WHERE turn.state {sql.one_of(OPEN_TURN)} AND turn.lease_expires_at < %s"""
+_PULSES = """
+    SELECT s.id, s.root_id, s.last_seq, turn.progress_at, root.revision
+    FROM sessions_app_session AS s
+    JOIN sessions_app_session AS root ON root.id = s.root_id
+    LEFT JOIN sessions_app_turn AS turn ON turn.id = s.current_turn_id
+    WHERE s.id"""
 
 
 class Delta(NamedTuple):
@@ -44,13 +60,14 @@ class Pulse(NamedTuple):
 
 
 def last_seq(session_id: str) -> int | None:
-    return Session.objects.filter(pk=session_id).values_list("last_seq", flat=True).first()
+    found = sql.values(Session, ("last_seq",), "WHERE id = %s", UUID(str(session_id)))
+    return found[0][0] if found else None
 
 
 def news_between(session_id: str, after: int, until: int) -> News:
     """Events in order, with each settled attempt's whole text ahead of its last event."""
-    numbered = Event.objects.filter(session_id=session_id, seq__gt=after, seq__lte=until)
-    events = list(numbered.order_by("seq"))
+    numbered = "WHERE session_id = %s AND seq > %s AND seq <= %s ORDER BY seq"
+    events = sql.fetch(Event, numbered, UUID(str(session_id)), after, until)
     settled = [event.attempt_id for event in events if event.type == EventType.ATTEMPT_SETTLED]
     texts = _texts_of(settled) if settled else {}
     news: News = []
@@ -70,22 +87,35 @@ def catch_up(session_id: str, after: int, read_up_to: Mapping[str, int] | None) 
 
 
 def pulses(session_ids: Collection[str]) -> dict[str, Pulse]:
+    if not session_ids:
+        return {}
+    ids = [UUID(str(pk)) for pk in session_ids]
     lapsed: dict[UUID, set[UUID]] = defaultdict(set)
-    for root_id, pk in Turn.objects.unresponsive().values_list("session__root", "pk"):
-        lapsed[root_id].add(pk)
-    rows = Session.objects.filter(pk__in=session_ids).values_list(
-        "pk", "root", "last_seq", "current_turn__progress_at", "root__revision"
-    )
+    for root_id, pk in sql.rows(_LAPSED, *OPEN_TURN, timezone.now()):
+        lapsed[root_id].add(UUID(str(pk)))
     return {
-        str(pk): Pulse(seq, progress_at, revision, frozenset(lapsed[root_id]))
-        for pk, root_id, seq, progress_at, revision in rows
+        str(UUID(str(pk))): Pulse(seq, progress_at, revision, frozenset(lapsed[root_id]))
+        for pk, root_id, seq, progress_at, revision in sql.rows(
+            f"{_PULSES} {sql.one_of(ids)}", *ids
+        )
     }
 
 
+def mark_of_rest() -> object | None:
+    """Stays the same while nothing happens. None while a lease or a wait could run out unheard."""
+    timed = "lease_expires_at IS NOT NULL OR wake_at IS NOT NULL"
+    statement = f"""SELECT
+        EXISTS (SELECT 1 FROM sessions_app_turn WHERE state {sql.one_of(OPEN_TURN)} AND ({timed})),
+        (SELECT max(id) FROM sessions_app_event)"""
+    [(has_timers, last_event)] = sql.rows(statement, *OPEN_TURN)
+    return None if has_timers else (last_event, settings.TURNWATCH)
+
+
 def _texts_of(attempts: list[UUID | None]) -> dict[UUID | None, list[Delta]]:
-    parts = Part.objects.filter(attempt__in=attempts).exclude(type=PartType.TOOL).order_by("index")
+    clause = f'WHERE attempt_id {sql.one_of(attempts)} AND type <> %s ORDER BY "index"'
+    parts = sql.values(Part, ("attempt_id", "id", "text"), clause, *attempts, PartType.TOOL)
     texts: dict[UUID | None, list[Delta]] = defaultdict(list)
-    for attempt_id, pk, text in parts.values_list("attempt", "pk", "text"):
+    for attempt_id, pk, text in parts:
         texts[attempt_id].append(Delta(str(pk), 0, text))
     return texts
 

@@ -8,6 +8,7 @@ from dashboard.pages import markup
 from dashboard.pages.cards import Card, parts_of
 from dashboard.pages.forms import variant_names
 from dashboard.pages.fragments import Fragment, render, with_prose
+from sessions_app import sql
 from sessions_app.mirrors import servers
 from sessions_app.mirrors.sources import Ability
 from sessions_app.models import Attempt, Part, Session
@@ -24,11 +25,14 @@ from sessions_app.timeline.banner import Banner, banner_of
 from sessions_app.timeline.fullness import Fullness, fullness_of
 from sessions_app.timeline.glances import Glance
 from sessions_app.timeline.marks import outline_of, waterfall
-from sessions_app.timeline.reports import Reports
+from sessions_app.timeline.reports import Report, Reports
 from sessions_app.timeline.tree import tree_of
 from sessions_app.vocabulary import PartType, ToolState
 
 ATTEMPTS_PER_PAGE = 40
+
+# By call: a subagent's card, and all that it was drawn from.
+ChildCards = dict[UUID, tuple[Row, Report, Fragment]]
 
 
 class SessionPage:
@@ -40,8 +44,13 @@ class SessionPage:
         role: Role | None,
         formats_later: bool = False,
         glance: Glance | None = None,
+        child_cards: ChildCards | None = None,
     ) -> None:
-        """With `formats_later`, fragments keep a place for Markdown, and `formatted` fills it."""
+        """With `formats_later`, fragments keep a place for Markdown, and `formatted` fills it.
+
+        A caller who renders again and again passes the same `child_cards` each time.
+        """
+        self._child_cards = {} if child_cards is None else child_cards
         self.session, self.role = session, role
         self._unformatted: dict[str, str] | None = {} if formats_later else None
         self._outline = glance.outline if glance else None
@@ -51,8 +60,8 @@ class SessionPage:
         children = [row.session.id for row in self.tree.rows if row.session.parent_id == session.pk]
         self._child_of_call: dict[UUID, UUID] = {}
         if children:
-            calls = Part.objects.filter(child__in=children)
-            self._child_of_call.update(calls.values_list("pk", "child"))
+            theirs = f"WHERE child_id {sql.one_of(children)}"
+            self._child_of_call.update(sql.values(Part, ("id", "child_id"), theirs, *children))
 
     @property
     def verdict(self) -> Banner:
@@ -142,17 +151,18 @@ class SessionPage:
             known.update((row.session.id, row) for row in beyond_the_tree)
         reports = self._reports.of([known[pk] for pk in child_of_call.values() if pk in known])
         return [
-            self._fragment(
-                "child",
-                f"child-{call}",
-                f"slot-{call}",
-                call_id=call,
-                row=known[child],
-                report=reports[child],
-            )
+            self._child_card(call, known[child], reports[child])
             for call, child in child_of_call.items()
             if child in known
         ]
+
+    def _child_card(self, call: UUID, row: Row, report: Report) -> Fragment:
+        drawn = self._child_cards.get(call)
+        if drawn is None or drawn[:2] != (row, report):
+            html = render("session/child.html", self.role, call_id=call, row=row, report=report)
+            drawn = row, report, Fragment(f"child-{call}", html, f"slot-{call}")
+            self._child_cards[call] = drawn
+        return drawn[2]
 
     def _fragment(self, name: str, id: str, into: str = "", /, **context: Any) -> Fragment:
         here = self.tree.here

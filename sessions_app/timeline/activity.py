@@ -7,9 +7,7 @@ from enum import StrEnum
 from typing import assert_never
 from uuid import UUID
 
-from django.db.models import F, Q
-
-from sessions_app import attention
+from sessions_app import attention, sql
 from sessions_app.attention import Reason
 from sessions_app.mirrors.sources import Ability, abilities_of
 from sessions_app.models import Attempt, Part, Session, Turn
@@ -167,15 +165,18 @@ def _rank(part: Part) -> tuple[bool, int]:
 
 
 def _foremost_parts(turns: list[Turn]) -> dict[UUID, Part]:
-    parts = Part.objects.filter(session__in=[turn.session_id for turn in turns], ended_at=None)
+    ids = [turn.session_id for turn in turns]
+    parts = sql.fetch(Part, f"WHERE session_id {sql.one_of(ids)} AND ended_at IS NULL", *ids)
     return {part.session_id: part for part in sorted(parts, key=_rank)}
 
 
 def _last_attempts(turns: list[Turn]) -> dict[UUID, Attempt]:
     """Per session: the last try at the step that its turn has reached, or its own open step."""
-    at_the_step = Q(step=F("turn__step")) | Q(step=0)
-    attempts = Attempt.objects.filter(at_the_step, turn__in=[turn.pk for turn in turns])
-    return {attempt.session_id: attempt for attempt in attempts.order_by("position")}
+    clause = f"""
+        JOIN sessions_app_turn AS turn ON turn.id = turn_id
+        WHERE turn.id {sql.one_of(turns)} AND sessions_app_attempt.step IN (turn.step, 0)
+        ORDER BY sessions_app_attempt.position"""
+    return {a.session_id: a for a in sql.fetch(Attempt, clause, *(turn.pk for turn in turns))}
 
 
 def _activity(session: Session, attempt: Attempt | None, part: Part | None) -> Activity:

@@ -8,9 +8,8 @@ from itertools import pairwise
 from typing import Any, Self
 from uuid import UUID
 
-from django.db.models import F, QuerySet
-
-from sessions_app.models import Attempt, Part
+from sessions_app import sql
+from sessions_app.models import Attempt, Part, Turn
 from sessions_app.timeline.activity import Look, Row
 from sessions_app.timeline.tree import Tree
 from sessions_app.timeline.views import END_UNKNOWN
@@ -82,11 +81,31 @@ class Outline:
     calls: dict[UUID, list[dict[str, Any]]]
 
     @classmethod
-    def of(cls, attempts: QuerySet[Attempt], limit: int | None = None) -> Self:
-        columns = attempts.values(*_ATTEMPT_COLUMNS, "turn__resumed_by")
-        found: list[Any] = list(columns.order_by("-started_at", "-position")[:limit])[::-1]
-        calls = Part.objects.filter(attempt__in=[a["id"] for a in found], type=PartType.TOOL)
-        return cls(found, _by_attempt(calls.values(*_CALL_COLUMNS).order_by("index")))
+    def of(cls, sessions: Sequence[Row], only_recent: bool = False) -> Self:
+        """Their last `MAX_ATTEMPTS` in all, or those within each one's last `STRIP_EVENTS`."""
+        if not (ids := [row.session.id for row in sessions]):
+            return cls([], {})
+        order = "ORDER BY started_at DESC, position DESC"
+        if only_recent:
+            # Joined, so that each session's index is entered at its own position.
+            clause = f"""JOIN sessions_app_session AS s ON s.id = session_id
+                WHERE s.id {sql.one_of(ids)} AND position > s.last_seq - %s {order}"""
+        else:
+            clause = f"WHERE session_id {sql.one_of(ids)} {order} LIMIT %s"
+        bound = STRIP_EVENTS if only_recent else MAX_ATTEMPTS
+        found = _named(Attempt, _ATTEMPT_COLUMNS, clause, *ids, bound)[::-1]
+        if not found:
+            return cls([], {})
+        turns = {attempt["turn_id"] for attempt in found}
+        resuming = sql.values(
+            Turn, ("resumes_id", "id"), f"WHERE resumes_id {sql.one_of(turns)}", *turns
+        )
+        resumed_by = dict(resuming)
+        for attempt in found:
+            attempt["turn__resumed_by"] = resumed_by.get(attempt["turn_id"])
+        clause = f'WHERE type = %s AND attempt_id {sql.one_of(found)} ORDER BY "index"'
+        calls = _named(Part, _CALL_COLUMNS, clause, PartType.TOOL, *(a["id"] for a in found))
+        return cls(found, _by_attempt(calls))
 
     def with_newest(self, attempts: list[Attempt], parts: list[Part]) -> "Outline":
         """Given the last attempts of a turn that nothing has resumed, and all their parts."""
@@ -96,6 +115,10 @@ class Outline:
         fresh_calls = (_columns(p, _CALL_COLUMNS) for p in parts if p.type == PartType.TOOL)
         calls = self.calls | _by_attempt(fresh_calls)
         return Outline(kept, {attempt["id"]: calls.get(attempt["id"], []) for attempt in kept})
+
+
+def _named(model: type[Attempt | Part], names: sql.Names, *query: Any) -> list[dict[str, Any]]:
+    return [dict(zip(names, row, strict=True)) for row in sql.values(model, names, *query)]
 
 
 def _columns(row: Attempt | Part, names: Sequence[str]) -> dict[str, Any]:
@@ -110,17 +133,12 @@ def _by_attempt(calls: Iterable[Any]) -> dict[UUID, list[dict[str, Any]]]:
 
 
 def strips(sessions: Sequence[Row]) -> dict[UUID, list[Mark]]:
-    recent = Attempt.objects.filter(
-        session__in=[row.session.id for row in sessions],
-        position__gt=F("session__last_seq") - STRIP_EVENTS,
-    )
-    found = _marks(sessions, Outline.of(recent))
+    found = _marks(sessions, Outline.of(sessions, only_recent=True))
     return {session_id: marks[-STRIP_MARKS:] for session_id, marks in found.items()}
 
 
 def outline_of(tree: Tree) -> Outline:
-    shown = [row.session.id for row in _lanes(tree)]
-    return Outline.of(Attempt.objects.filter(session__in=shown), MAX_ATTEMPTS)
+    return Outline.of(_lanes(tree))
 
 
 def _lanes(tree: Tree) -> list[Row]:

@@ -4,13 +4,14 @@ Rows are read from the outside in (session, turns, attempts, parts), so whatever
 nothing settled ever holds something open, and every such change has a later event number.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Count, F, Q, QuerySet
+from django.db.models import QuerySet
 
+from sessions_app import sql
 from sessions_app.models import Attempt, Chunk, Note, Part, Session, Turn
 from sessions_app.timeline.views import (
     AttemptView,
@@ -21,6 +22,10 @@ from sessions_app.timeline.views import (
     part_view,
 )
 from sessions_app.vocabulary import OWN_PURPOSES, ToolState
+
+# Takes a session, a first position, and the position after the last.
+_STRETCH = "WHERE session_id = %s AND position >= %s AND position < %s"
+_END = 2**31
 
 
 @dataclass
@@ -36,6 +41,15 @@ def sessions_for_reading() -> QuerySet[Session]:
     return Session.objects.for_reading()
 
 
+def sessions_where(clause: str, *parameters: Any) -> list[Session]:
+    """As `sessions_for_reading` gives them. Call it inside `one_moment`."""
+    sessions = sql.fetch(Session, f"WHERE {clause}", *parameters, defer=("system_prompt",))
+    if current := {s.current_turn_id: s for s in sessions if s.current_turn_id}:
+        for turn in sql.fetch(Turn, f"WHERE id {sql.one_of(current)}", *current, defer=("prompt",)):
+            current[turn.pk].current_turn = turn
+    return sessions
+
+
 def failed_calls(session: Session) -> QuerySet[Part]:
     """The model's that ran and failed. One that was not run, or was cut off, has not failed."""
     failed = Part.objects.filter(session=session.pk, state=ToolState.FAILED)
@@ -49,21 +63,21 @@ def read(
     before: int | None = None,
     limit: int | None = None,
     streamed: bool = True,
-    may_have_failures: bool = True,
+    failed: dict[UUID, int] | None = None,
 ) -> Timeline:
     """The attempts at positions from `since` up to `before`, or the last `limit` of them, in
     their turns. Without `before`, the queue and the waiting notes come too. Without
     `streamed`, open parts lack their text so far, for a reader who has it from the feed. A reader
-    who knows that no call has failed saves a query with `may_have_failures`."""
-    earlier = _start_of_last(_stretch(session.pk, since, before), limit) if limit else None
+    who has `failures_by_turn` already saves a query with `failed`."""
+    earlier = _start_of_last(session.pk, since, before, limit) if limit else None
     since = earlier or since
 
-    turns = list(_turns(session.pk, since or None, before))
-    resumed_by = {turn.pk: turn.resume_id for turn in turns if turn.resume_id}
-    failed = _failures_by_turn(session) if may_have_failures else {}
+    turns = _turns(session.pk, since, before)
+    resumed_by = _resumed_by(turns, has_later_turns=before is not None)
+    failed = failures_by_turn(session) if failed is None else failed
     # Chunks first: a part that closes in between has its text, where the other order loses it.
     chunks = _streamed(session) if streamed else {}
-    notes = _notes(session, since)
+    notes = notes_since(session, since)
     attempts = _attempt_views(session, since, before, set(resumed_by), chunks, notes)
     is_holding = not any(turn.is_open and turn.position is not None for turn in turns)
     return Timeline(
@@ -84,53 +98,74 @@ def read(
 
 def rows_since(session: Session, since: int) -> tuple[list[Attempt], list[Part]]:
     """The attempts from a position on, and their parts."""
-    attempts = list(_stretch(session.pk, since, None))
-    parts = Part.objects.filter(attempt__in=[attempt.pk for attempt in attempts])
-    return attempts, list(parts.order_by("index"))
+    attempts = _stretch(session.pk, since, None)
+    return attempts, _parts(session.pk, attempts)
 
 
-def _failures_by_turn(session: Session) -> dict[UUID, int]:
-    return dict(failed_calls(session).values_list("attempt__turn").annotate(Count("pk")))
+def failures_by_turn(session: Session) -> dict[UUID, int]:
+    """Counts `failed_calls`."""
+    # The state is spelled out, or SQLite could not tell that its index of failed calls applies.
+    clause = f"""
+        JOIN sessions_app_part AS part ON part.attempt_id = sessions_app_attempt.id
+        WHERE part.session_id = %s AND part.state = '{ToolState.FAILED}'
+        AND purpose NOT {sql.one_of(OWN_PURPOSES)}"""
+    found = sql.values(Attempt, ("turn_id",), clause, session.pk, *OWN_PURPOSES)
+    return Counter(turn_id for (turn_id,) in found)
 
 
-def _stretch(session_id: UUID, since: int, before: int | None) -> QuerySet[Attempt]:
-    attempts = Attempt.objects.filter(session=session_id, position__gte=since).order_by("position")
-    return attempts if before is None else attempts.filter(position__lt=before)
+def _stretch(session_id: UUID, since: int, before: int | None) -> list[Attempt]:
+    end = _END if before is None else before
+    return sql.fetch(Attempt, f"{_STRETCH} ORDER BY position", session_id, since, end)
 
 
-def _start_of_last(stretch: QuerySet[Attempt], limit: int) -> int | None:
+def _start_of_last(session_id: UUID, since: int, before: int | None, limit: int) -> int | None:
     """None if nothing comes before them."""
-    edge = list(stretch.reverse().values_list("position", flat=True)[limit - 1 : limit + 1])
-    return edge[0] if len(edge) == 2 else None
+    clause = f"{_STRETCH} ORDER BY position DESC LIMIT 2 OFFSET %s"
+    end = _END if before is None else before
+    edge = sql.values(Attempt, ("position",), clause, session_id, since, end, limit - 1)
+    return edge[0][0] if len(edge) == 2 else None
 
 
-def _turns(session_id: UUID, since: int | None, before: int | None) -> QuerySet[Any]:
-    turns = Turn.objects.filter(session=session_id).annotate(resume_id=F("resumed_by"))
-    if since is not None:
+def _turns(session_id: UUID, since: int, before: int | None) -> list[Turn]:
+    clause = "WHERE session_id = %s"
+    parameters: list[Any] = [session_id]
+    if since:
         # The stretch may begin in the middle of a turn.
-        first = _stretch(session_id, since, None)
-        wanted = Q(pk__in=first.values("turn_id")[:1]) | Q(position__gte=since)
-        turns = turns.filter(wanted | Q(ended_at=None) if before is None else wanted)
+        first = f"SELECT turn_id FROM sessions_app_attempt {_STRETCH} ORDER BY position LIMIT 1"
+        or_open = "OR ended_at IS NULL" if before is None else ""
+        clause += f" AND (id IN ({first}) OR position >= %s {or_open})"
+        parameters += [session_id, since, _END, since]
     if before is not None:
-        turns = turns.filter(position__lt=before)
-    return turns.order_by(F("position").asc(nulls_last=True), "created_at", "pk")
+        clause += " AND position < %s"
+        parameters.append(before)
+    return sql.fetch(Turn, f"{clause} ORDER BY position NULLS LAST, created_at, id", *parameters)
 
 
-def _recent_notes(session_id: UUID, since: int) -> QuerySet[Note]:
-    recent = Q(attempt=None) | Q(attempt__position__gte=since)
-    return Note.objects.filter(recent, session=session_id).order_by("created_at")
+def _resumed_by(turns: list[Turn], has_later_turns: bool) -> dict[UUID, UUID]:
+    """For each turn that was resumed, the turn that did so. That one always comes later."""
+    found = {turn.resumes_id: turn.pk for turn in turns if turn.resumes_id}
+    if has_later_turns and turns:
+        resumes = Turn.objects.filter(session=turns[0].session_id, resumes__isnull=False)
+        found.update(resumes.values_list("resumes", "pk"))
+    return found
 
 
-def _parts(session_id: UUID, first: Attempt, last: Attempt) -> QuerySet[Part]:
-    positions = (first.position, last.position)
-    parts = Part.objects.filter(attempt__session=session_id, attempt__position__range=positions)
-    return parts.defer("replay", "raw_arguments").order_by("index")
+def _parts(session_id: UUID, attempts: list[Attempt], defer: sql.Names = ()) -> list[Part]:
+    if not attempts:
+        return []
+    clause = (
+        f'WHERE attempt_id IN (SELECT id FROM sessions_app_attempt {_STRETCH}) ORDER BY "index"'
+    )
+    span = attempts[0].position, attempts[-1].position + 1
+    return sql.fetch(Part, clause, session_id, *span, defer=defer)
 
 
-def _notes(session: Session, since: int) -> dict[UUID | None, list[NoteView]]:
+def notes_since(session: Session, since: int) -> dict[UUID | None, list[NoteView]]:
     """By the attempt that first carried them."""
+    carried_at = "SELECT position FROM sessions_app_attempt AS a WHERE a.id = attempt_id"
+    clause = f"WHERE session_id = %s AND (attempt_id IS NULL OR ({carried_at}) >= %s)"
     notes: dict[UUID | None, list[NoteView]] = defaultdict(list)
-    for note in _recent_notes(session.pk, since):
+    for note in sql.fetch(Note, f"{clause} ORDER BY created_at", session.pk, since):
         notes[note.attempt_id].append(NoteView.of(note))
     return notes
 
@@ -143,13 +178,13 @@ def _attempt_views(
     chunks: dict[UUID, list[str]],
     notes: dict[UUID | None, list[NoteView]],
 ) -> dict[UUID, list[AttemptView]]:
-    attempts = list(_stretch(session.pk, since, before))
+    attempts = _stretch(session.pk, since, before)
     last_in_turn = {attempt.turn_id: attempt.pk for attempt in attempts}
     if before is not None:
-        later = _stretch(session.pk, before, None)
-        last_in_turn.update(later.values_list("turn_id", "pk")[:1])
+        later = f"{_STRETCH} ORDER BY position LIMIT 1"
+        last_in_turn.update(sql.values(Attempt, ("turn_id", "id"), later, session.pk, before, _END))
 
-    parts = _part_views(_parts(session.pk, attempts[0], attempts[-1]), chunks) if attempts else {}
+    parts = _part_views(_parts(session.pk, attempts, ("replay", "raw_arguments")), chunks)
 
     views: dict[UUID, list[AttemptView]] = defaultdict(list)
     for attempt in attempts:
@@ -171,7 +206,7 @@ def _streamed(session: Session) -> dict[UUID, list[str]]:
 
 
 def _part_views(
-    parts: QuerySet[Part], chunks: dict[UUID, list[str]]
+    parts: list[Part], chunks: dict[UUID, list[str]]
 ) -> dict[UUID, list[TextView | ToolView]]:
     views: dict[UUID, list[TextView | ToolView]] = defaultdict(list)
     for part in parts:

@@ -7,7 +7,7 @@ from uuid import UUID
 
 from sessions_app.models import Session
 from sessions_app.timeline.activity import Row, rows
-from sessions_app.timeline.reading import sessions_for_reading
+from sessions_app.timeline.reading import sessions_where
 
 MAX_SESSIONS = 200
 
@@ -44,7 +44,7 @@ class Tree:
 
 def tree_of(session: Session) -> Tree:
     """A very large tree keeps whatever needs a person, and then its newest and shallowest."""
-    others = _relatives(session) if session.parent_id or session.children.exists() else []
+    others = _relatives(session)
     here, *rest = rows([session, *others[:MAX_SESSIONS]])
 
     known = {row.session.id for row in (here, *rest)}
@@ -62,5 +62,7 @@ def tree_of(session: Session) -> Tree:
 
 
 def _relatives(session: Session) -> list[Session]:
-    members = sessions_for_reading().filter(root_id=session.root_id).exclude(pk=session.pk)
-    return list(members.order_by("-needs_person", "depth", "-created_at")[: MAX_SESSIONS + 1])
+    order = "ORDER BY needs_person DESC, depth, created_at DESC LIMIT %s"
+    return sessions_where(
+        f"root_id = %s AND id <> %s {order}", session.root_id, session.pk, MAX_SESSIONS + 1
+    )

@@ -29,7 +29,7 @@ class Page:
         return SessionRoom(session.pk, session.root_id, Role.ADMIN)
 
 
-def test_a_plain_step_costs_a_live_page_four_queries(record):
+def test_a_plain_step_costs_a_live_page_five_queries(record):
     session = record.start(approvals="ask")
     record.reply(session, call("read", path="a"))
     page = Page(session)
@@ -49,7 +49,38 @@ def test_a_plain_step_costs_a_live_page_four_queries(record):
         act()
         costs.append(page.look())
 
-    assert costs == [4] * 8
+    assert costs == [5] * 8
+
+
+def test_a_queue_costs_nothing_more_and_notes_one_query(record):
+    session = record.start()
+    record.reply(session, call("read", path="a"))
+    actions.submit_prompt(session.pk, "And then?", "admin")
+    page = Page(session)
+    page.look()
+
+    record.run_tool(session)
+    assert page.look() == 5
+    actions.add_note(session.pk, "Mind the gap.", "admin")
+    assert page.look() == 6
+    record.reply(session, call("read", path="b"))
+    assert page.look() == 6
+    actions.stop(session.pk, "admin")
+    page.look()
+
+
+def test_only_the_card_of_a_subagent_that_changed_is_drawn_again(record):
+    session = record.start()
+    record.reply(session, task("One"), task("Two"))
+    page = Page(session)
+    page.look()
+    before = dict(page.room._child_cards)
+
+    record.reply(record.children(session)[0], call("read", path="a"))
+    page.look()
+
+    are_kept = [drawn is before[pk] for pk, drawn in page.room._child_cards.items()]
+    assert sorted(are_kept) == [False, True]
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,7 @@ from dashboard.live.routing import websocket_urlpatterns
 from dashboard.live.session_room import SessionRoom
 from dashboard.live.shared import read
 from dashboard.live.stored import Delta
+from dashboard.pages import lists
 from sessions_app import actions, doorbell, lifecycle
 from sessions_app.lifecycle.change import changing_session
 from sessions_app.models import Session
@@ -153,6 +154,29 @@ async def test_with_every_ring_lost_a_page_still_sees_changes_and_a_lapsed_lease
         assert "aria-busy" not in await socket.until("Unresponsive")
         await do(Session.objects.all().delete)
         assert await socket.until("nothing more") == tabs.RELOAD
+
+
+@on_a_loop
+async def test_an_overview_at_rest_is_not_rendered_again_yet_sees_a_change_whose_ring_is_lost(
+    record, viewer, monkeypatch
+):
+    rendered, looks = [], []
+    overview, mark_of_rest = lists.overview, stored.mark_of_rest
+    monkeypatch.setattr(lists, "overview", lambda *a: rendered.append(1) or overview(*a))
+    monkeypatch.setattr(stored, "mark_of_rest", lambda: looks.append(1) or mark_of_rest())
+    monkeypatch.setattr(doorbell.Doorbell, "ring", lambda *_: None)
+    monkeypatch.setattr(rooms.ListRoom, "period", 0.01)
+    monkeypatch.setattr(rooms.ListRoom, "least_rest", 0.01)
+    async with Socket(viewer, "/ws/overview/") as socket:
+        await socket.until('id="tally"')
+        await asyncio.to_thread(wait_until, lambda: len(looks) > 5)
+        assert len(rendered) == 1
+
+        session = await do(record.start)
+        await do(record.reply, session, call("shell", command="make"))
+        await socket.until("Running shell")
+        await do(record.lapse, session)
+        assert "Unresponsive" in await socket.until("Unresponsive")
 
 
 @on_a_loop

@@ -10,7 +10,7 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
-from sessions_app import sweeper, tasks
+from sessions_app import lifecycle, sweeper, tasks
 from sessions_app.ids import new_id
 from sessions_app.models import Note, Turn, Worker
 from tests.support.record import task, text
@@ -110,6 +110,28 @@ def test_the_sweeper_rings_for_each_tree_in_turn(record, rung):
     sweeper.Rounds().sweep()
     assert len(rung) == 8 + 1
     assert record.turn(small).pk in rung[:2]
+
+
+def test_the_sweeper_rings_for_all_of_a_long_queue_only_if_it_stands_still(
+    record, rung, monkeypatch
+):
+    monkeypatch.setattr(sweeper, "MOST_RUNG_IN_A_MOVING_QUEUE", 2)
+    turns = [record.turn(record.start()).pk for _ in range(9)]
+    for place, pk in enumerate(turns):
+        Turn.objects.filter(pk=pk).update(wake_at=timezone.now() - timedelta(minutes=20 - place))
+    worker = Worker.objects.create(name="w", slots=64)
+    rounds = sweeper.Rounds()
+
+    def sweep():
+        rung.clear()
+        rounds.sweep()
+        return [turns.index(pk) for pk in rung]
+
+    assert sweep() == [0, 1]
+    for pk in turns[:3]:
+        lifecycle.claim(pk, worker.pk)
+    assert sweep() == [3, 4]
+    assert sweep() == [5, 6, 7, 8]
 
 
 def test_a_tree_stops_growing_at_its_limit_and_the_model_is_told(record, configure):
