@@ -10,7 +10,7 @@ from collections.abc import Collection, Mapping
 from datetime import datetime
 from uuid import UUID
 
-from sessions_app import lifecycle
+from sessions_app import lifecycle, sql
 from sessions_app.lifecycle import (
     add_note,
     create_session,
@@ -65,7 +65,8 @@ __all__ = [
 def submit_prompt(
     session_id: UUID, prompt: str, actor: str, model: str | None = None, variant: str | None = None
 ) -> Turn:
-    if session := _watched(pk=session_id):
+    if sql.rows("SELECT 1 FROM sessions_app_session WHERE id = %s AND watch <> ''", session_id):
+        session = Session.objects.get(pk=session_id)
         return remote.submit_prompt(session, prompt, actor, model, variant)
     return lifecycle.submit_prompt(session_id, prompt, actor, model, variant)
 

@@ -27,8 +27,6 @@ RING_AGAIN_AFTER = timedelta(seconds=2)
 # A tree that has its share of a worker has most of its turns turned away, each at a cost.
 MOST_RUNG_FOR_A_TREE = 8
 FORGET_PROCESSES_AFTER = timedelta(days=1)
-# While the queue moves by itself, its turns are only waiting, and each ring would slow it.
-MOST_RUNG_IN_A_MOVING_QUEUE = 10
 
 _CHECK_IN = "UPDATE sessions_app_sweeper SET ran_at = %s WHERE name = %s"
 _WHAT_IS_OPEN = """SELECT
@@ -41,6 +39,20 @@ def interval_seconds(at_rest: bool = False) -> float:
     return min(2.0 if at_rest else 1.0, lease_length().total_seconds() / 5)
 
 
+class _QueueWatch:
+    """While a queue moves by itself its turns are only waiting, and each ring would slow it."""
+
+    def __init__(self) -> None:
+        self._is_new = True
+        # The foremost turn that the last round left alone. If it is still due, the queue stands.
+        self._passed_over: list[UUID] = []
+
+    def worth_ringing(self, due: list[UUID]) -> list[UUID]:
+        stands = self._is_new or any(pk in due for pk in self._passed_over)
+        self._is_new, self._passed_over = not due, [] if stands else due[1:2]
+        return due if stands else due[:1]
+
+
 class Rounds:
     """One sweeper's rounds. Tests pass a clock; it must be one that counts time spent asleep."""
 
@@ -49,8 +61,7 @@ class Rounds:
         self._name = f"{socket.gethostname()}:{os.getpid()}"
         self._last_round = self._awake_since = clock()
         self._rung: dict[UUID, datetime] = {}
-        # The foremost turn that the last round left alone. If it is still due, the queue stands.
-        self._passed_over: UUID | None = None
+        self._queue = _QueueWatch()
         self.found_nothing_open = False
 
     def sweep(self) -> None:
@@ -68,6 +79,8 @@ class Rounds:
             _each(following.turns_with_news(), following.catch_up)
         if waking:
             self._ring_due_turns(now)
+        else:
+            self._queue = _QueueWatch()
         deciding.finish_abandoned()
 
     def _check_in(self) -> datetime:
@@ -91,6 +104,7 @@ class Rounds:
         self._rung = {pk: at for pk, at in self._rung.items() if now - at < RING_AGAIN_AFTER}
         due = Turn.objects.due(now - timedelta(seconds=interval_seconds()))
         if not due.exists():
+            self._queue = _QueueWatch()
             return
         workers = Worker.objects.alive().filter(draining=False)
         slots = workers.aggregate(slots=Sum("slots"))["slots"] or 0
@@ -98,9 +112,7 @@ class Rounds:
         place_in_tree = Window(RowNumber(), partition_by="session__root_id", order_by="wake_at")
         foremost = due.annotate(place=place_in_tree).filter(place__lte=MOST_RUNG_FOR_A_TREE)
         wanted = list(foremost.order_by("place", "wake_at").values_list("pk", flat=True)[:free])
-        most = len(wanted) if self._passed_over in wanted else MOST_RUNG_IN_A_MOVING_QUEUE
-        self._passed_over = next(iter(wanted[most:]), None)
-        for turn_id in wanted[:most]:
+        for turn_id in self._queue.worth_ringing(wanted):
             if turn_id not in self._rung:
                 self._rung[turn_id] = now
                 tasks.enqueue(turn_id)

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db.models import Q, QuerySet
 
-from sessions_app import catalog, search
+from sessions_app import catalog, search, sql
 from sessions_app.lifecycle import review_gate
 from sessions_app.lifecycle.change import Change
 from sessions_app.lifecycle.validation import model_after
@@ -21,21 +21,29 @@ def add_turn(change: Change, session: Session, trigger: Trigger, **fields: Any) 
     fields = {"model": session.model, "variant": session.variant, **fields}
     if session.current_turn_id is None and _awaits_another(session):
         fields.update(state=TurnState.WAITING, waiting_for=WaitingFor.SESSION)
-    turn = Turn.objects.create(
+    turn = Turn(
         session=session, trigger=trigger, created_by=change.actor, created_at=change.now, **fields
     )
+    sql.insert([turn])
     change.emit(session, EventType.TURN_CREATED, turn, trigger=trigger, state=turn.state)
     search.index_turns([turn])
     return change.track_turn(turn)
 
 
 def _awaits_another(session: Session) -> bool:
-    unfinished = Session.objects.exclude(state=TurnState.COMPLETED)
-    return session.after_id is not None and unfinished.filter(pk=session.after_id).exists()
+    if session.after_id is None:
+        return False
+    return Session.objects.exclude(state=TurnState.COMPLETED).filter(pk=session.after_id).exists()
 
 
 def queue_of(session: Session) -> QuerySet[Turn]:
     return Turn.objects.filter(session=session, position=None).order_by("created_at", "pk")
+
+
+def next_in_queue(session: Session) -> Turn | None:
+    """The first of `queue_of`, which every start and every end of a turn asks for."""
+    clause = "WHERE session_id = %s AND position IS NULL ORDER BY created_at, id LIMIT 1"
+    return next(iter(sql.fetch(Turn, clause, session.pk)), None)
 
 
 def holds_queue(current: Turn | None) -> bool:
@@ -47,7 +55,7 @@ def holds_queue(current: Turn | None) -> bool:
 
 def promote_next(change: Change, session: Session) -> None:
     current = change.current_turn(session)
-    if not (current and current.is_open) and (turn := queue_of(session).first()):
+    if not (current and current.is_open) and (turn := next_in_queue(session)):
         turn = change.track_turn(turn)
         _take_model(change, turn, session)
         session.model, session.variant = turn.model, turn.variant

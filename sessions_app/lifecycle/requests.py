@@ -18,13 +18,15 @@ def submit_prompt(
     choice = {name: value for name, value in given.items() if value is not None}
     with changing_session(session_id, actor) as (change, session):
         validation.require_native(session)
-        validation.require_room(queueing.queue_of(session), "prompts")
+        has_queue = queueing.next_in_queue(session) is not None
+        if has_queue:
+            validation.require_room(queueing.queue_of(session), "prompts")
         current = change.current_turn(session)
         if choice and not (current and current.is_open):
             validation.switch_model(session, model, variant)
             queueing.restate_models(change, session)
-        ahead = queueing.queue_of(session).only("model", "variant").last() or session
-        model, variant = validation.require_model(ahead, **choice)
+        ahead = queueing.queue_of(session).only("model", "variant").last() if has_queue else None
+        model, variant = validation.require_model(ahead or session, **choice)
         if not session.title:
             session.title = validation.title_from(prompt)
             search.index_title(session)

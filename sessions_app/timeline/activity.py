@@ -172,8 +172,7 @@ def _foremost_parts(turns: list[Turn]) -> dict[UUID, Part]:
 
 def _last_attempts(turns: list[Turn]) -> dict[UUID, Attempt]:
     """Per session: the last try at the step that its turn has reached, or its own open step."""
-    clause = f"""
-        JOIN sessions_app_turn AS turn ON turn.id = turn_id
+    clause = f"""JOIN sessions_app_turn AS turn ON turn.id = turn_id
         WHERE turn.id {sql.one_of(turns)} AND sessions_app_attempt.step IN (turn.step, 0)
         ORDER BY sessions_app_attempt.position"""
     return {a.session_id: a for a in sql.fetch(Attempt, clause, *(turn.pk for turn in turns))}

@@ -3,16 +3,17 @@
 from dataclasses import dataclass, field
 from uuid import UUID
 
-from sessions_app import attention, told
+from sessions_app import attention, sql, told
 from sessions_app.lifecycle.queueing import resumable_turn
 from sessions_app.mirrors.sources import Ability
-from sessions_app.models import Session, Turn
+from sessions_app.models import Attempt, Session, Turn
 from sessions_app.timeline import file_totals, standing
 from sessions_app.timeline.activity import Activity, Look, Row
 from sessions_app.timeline.reading import failed_calls
 from sessions_app.timeline.tree import Tree
 from sessions_app.timeline.wording import after_colon, counted
 from sessions_app.vocabulary import (
+    OWN_PURPOSES,
     Attention,
     Finish,
     Isolation,
@@ -76,7 +77,9 @@ def banner_of(session: Session, tree: Tree, failed: int | None = None) -> Banner
     if turn.is_open:
         banner.activity = _while_open(session, tree, banner)
     else:
-        cut = resumable_turn(session) if Ability.RESUME in here.abilities else None
+        is_done = turn.state == TurnState.COMPLETED and turn.started_at and not session.parent_id
+        may_resume = Ability.RESUME in here.abilities and not is_done
+        cut = resumable_turn(session) if may_resume else None
         banner.resumable = cut.pk if cut else None
         banner.activity = _once_settled(turn, tree, dropped, banner.failed_calls)
         turns = (row.turn for row in tree.rows if row.turn and not row.is_open)
@@ -148,12 +151,19 @@ def _once_settled(turn: Turn, tree: Tree, dropped: list[Row], failed: int) -> Ac
         return Activity(Look.SUBAGENT, f"Completed, with {pending} still to report.")
     if here.session.parent_id and not turn.answered:
         return Activity(Look.INTERRUPTED, "Completed, but without a final answer.")
-    finish = turn.attempts.requests().order_by("position").values_list("finish", flat=True).last()
-    if finish in _REMARKS:
+    if (finish := _last_finish(turn)) in _REMARKS:
         return Activity(Look.INTERRUPTED, f"Completed, but {_REMARKS[finish]}.")
     if failed:
         return Activity(Look.REPLIED, f"Completed, with {counted(failed, 'failed call')}.")
     return Activity(Look.COMPLETED, "Completed.")
+
+
+def _last_finish(turn: Turn) -> str:
+    """Of the last of its `requests`."""
+    clause = f"""WHERE turn_id = %s AND NOT inherited AND purpose NOT {sql.one_of(OWN_PURPOSES)}
+        ORDER BY position DESC LIMIT 1"""
+    found = sql.values(Attempt, ("finish",), clause, turn.pk, *OWN_PURPOSES)
+    return found[0][0] if found else ""
 
 
 def _count(number: int, noun: str, may_be_more: bool) -> str:

@@ -5,13 +5,25 @@ from datetime import datetime
 
 from django.db.models import Count, Min
 
-from sessions_app import health
+from sessions_app import health, sql
 from sessions_app.lifecycle.recovery import running_turns
 from sessions_app.mirrors.servers import ServerStatus, statuses
 from sessions_app.models import Sweeper, Turn, Worker
-from sessions_app.timeline.triage import count_up_to_limit, needing_a_person
+from sessions_app.models.process import lease_length
+from sessions_app.timeline.triage import COUNT_LIMIT
+from sessions_app.vocabulary import Source
 
 MAX_PROCESSES = 50
+
+# Any open tab asks this all day. It counts the querysets `alive`, `due` and `needing_a_person`.
+_COUNTS = f"""SELECT
+    (SELECT count(*) FROM sessions_app_worker WHERE stopped_at IS NULL AND heartbeat_at >= %s),
+    (SELECT count(*) FROM (
+        SELECT 1 FROM sessions_app_turn JOIN sessions_app_session AS s ON s.id = session_id
+        WHERE wake_at <= %s AND s.source = %s LIMIT {COUNT_LIMIT}) AS due),
+    (SELECT count(*) FROM (
+        SELECT 1 FROM sessions_app_session
+        WHERE needs_person AND own_attention <> '' LIMIT {COUNT_LIMIT}) AS in_need)"""
 
 
 @dataclass
@@ -56,10 +68,12 @@ class Fleet:
 
 def trust() -> Trust:
     found = health.report()
+    now = sql.now()
+    [(workers, queue, needs)] = sql.rows(_COUNTS, now - lease_length(), now, Source.NATIVE)
     return Trust(
-        workers=Worker.objects.alive().count(),
-        queue=count_up_to_limit(Turn.objects.due()),
-        needs=count_up_to_limit(needing_a_person()),
+        workers=workers,
+        queue=queue,
+        needs=needs,
         redis=found.parts["redis"],
         sweeper=found.parts["sweeper"],
         watched=statuses(),

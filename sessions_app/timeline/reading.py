@@ -105,8 +105,7 @@ def rows_since(session: Session, since: int) -> tuple[list[Attempt], list[Part]]
 def failures_by_turn(session: Session) -> dict[UUID, int]:
     """Counts `failed_calls`."""
     # The state is spelled out, or SQLite could not tell that its index of failed calls applies.
-    clause = f"""
-        JOIN sessions_app_part AS part ON part.attempt_id = sessions_app_attempt.id
+    clause = f"""JOIN sessions_app_part AS part ON part.attempt_id = sessions_app_attempt.id
         WHERE part.session_id = %s AND part.state = '{ToolState.FAILED}'
         AND purpose NOT {sql.one_of(OWN_PURPOSES)}"""
     found = sql.values(Attempt, ("turn_id",), clause, session.pk, *OWN_PURPOSES)
