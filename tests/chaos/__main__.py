@@ -1,13 +1,39 @@
+"""Seeded sessions with side effects, under random stream faults and kills of real processes."""
+
 import argparse
+import shutil
+import subprocess
 import sys
 import tempfile
 import time
+import traceback
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 
+from tests.chaos import figures, verdict
+from tests.chaos.record import Record
 from tests.chaos.run import Chaos
 from tests.support.postgres import Postgres
 from tests.support.stack import Stack, Template
+
+MOST_PROBLEMS_SHOWN = 40
+say = partial(print, flush=True)
+
+
+def campaign(stack, options):
+    """Returns the problems."""
+    with closing(Chaos(stack, options.sessions, options.kills, options.seed, say)) as chaos:
+        try:
+            chaos.run()
+        except AssertionError:
+            return [traceback.format_exc()]
+        say("Checking the record against the ledger and the disk.")
+        record = Record(stack, chaos.jobs)
+        for name, counts in figures.of(chaos, record).items():
+            say(f"{name}: {'; '.join(f'{what} {n:,}' for what, n in counts.items())}")
+        return verdict.problems(chaos, record)
+
 
 parser = argparse.ArgumentParser(prog="make chaos")
 parser.add_argument("--sessions", type=int, default=1000)
@@ -15,20 +41,24 @@ parser.add_argument("--kills", type=int, default=100)
 parser.add_argument("--seed", type=int, default=1)
 parser.add_argument("--postgres", action="store_true", help="in place of SQLite")
 options = parser.parse_args()
+if options.sessions < 1 or options.kills < 0:
+    parser.error("--sessions must be 1 or more, and --kills 0 or more")
 
+began = time.monotonic()
+folder = Path(tempfile.mkdtemp(prefix="turnwatch-chaos-")).resolve()
+say(f"The logs, the ledger, the workspaces and the database are in {folder}")
 with ExitStack() as cleanup:
-    folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="turnwatch-chaos-")))
     postgres = cleanup.enter_context(closing(Postgres())) if options.postgres else None
     template = Template.make(folder / "template", postgres)
     stack = cleanup.enter_context(closing(Stack(folder / "stack", template)))
-    began = time.monotonic()
-    try:
-        report = Chaos(stack, options.sessions, options.kills, options.seed).run()
-    except AssertionError:
-        print(stack.logs())
-        raise
-    for name, value in {**vars(report), "seconds": round(time.monotonic() - began)}.items():
-        print(f"{name.replace('_', ' ')}: {dict(value) if isinstance(value, dict) else value}")
-    if report.problems:
-        print(stack.logs())
-sys.exit(bool(report.problems))
+    problems = campaign(stack, options)
+    if problems and postgres:
+        dump = [postgres.programs / "pg_dump", "--file", folder / "database.sql"]
+        subprocess.run([*dump, stack.database_url], check=True)
+
+say(f"Seconds: {time.monotonic() - began:.0f}", f"Problems: {len(problems)}", sep="\n")
+if problems:
+    (folder / "problems.txt").write_text("".join(f"{problem}\n" for problem in problems))
+    say(*problems[:MOST_PROBLEMS_SHOWN], sep="\n")
+    sys.exit(f"The evidence is kept in {folder}")
+shutil.rmtree(folder)

@@ -1,148 +1,112 @@
 """Drives one stack as its users would, while its processes are killed."""
 
-import random
-import threading
 import time
-from collections import Counter
-from dataclasses import dataclass, field
-from pathlib import Path
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
-import requests
-
-from tests.chaos.model import Model, job
-from tests.support.stack import MODELS
+from tests.chaos import jobs, leftovers
+from tests.chaos.killer import Killer
+from tests.chaos.ledger import Ledger
+from tests.chaos.model import Model
+from tests.chaos.orphans import Orphans
+from tests.chaos.people import People
+from tests.chaos.projects import Projects
 from tests.support.waiting import wait_until
 
-AT_ONCE = 24
-SECONDS_WITHOUT_PROGRESS = 180
-
-
-@dataclass
-class Report:
-    sessions: int = 0
-    subagents: int = 0
-    requests: int = 0
-    stream_faults: int = 0
-    kills: Counter = field(default_factory=Counter)
-    resumes: int = 0
-    turns: Counter = field(default_factory=Counter)
-    calls: Counter = field(default_factory=Counter)
-    side_effects: int = 0
-    problems: list = field(default_factory=list)
+AT_ONCE = 48
+TEND_SECONDS = 0.25
+PROGRESS_SECONDS = 15
+SECONDS_WITHOUT_PROGRESS = 90
+# How long a kill waits for the work that it aims at, once no more sessions may start without it.
+AIM_SECONDS = 1.5
+# For the guardians, the sweepers and the finishers to clear up after the last kill.
+SETTLE_SECONDS = 15
 
 
 class Chaos:
-    def __init__(self, stack, sessions, kills, seed):
-        self.stack, self.sessions, self.kills, self.seed = stack, sessions, kills, seed
-        self.model = Model(seed)
-        self.accepted = {}
-        self.report = Report()
+    def __init__(self, stack, sessions, kills, seed, say=lambda line: None):
+        self.stack, self._kills, self._say = stack, kills, say
+        self.jobs = jobs.plan(sessions, seed)
+        self.ledger = Ledger(stack.path)
+        self.model = Model(self.jobs, self.ledger, seed)
+        self.projects = Projects(stack.projects, sessions)
+        self.temporary = stack.path / "tmp"
+        self.temporary.mkdir()
+        self.orphans = Orphans()
+        self.people = People(stack, self.projects, self.ledger)
+        self.killer = Killer(stack, self.ledger, self.orphans, seed)
+        self._is_over = False
+        self._held_back_since = None
+
+        stack.configure(**self.ledger.settings())
+        stack.env["TMPDIR"] = str(self.temporary)
+        # Or each of the hundreds of processes would compile the source again.
+        stack.env.pop("PYTHONDONTWRITEBYTECODE", None)
         stack.lab.script("JOB ", self.model)
 
-    def run(self):
-        self.stack.start(webs=1, workers=2)
-        killer = threading.Thread(target=self._kill_processes, daemon=True)
-        killer.start()
-        dice, progress, progress_at = random.Random(self.seed), None, time.monotonic()
-        while (busy := self._tend()) or len(self.accepted) < self.sessions or killer.is_alive():
-            # Sessions are released in step with the kills, so that every kill meets work.
-            allowed = self.sessions * (self.report.kills.total() + 1) // (self.kills + 1)
-            for _ in range(min(AT_ONCE - busy, allowed - len(self.accepted))):
-                self._start_session(dice)
-            if (now := (len(self.stack.lab.requests), self.report.kills.total())) != progress:
-                progress, progress_at = now, time.monotonic()
-            assert time.monotonic() - progress_at < SECONDS_WITHOUT_PROGRESS, "Nothing moves"
-            time.sleep(0.1)
-        return self._check()
-
-    def _start_session(self, dice):
-        name = f"s{len(self.accepted)}"
-        prompt = job(name, dice.randint(1, 3), dice.choice([0] * 7 + [1, 2, 3]))
-        body = {
-            "prompt": prompt,
-            "model": dice.choice(MODELS),
-            "approvals": dice.choice(["auto"] * 4 + ["ask"]),
-            "on_interrupt": dice.choice(["ask", "resume"]),
-            "on_subagent_drop": dice.choice(["report", "wait"]),
-        }
-        response = self._post("/sessions", body, {"Idempotency-Key": name})
-        assert response.status_code == 201, response.text
-        self.accepted[prompt] = response.json()
-
-    def _post(self, path, body=None, headers=None):
-        """As a client would: again and again while the server is away."""
-
-        def send():
+    def run(self, webs=2, workers=2):
+        self.killer.start_all(webs, workers)
+        with ThreadPoolExecutor(1, "killer") as thread:
             try:
-                response = self.stack.api.request("POST", path, headers, json=body or {})
-            except requests.RequestException:
-                return None
-            return response.status_code < 500 and [response]
+                self._work(thread.submit(self._kill))
+            finally:
+                self._is_over = True
+        self.killer.wait_until_all_are_up()
+        with suppress(AssertionError):  # The verdict names what is left.
+            wait_until(lambda: not leftovers.passing(self), timeout=SETTLE_SECONDS)
 
-        return wait_until(send, f"an answer to {path}")[0]
+    def close(self):
+        self.people.close()
+        self.killer.close()
+        for process in self.stack.processes:
+            self.orphans.expect_from(process.pid)
+        self.stack.kill()
+        self.orphans.close()
 
-    def _tend(self):
-        """Plays the operator. Returns how many trees are not yet at rest."""
-        query = self.stack.query
-        for call_id in query(
-            "Part.objects.filter(state='awaiting_approval').values_list('pk', flat=True)"
-        ):
-            self._post(f"/tool-calls/{call_id}/approve")
-        cut = "Session.objects.filter(state__in=['interrupted', 'aborted', 'failed'])"
-        for session_id in query(f"{cut}.values_list('pk', flat=True)"):
-            self.report.resumes += self._post(f"/sessions/{session_id}/resume").status_code == 201
-        return query("Session.objects.exclude(state='completed').values('root').distinct().count()")
+    def _work(self, killing):
+        people, total = self.people, len(self.jobs)
+        began = moved_at = said_at = time.monotonic()
+        progress = None
+        while people.finished < total or not killing.done():
+            if killing.done():
+                killing.result()
+            people.tend()
+            self._release()
+            now, kills = time.monotonic(), self.killer.kills.total()
+            if (people.finished, kills) != progress:
+                progress, moved_at = (people.finished, kills), now
+            assert now - moved_at < SECONDS_WITHOUT_PROGRESS, f"Stuck on {people.waiting_for()}"
+            if now - said_at >= PROGRESS_SECONDS:
+                said_at = now
+                self._say(
+                    f"{now - began:4.0f} s: {people.finished:,} of {total:,} sessions done, "
+                    f"{people.started - people.finished} at work, {kills} of {self._kills} kills"
+                )
+            time.sleep(TEND_SECONDS)
+        killing.result()
 
-    def _kill_processes(self):
-        dice, stack = random.Random(self.seed + 1), self.stack
-        victims = []
-        for done in range(self.kills):
-            due = self.sessions * (done + 1) // (self.kills + 1)
-            wait_until(lambda due=due: len(self.accepted) >= due, "more sessions", timeout=600)
-            time.sleep(dice.uniform(0, 1))
-            if not victims:
-                victims = [("worker", worker) for worker in stack.workers]
-                victims += [("web", stack.webs[0]), ("redis", stack.redis)]
-                dice.shuffle(victims)
-            role, process = victims.pop()
-            process.restart()
-            self.report.kills[role] += 1
+    def _release(self):
+        """Sessions keep in step with the kills, so that every kill meets work."""
+        people = self.people
+        allowed = self._due(self.killer.kills.total() + 3)
+        for job in self.jobs[people.started : min(allowed, people.finished + AT_ONCE)]:
+            people.start(job)
+        is_held_back = people.started >= allowed
+        self._held_back_since = (self._held_back_since or time.monotonic()) * is_held_back
 
-    def _check(self):
-        query, report = self.stack.query, self.report
-        report.sessions = len(self.accepted)
-        report.subagents = query("Session.objects.exclude(parent=None).count()")
-        report.requests, report.stream_faults = len(self.stack.lab.requests), self.model.faults
-        report.turns = Counter(query("Turn.objects.values_list('state', flat=True)"))
-        calls = query("Part.objects.filter(type='tool').values_list('state', 'arguments')")
-        report.calls = Counter(state for state, _ in calls)
+    def _due(self, kill):
+        return min(len(self.jobs), len(self.jobs) * kill // (self._kills + 1))
 
-        files = [Path(session["workspace"]) / "marks" for session in self.accepted.values()]
-        marks = Counter(
-            mark for file in files if file.exists() for mark in file.read_text().split()
-        )
-        report.side_effects = marks.total()
-        told = {
-            state: {a.split("'")[1] for s, a in calls if s == state and "echo" in a}
-            for state in ("completed", "interrupted")
-        }
-        prompts = "Turn.objects.filter(session__parent=None, trigger='prompt')"
-        stored = Counter(query(f"{prompts}.values_list('prompt', flat=True)"))
-        problems = {
-            "ran twice": [mark for mark, times in marks.items() if times > 1],
-            "ran, unknown to the record": marks.keys() - told["completed"] - told["interrupted"],
-            "is called completed but did not run": told["completed"] - marks.keys(),
-            "was not stored exactly once": [
-                prompt for prompt in self.accepted if stored[prompt] != 1
-            ],
-            "is left open": query(
-                "Turn.objects.filter(ended_at=None).values_list('pk', flat=True)"
-            ),
-            "hit an error of ours": query(
-                "Turn.objects.filter(error_kind='internal').values_list('pk', flat=True)"
-            ),
-            "was an invalid request": [seen.rejection for seen in self.stack.lab.rejected],
-            "breaks a law": query("audit.breaches()"),
-        }
-        report.problems = [f"{item} {what}" for what, items in problems.items() for item in items]
-        return report
+    def _kill(self):
+        for number in range(1, self._kills + 1):
+            while self.people.started < self._due(number):
+                if self._is_over:
+                    return
+                time.sleep(0.05)
+            began = time.monotonic()
+            self.killer.strike(lambda began=began: self._is_overdue(began))
+            self.orphans.alive()
+
+    def _is_overdue(self, began):
+        since = self._held_back_since
+        return self._is_over or (since and time.monotonic() - max(since, began) > AIM_SECONDS)
