@@ -8,9 +8,9 @@ from tests.support.stack import MODELS
 
 # Where a session works, and what becomes of its branch. Each run of 20 sessions has all of these.
 _PLACES = [
-    *[("scratch", "")] * 13,
-    *[("checkout", "")] * 2,
-    *(("clone", decision) for decision in ("keep", "keep", "merge", "discard", "leave")),
+    *[("scratch", "")] * 15,
+    ("checkout", ""),
+    *(("clone", decision) for decision in ("keep", "merge", "discard", "leave")),
 ]
 
 
@@ -95,12 +95,12 @@ def dealt(cards, dice):
 
 def _job(name, place, decision, dice):
     extras = [""] if place == "scratch" or decision == "merge" else ["", "edit", "delete"]
-    task = _task(name, dice.choice([0] * 22 + [1, 2, 3]), extras, dice)
+    task = _task(name, dice.choice([0] * 60 + [1, 1, 2, 3]), extras, dice)
     if place == "clone":
         # So there is always something to keep. Subagents would contend for the clone's index.
         task.steps[0].kind = "command"
         task.steps[0].extra = dice.choice([*extras, "commit"])
-    has_check = dice.random() < 0.15
+    has_check = dice.random() < 0.1
     return Job(
         task,
         place,
@@ -109,7 +109,7 @@ def _job(name, place, decision, dice):
             "model": dice.choice(MODELS),
             "isolation": "branch" if place == "clone" else "none",
             "sandbox": dice.choice(["off"] * 4 + ["on"]),
-            "approvals": dice.choice(["auto"] * 9 + ["ask"]),
+            "approvals": dice.choice(["auto"] * 14 + ["ask"]),
             "on_interrupt": dice.choice(["ask", "resume"]),
             "on_subagent_drop": dice.choice(["report", "wait"]),
         },
@@ -128,7 +128,7 @@ def _task(name, children, extras, dice):
             is_slow=dice.random() < 0.5,
             extra=dice.choice(extras),
         )
-        for number in range(dice.choice([1, 1, 2]))
+        for number in range(dice.choice([1] * 7 + [2]))
     ]
     below = [
         _task(f"{name}-{number}", int(children == 3 and number == 0), [""], dice)

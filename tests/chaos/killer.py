@@ -34,6 +34,7 @@ class Killer:
         self._starters = ThreadPoolExecutor(5, "starter")
         self._starts = []
         self._lives = count(1)
+        self.aim = None
         self.kills = Counter()
         self.landed = Counter({aim: 0 for aims in AIMS.values() for aim in aims})
 
@@ -56,13 +57,14 @@ class Killer:
     def strike(self, is_overdue):
         """Waits for the next target to be at the work that is aimed at, until `is_overdue()`."""
         role, aim = next(self._targets)
+        self.aim = aim
         if aim is None:
             time.sleep(self._dice.uniform(0, 0.5))
         while not (victim := self._find(role, None if is_overdue() else aim)):
             time.sleep(LOOK_SECONDS)
         # Stopped first, so that what it is seen to be doing is what the kill cuts.
         victim.send(signal.SIGSTOP)
-        victim.is_up = False
+        victim.is_up, self.aim = False, None
         self.landed.update(self._doing(role, victim))
         self._orphans.expect_from(victim.pid)
         victim.kill()

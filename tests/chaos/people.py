@@ -26,6 +26,7 @@ class People:
         # By the id or name of what is acted on, so that nothing is asked twice at once.
         self._acts = {}
         self._at_work = {}
+        self._undecided = {"Keep": [], "Discard": []}
         self.started = 0
         # Of what each act returns.
         self.counts = Counter()
@@ -33,6 +34,10 @@ class People:
     @property
     def finished(self):
         return self.counts["finished"]
+
+    @property
+    def at_rest(self):
+        return self.finished + sum(map(len, self._undecided.values()))
 
     def close(self):
         self._threads.shutdown(wait=False, cancel_futures=True)
@@ -59,7 +64,24 @@ class People:
                     self._act(each, self._ask, "resumes", f"/sessions/{each}/resume")
             is_over = job.was_abandoned or set(states.values()) == {"completed"}
             if is_over and root_id not in unmeasured and root_id not in self._acts:
-                self._act(root_id, self._finish, self._at_work.pop(root_id))
+                self._put_aside(self._at_work.pop(root_id))
+
+    def decide(self, aim, in_reserve):
+        """A few decisions wait, so that a kill which aims at one soon finds it under way."""
+        for action, jobs in self._undecided.items():
+            is_wanted = (aim or "").startswith(action)
+            for _ in range(min(len(jobs), max(len(jobs) - in_reserve, is_wanted))):
+                self._act(jobs[0].id, self._review, jobs.pop(0))
+
+    def _put_aside(self, job):
+        if job.place != "clone":
+            self.counts["finished"] += 1
+            return
+        job.decision = "discard" if job.was_abandoned else job.decision
+        if job.decision == "leave":
+            self._act(job.id, self._review, job)
+        else:
+            self._undecided["Discard" if job.decision == "discard" else "Keep"].append(job)
 
     def waiting_for(self):
         return f"acts {list(self._acts)} and sessions {list(self._at_work)}"
@@ -88,27 +110,20 @@ class People:
     def _ask(self, what, path):
         return what if self._insist(path).ok else None
 
-    def _finish(self, job):
-        if job.place == "clone":
-            self._review(job)
-        return "finished"
-
     def _review(self, job):
         """The files are noted first, since Discard removes them."""
         if Path(job.workspace).exists():
             job.base_commit = git(job.source, "rev-parse", f"refs/turnwatch/{job.id}")
             job.before, job.after = files_at(job.source, job.base_commit), files_in(job.workspace)
-        has_nothing_to_keep = job.before == job.after and job.decision != "leave"
-        if job.was_abandoned or has_nothing_to_keep:
-            job.decision = "discard"
         if job.decision == "leave":
             job.review = "open"
-        elif job.decision == "discard":
+        elif job.decision == "discard" or job.before == job.after:
             self._note(job, "discarded", self._insist(f"/sessions/{job.id}/discard"))
         else:
             send = self._try if job.gives_up else self._insist
             response = send(f"/sessions/{job.id}/keep", {"merge": job.decision == "merge"})
             self._note(job, "kept", response)
+        return "finished"
 
     def _note(self, job, review, response):
         if response is None:

@@ -13,7 +13,8 @@ from tests.chaos.people import People
 from tests.chaos.projects import Projects
 from tests.support.waiting import wait_until
 
-AT_ONCE = 48
+AT_ONCE = 40
+DECISIONS_IN_RESERVE = 3
 TEND_SECONDS = 0.25
 PROGRESS_SECONDS = 15
 SECONDS_WITHOUT_PROGRESS = 90
@@ -71,16 +72,17 @@ class Chaos:
             if killing.done():
                 killing.result()
             people.tend()
+            people.decide(self.killer.aim, 0 if killing.done() else DECISIONS_IN_RESERVE)
             self._release()
             now, kills = time.monotonic(), self.killer.kills.total()
-            if (people.finished, kills) != progress:
-                progress, moved_at = (people.finished, kills), now
+            if (people.at_rest, kills) != progress:
+                progress, moved_at = (people.at_rest, kills), now
             assert now - moved_at < SECONDS_WITHOUT_PROGRESS, f"Stuck on {people.waiting_for()}"
             if now - said_at >= PROGRESS_SECONDS:
                 said_at = now
                 self._say(
                     f"{now - began:4.0f} s: {people.finished:,} of {total:,} sessions done, "
-                    f"{people.started - people.finished} at work, {kills} of {self._kills} kills"
+                    f"{people.started - people.at_rest} at work, {kills} of {self._kills} kills"
                 )
             time.sleep(TEND_SECONDS)
         killing.result()
@@ -89,7 +91,7 @@ class Chaos:
         """Sessions keep in step with the kills, so that every kill meets work."""
         people = self.people
         allowed = self._due(self.killer.kills.total() + 3)
-        for job in self.jobs[people.started : min(allowed, people.finished + AT_ONCE)]:
+        for job in self.jobs[people.started : min(allowed, people.at_rest + AT_ONCE)]:
             people.start(job)
         is_held_back = people.started >= allowed
         self._held_back_since = (self._held_back_since or time.monotonic()) * is_held_back

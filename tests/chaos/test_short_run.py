@@ -1,12 +1,42 @@
+from contextlib import closing
+
 import pytest
 
+from tests.chaos import figures, verdict
+from tests.chaos.plants import plants
+from tests.chaos.record import Record
 from tests.chaos.run import Chaos
+from tests.support.shared import program
+from tests.support.stack import Stack
+from tests.support.fixtures import DEFAULT_DATABASE
+
+pytestmark = [pytest.mark.database, pytest.mark.slow]
 
 
-@pytest.mark.database
-@pytest.mark.slow
-def test_no_side_effect_repeats_and_no_prompt_is_lost_under_kills(new_stack):
-    report = Chaos(new_stack(), sessions=16, kills=4, seed=7).run()
-    assert report.problems == []
-    assert set(report.kills) == {"worker", "web", "redis"}
-    assert min(report.subagents, report.stream_faults, report.side_effects) > 0
+@pytest.fixture(scope="module")
+def chaos(_template, tmp_path_factory):
+    """Not from `new_stack`, whose closing audit would find what is planted here."""
+    program("bwrap")
+    with (
+        closing(Stack(tmp_path_factory.mktemp("chaos"), _template(DEFAULT_DATABASE))) as stack,
+        closing(Chaos(stack, sessions=20, kills=4, seed=SEED)) as campaign,
+    ):
+        campaign.run(webs=1)
+        yield campaign
+
+
+def test_a_short_run_has_no_problem_and_each_check_can_find_one(chaos):
+    record = Record(chaos.stack, chaos.jobs)
+    found = verdict.findings(chaos, record)
+    assert not any(found.values()), f"{verdict.problems(chaos, record)}\n{chaos.stack.logs()}"
+    done = figures.of(chaos, record)
+    assert set(done["Kills"]) == {"worker", "web", "redis"}
+    assert set(done["Runs in the ledger"]) >= {"command", "check", "MCP"}
+    assert min(*done["Sessions"].values(), *done["Of those"].values(), chaos.model.faults) > 0
+
+    proven = set()
+    for sentence in plants(chaos, record):
+        before, found = found, verdict.findings(chaos, Record(chaos.stack, chaos.jobs))
+        assert set(found[sentence]) - set(before[sentence]), f"Nothing new {sentence}"
+        proven.add(sentence)
+    assert proven == set(found)
