@@ -7,7 +7,7 @@ from functools import cache, partial
 
 from django.conf import settings
 
-from sessions_app import sweeper
+from sessions_app import scratch, sweeper
 from sessions_app.config.schema import Config
 from sessions_app.setup import reloading
 
@@ -19,6 +19,7 @@ Job = Callable[[threading.Event], None]
 
 @cache
 def start() -> None:
+    scratch.clear_abandoned()
     _spawn("sweeper", sweeper.run, stopping)
     _spawn("settings", follow_the_settings, stopping)
 

@@ -6,10 +6,10 @@ from collections.abc import Collection
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from django.conf import settings
 
+from sessions_app import scratch
 from sessions_app.files import disk, git
 from sessions_app.files.store import Store
 
@@ -59,11 +59,11 @@ class Repository:
         wanted = set(names)
         entries = (line.partition(b"\t") for line in self._listed(store, "--stage"))
         ids = {name: head.split()[1] for head, _, name in entries if name in wanted}
-        with suppress(git.GitFailed), TemporaryDirectory(dir=store.path) as scratch:
+        with suppress(git.GitFailed), scratch.folder(store.path) as folder:
             listing = b"".join(blob_id + b"\n" for blob_id in set(ids.values()))
-            how = ("pack-objects", "--quiet", "--window=0", f"{scratch}/pack")
+            how = ("pack-objects", "--quiet", "--window=0", f"{folder}/pack")
             store.git(*how, input=listing, env=self._objects, seconds=seconds)
-            for made in Path(scratch).glob("*.pack"):
+            for made in folder.glob("*.pack"):
                 # This works out each id from its content, so theirs are not taken on trust.
                 (store.path / "objects/pack").mkdir(exist_ok=True)
                 pack = made.rename(store.path / "objects/pack" / made.name)
@@ -77,10 +77,10 @@ class Repository:
         # A sparse index needs the objects.
         env = {"GIT_INDEX_FILE": str(self._git_dir / "index"), **self._objects}
         try:
-            with TemporaryDirectory(dir=store.path) as scratch:
+            with scratch.folder(store.path) as folder:
                 listing = git.run(
                     *("ls-files", "-z", "--cached", *options),
-                    git_dir=self._reader(store, Path(scratch)),
+                    git_dir=self._reader(store, folder),
                     work_tree=self._top,
                     cwd=self._folder,
                     env=env,

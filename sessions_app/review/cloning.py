@@ -12,6 +12,7 @@ from sessions_app.files.git import GitFailed
 from sessions_app.models import Session
 from sessions_app.refusals import Invalid, Refused
 from sessions_app.review import origin
+from sessions_app.review.origin import Checkout
 from sessions_app.review.repository import refusing
 from sessions_app.review.source import Source
 from sessions_app.review.source import require_cloneable as require_cloneable
@@ -70,14 +71,24 @@ def remove(root_id: UUID) -> None:
 
 
 def remove_clone(root_id: UUID) -> None:
-    """Its origin stays, for a fork. It may be repeated."""
+    """Also one that was never finished. Its origin stays, for a fork. It may be repeated."""
+    checkouts = origin.load(origin.pinned_in(root_id), list[Checkout]) or []
     if began := origin.of(root_id):
         erase(workspaces.scratch_folder(root_id))
-        for checkout in began.checkouts:
-            with suppress(Refused, GitFailed):
-                checkout.require_source().git.run("update-ref", "-d", origin.pin_of(root_id))
-        for index in origin.folder_of(root_id).glob("index-*"):
-            index.unlink()
+        checkouts += began.checkouts
+    for checkout in checkouts:
+        with suppress(Refused, GitFailed):
+            checkout.require_source().git.run("update-ref", "-d", origin.pin_of(root_id))
+    erase_drafts(root_id)
+    erase(origin.benches_of(root_id))
+    home = origin.folder_of(root_id)
+    for file in (*home.glob("index-*"), *home.glob("*.partial"), origin.pinned_in(root_id)):
+        file.unlink(missing_ok=True)
+
+
+def erase_drafts(root_id: UUID) -> None:
+    for draft in origin.folder_of(root_id).glob("draft-*"):
+        erase(draft)
 
 
 def erase(folder: Path) -> None:

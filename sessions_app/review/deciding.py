@@ -135,11 +135,13 @@ def _reopen_if_edited(root: Session) -> None:
 
 def finish_abandoned() -> None:
     """For the sweeper: what a process was killed in the middle of."""
-    for mark in [*origin.unfinished().glob("*.keep"), *origin.unfinished().glob("*.discard")]:
+    marks = origin.unfinished().glob("*")
+    for mark in [mark for mark in marks if mark.suffix in (".keep", ".discard", ".partial")]:
         if not (root := Session.objects.filter(pk=mark.stem).first()):
             continue
         try:
             with _alone_with(root, seconds=0):
+                mark.with_suffix(".partial").unlink(missing_ok=True)
                 _clear_away(root)
                 _settle(root)
         except (locking.Busy, origin.SourceGone):

@@ -53,7 +53,7 @@ def journal_of(root_id: UUID) -> Path:
 @contextmanager
 def assembled(root: Session, began: Origin, actor: str) -> Iterator[list[Work]]:
     """What Keep would keep: the clone's work, and then that of each submodule that has any."""
-    benches = origin.folder_of(root.pk) / "benches"
+    benches = origin.benches_of(root.pk)
     cloning.erase(benches)
     benches.mkdir()
     try:

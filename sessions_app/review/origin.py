@@ -87,6 +87,15 @@ def pin_of(root_id: UUID) -> str:
     return f"refs/turnwatch/{root_id}"
 
 
+def pinned_in(root_id: UUID) -> Path:
+    """Lists the checkouts that may have that ref, until the origin is written."""
+    return folder_of(root_id) / "pinned.json"
+
+
+def benches_of(root_id: UUID) -> Path:
+    return folder_of(root_id) / "benches"
+
+
 def index_of(root_id: UUID, number: int) -> Path:
     """A checkout's index as it was cloned, which tells what need not be read again."""
     return folder_of(root_id) / f"index-{number}"

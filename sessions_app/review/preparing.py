@@ -65,13 +65,13 @@ def _fill(root: Session, top: Path, cancelled: Event) -> list[str]:
 def _make(root: Session, top: Path, start: Start, cancelled: Event) -> Origin:
     """It is made elsewhere and then moved into place, so a clone that exists is whole."""
     home = origin.folder_of(root.pk)
-    for abandoned in home.glob("draft-*"):
-        cloning.erase(abandoned)
+    cloning.erase_drafts(root.pk)
     draft = Path(tempfile.mkdtemp(prefix="draft-", dir=home))
     try:
         began = _Cloner(root, draft, cancelled).clone(start)
         seeding.seed(root.pk, began.checkouts[0].objects, began.checkouts[0].commit)
         origin.save(home / "origin.json", began)
+        origin.pinned_in(root.pk).unlink()
         draft.rename(top)
     finally:
         cloning.erase(draft)
@@ -110,6 +110,9 @@ class _Cloner:
     def _check_out(self, source: Source, commit: str, path: str) -> Repository:
         if self.cancelled.is_set():
             raise Conflict("It was stopped before the workspace was ready.")
+        number, objects = len(self.checkouts), source.common_dir / "objects"
+        self.checkouts.append(Checkout(path, str(source.top), str(objects), commit))
+        origin.save(origin.pinned_in(self.root.pk), self.checkouts)
         if source.git.call("update-ref", origin.pin_of(self.root.pk), commit).returncode:
             self.remarks.append(f"{source.top} cannot be written to, which Keep will need.")
         clone = Repository(self.draft / path)
@@ -123,10 +126,7 @@ class _Cloner:
         _require_contents(source, clone, commit)
         clone.run("checkout", "--quiet", "-B", self.branch, commit)
         self.remarks.append(large_files.fill_in(clone, source.common_dir))
-        index = origin.index_of(self.root.pk, len(self.checkouts))
-        shutil.copy2(clone.folder / ".git/index", index)
-        objects = source.common_dir / "objects"
-        self.checkouts.append(Checkout(path, str(source.top), str(objects), commit))
+        shutil.copy2(clone.folder / ".git/index", origin.index_of(self.root.pk, number))
         self._add_submodules(source, clone, commit, path)
         return clone
 

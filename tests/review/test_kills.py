@@ -11,7 +11,7 @@ from django.db import transaction
 
 from sessions_app import actions
 from sessions_app.lifecycle import review_gate
-from sessions_app.review import deciding, keeping, origin
+from sessions_app.review import assembling, cloning, deciding, keeping, origin, preparing
 from tests.review.repositories import commit, contents, git, write
 
 _EFFECTS = [
@@ -96,7 +96,7 @@ def test_a_killed_keep_ends_up_done_once_or_not_at_all(
         deciding.finish_abandoned()
         kept = list(session.events.filter(type="session.kept").values_list("actor", flat=True))
         outcomes.append((seen_in(source), record.fresh(session).review, kept))
-        assert not list(origin.unfinished().glob("*.keep"))
+        assert not list(origin.unfinished().glob("*"))
 
     not_at_all, done = (before, "open", []), (seen_in(source), "kept", ["olive"])
     turning_point = outcomes.index(done)
@@ -134,7 +134,40 @@ def test_a_killed_discard_leaves_all_of_the_clone_or_none(source, isolate, recor
 
     for _ in each_kill(lambda: actions.discard(session.pk, "olive"), (origin, "save"), tmp_path):
         deciding.finish_abandoned()
+        assert not list(origin.unfinished().glob("*"))
         outcomes.add(review := record.fresh(session).review)
         assert contents(clone) == whole if review == "open" else not clone.exists()
 
     assert outcomes == {"open", "discarded"}
+
+
+def left_of(session, source):
+    """But for the lock and the origin, which stay until the session is pruned."""
+    files = [*origin.folder_of(session.pk).iterdir(), *origin.unfinished().glob("*")]
+    names = {path.name for path in files} - {"lock", "origin.json", "ready.json"}
+    return names, git(source, "for-each-ref", "refs/turnwatch")
+
+
+@pytest.mark.parametrize("stride", [7, pytest.param(1, marks=pytest.mark.slow)])
+def test_discard_leaves_nothing_of_a_clone_that_was_half_made(source, record, tmp_path, stride):
+    session = record.start(None, workspace=str(source), isolation="branch")
+    pins = 0
+
+    for _ in each_kill(lambda: cloning.prepare(session), (preparing, "_make"), tmp_path, stride):
+        pins += bool(left_of(session, source)[1])
+        actions.discard(session.pk, "olive")
+        assert left_of(session, source) == (set(), "")
+
+    assert pins
+
+
+def test_discard_leaves_nothing_of_a_keep_that_was_killed(source, isolate):
+    session, clone = isolate(source)
+    write(clone, {"a.txt": "mine"})
+    with killed_at(0, (assembling, "assemble")):
+        actions.keep(session.pk, "olive")
+    assert "benches" in left_of(session, source)[0]
+
+    actions.discard(session.pk, "olive")
+
+    assert left_of(session, source) == (set(), "")

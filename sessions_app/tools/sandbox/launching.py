@@ -7,7 +7,6 @@ import select
 import shutil
 import signal
 import sys
-import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import lru_cache, partial
@@ -15,6 +14,7 @@ from pathlib import Path
 from threading import Event
 from typing import BinaryIO, assert_never
 
+from sessions_app import scratch
 from sessions_app.tools import disk, guardian
 from sessions_app.tools.context import ToolError
 from sessions_app.tools.process import PYTHON, Ended, supervise
@@ -91,8 +91,8 @@ def unavailable(open_to_models: tuple[Path, ...] = ()) -> str:
             f"as with `apt install bubblewrap`, {_OR_ELSE}"
         )
     if bubblewrap not in _proven:
-        with tempfile.TemporaryDirectory(prefix="turnwatch-") as made:
-            folder = Path(made).resolve()
+        with scratch.folder() as made:
+            folder = made.resolve()
             bounds = Bounds(folder, folder / "private", is_a_persons=False, roots=open_to_models)
             try:
                 _run(_NOTHING, bounds, Proxy((), len), folder, {}, _START_SECONDS, Event(), len)

@@ -1,0 +1,66 @@
+import os
+import subprocess
+import sys
+import tempfile
+
+import pytest
+
+from sessions_app import scratch
+
+_KILLED = """
+import os, runpy, sys
+with runpy.run_path(sys.argv[1])["folder"]() as made:
+    (made / "half-made").touch()
+    os.kill(os.getpid(), 9)
+"""
+
+
+@pytest.fixture
+def temporary(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    return tmp_path
+
+
+def abandon_one(folder):
+    subprocess.run([sys.executable, "-c", _KILLED, scratch.__file__], env={"TMPDIR": str(folder)})
+    assert list(folder.glob("*/half-made"))
+
+
+def test_only_the_folder_of_a_killed_process_is_cleared(temporary):
+    abandon_one(temporary)
+    (anothers := temporary / "tmp-of-another-program").mkdir()
+    (link := temporary / "turnwatch-scratch-link").symlink_to(anothers)
+
+    with scratch.folder() as in_use:
+        scratch.clear_abandoned()
+        assert set(temporary.iterdir()) == {in_use, anothers, link}
+
+    assert set(temporary.iterdir()) == {anothers, link}
+
+
+def test_a_place_of_our_own_is_cleared_at_its_next_use(tmp_path):
+    abandon_one(tmp_path)
+    with scratch.folder(tmp_path) as in_use:
+        assert list(tmp_path.iterdir()) == [in_use]
+
+
+def test_a_folder_that_is_cleared_before_it_is_locked_is_made_anew(temporary, monkeypatch):
+    make, made = tempfile.mkdtemp, []
+
+    def cleared_the_first_time(*arguments):
+        made.append(make(*arguments))
+        if len(made) == 1:
+            scratch.clear_abandoned()
+        return made[-1]
+
+    monkeypatch.setattr(tempfile, "mkdtemp", cleared_the_first_time)
+    with scratch.folder() as in_use:
+        assert list(temporary.iterdir()) == [in_use]
+        assert os.fspath(in_use) == made[1]
+
+
+@pytest.mark.slow
+def test_a_process_clears_them_when_it_starts(new_stack, tmp_path):
+    abandon_one(tmp_path)
+    new_stack(env={"TMPDIR": tmp_path}).start(webs=0, workers=1)
+    assert not list(tmp_path.glob("*/half-made"))
