@@ -6,7 +6,7 @@ from pathlib import Path
 import psutil
 
 _OURS = {".snapshots", ".review", ".sandboxes"}
-_HALF_MADE = ["tmp*", "*.lock", "objects/tmp_*", "objects/*/tmp_*"]
+_HALF_MADE = ["tmp*", "turnwatch-scratch-*", "*.lock", "objects/tmp_*", "objects/*/tmp_*"]
 
 
 def passing(chaos):

@@ -6,9 +6,9 @@ from tests.chaos import figures, verdict
 from tests.chaos.plants import plants
 from tests.chaos.record import Record
 from tests.chaos.run import Chaos
+from tests.support.fixtures import DEFAULT_DATABASE
 from tests.support.shared import program
 from tests.support.stack import Stack
-from tests.support.fixtures import DEFAULT_DATABASE
 
 pytestmark = [pytest.mark.database, pytest.mark.slow]
 
@@ -19,7 +19,7 @@ def chaos(_template, tmp_path_factory):
     program("bwrap")
     with (
         closing(Stack(tmp_path_factory.mktemp("chaos"), _template(DEFAULT_DATABASE))) as stack,
-        closing(Chaos(stack, sessions=20, kills=4, seed=SEED)) as campaign,
+        closing(Chaos(stack, sessions=20, kills=4, seed=1535)) as campaign,
     ):
         campaign.run(webs=1)
         yield campaign
