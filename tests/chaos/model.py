@@ -15,6 +15,7 @@ from workers.lab import call, reasoning, reply
 FAULT_SHARE = 0.12
 WORDS_PER_SECOND = 60
 _JOB = re.compile(r"JOB (\S+);")
+_NOT_RUN = re.compile(r"(Error: )?Not run")
 _POINTS = ["before_headers", "before_output", "in_reasoning", "in_text", "before_terminal"]
 _CALL_POINTS = ["in_tool_input", "after_call"]
 
@@ -44,9 +45,7 @@ class Model:
 
     def _next_calls(self, seen, task):
         answered = zip(seen.calls, seen.results, strict=True)
-        asked = "\n".join(
-            str(c.input) for c, result in answered if not result.text.startswith("Not run")
-        )
+        asked = "\n".join(str(c.input) for c, result in answered if not _NOT_RUN.match(result.text))
         steps, fix = task.steps, self._fixes.get(task.name)
         # A check that failed comes back with its command, which names the missing file.
         if fix and any(fix.file in text for text in seen.user_texts):

@@ -64,7 +64,8 @@ def _in_a_repository(chaos, record):
     git(source, "update-ref", branch, job.base_commit)
     _update(chaos, "Session", job.id, kept_commit=job.base_commit)
     yield "has a kept branch that is not exactly its work"
-    _update(chaos, "Session", job.id, review="open")
+    undecided = next(job for job in record.jobs if job.review == "open")
+    _update(chaos, "Session", undecided.id, review="discarded")
     yield "is not decided as its person was told"
     git(source, "update-ref", f"refs/turnwatch/{uuid.uuid4()}", "main")
     yield "is a ref without an owner"

@@ -28,7 +28,7 @@ def chaos(_template, tmp_path_factory):
 def test_a_short_run_has_no_problem_and_each_check_can_find_one(chaos):
     record = Record(chaos.stack, chaos.jobs)
     found = verdict.findings(chaos, record)
-    assert not any(found.values()), f"{verdict.problems(chaos, record)}\n{chaos.stack.logs()}"
+    assert {sentence: things for sentence, things in found.items() if things} == {}
     done = figures.of(chaos, record)
     assert set(done["Kills"]) == {"worker", "web", "redis"}
     assert set(done["Runs in the ledger"]) >= {"command", "check", "MCP"}
