@@ -3,15 +3,17 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, TypeVar
 from uuid import UUID
 
 from django.db import connection
 
 from sessions_app import outage
-from sessions_app.files import finishing, measuring, surveying
+from sessions_app.files import finishing, measuring, packing, surveying
 from sessions_app.files.measuring import After, Before
 from sessions_app.files.presence import Presence
+from sessions_app.files.store import Store
 from sessions_app.files.surveying import Known, Survey
 from sessions_app.lifecycle import Lease
 from sessions_app.models import Part
@@ -60,17 +62,18 @@ class Follower:
         return await _in_a_thread(look)
 
     async def after(self, call: Part, before: Before, succeeded: bool) -> After:
-        known = await self._known()
+        survey = before.survey
+        known = await self._known() if survey.failure else survey.once_recorded().known
         found = await _in_a_thread(lambda: measuring.after(known, before, succeeded))
         if found.changes and not (before.file and succeeded):
-            since = before.survey.began_at
-            return await self._database.read(measuring.with_others, found, call, since)
+            return await self._database.read(measuring.with_others, found, call, survey.began_at)
         return found
 
     async def leave(self) -> None:
         """Once this turn's processes are gone."""
         if self._presence:
             await asyncio.shield(_in_a_thread(self._presence.leave))
+            await asyncio.shield(_in_a_thread(partial(packing.pack, Store(self._lease.root_id))))
 
     @property
     def has_begun(self) -> bool:

@@ -16,6 +16,8 @@ from sessions_app.files.values import EXECUTABLE, LINK, NOT_KEPT, PLAIN
 MAX_KEPT_BYTES = 10 * 1000**2
 # A larger file is known by its size and time alone.
 MAX_HASHED_BYTES = 200 * 1000**2
+# The coarsest times that a disk keeps.
+TICK_SECONDS = 2
 _DRAFT = b".turnwatch-restoring"
 _ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 
@@ -25,7 +27,12 @@ def is_followable(name: bytes) -> bool:
 
 
 def stamp(found: os.stat_result) -> str:
-    return f"{found.st_mode} {found.st_size} {found.st_mtime_ns} {found.st_ctime_ns}"
+    return f"{found.st_ino} {found.st_mode} {found.st_size} {found.st_mtime_ns} {found.st_ctime_ns}"
+
+
+def settled_stamp(found: os.stat_result, now: float) -> str:
+    """Empty if it changed so lately that it could change again and keep its times."""
+    return stamp(found) if found.st_ctime < now - TICK_SECONDS else ""
 
 
 def look_up(folder: Path, name: bytes) -> os.stat_result | None:
@@ -56,7 +63,10 @@ def _read_file(parent: int, leaf: bytes, found: os.stat_result) -> tuple[str, by
             if found.st_size > MAX_KEPT_BYTES:
                 digest = hashlib.file_digest(file, lambda: _hash_for(found.st_size))
                 return f"{NOT_KEPT} {digest.hexdigest()}", None
-            data = file.read(MAX_KEPT_BYTES)
+            # To ask for the most at once would reserve that much memory for every file.
+            data = file.read(found.st_size + 1)
+            if len(data) > found.st_size:
+                data += file.read(max(0, MAX_KEPT_BYTES - len(data)))
             return f"{EXECUTABLE if found.st_mode & stat.S_IXUSR else PLAIN} {blob_id(data)}", data
     return f"{NOT_KEPT} {blob_id(b'%d %d' % (found.st_size, found.st_mtime_ns))}", None
 

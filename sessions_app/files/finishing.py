@@ -17,6 +17,7 @@ from sessions_app import background, outage, sweeper
 from sessions_app.files import measuring, presence, recording, reverting, surveying
 from sessions_app.files.measuring import After
 from sessions_app.files.presence import Worker
+from sessions_app.files.store import Store
 from sessions_app.files.values import Other
 from sessions_app.lifecycle.change import changing
 from sessions_app.models import Part
@@ -118,6 +119,6 @@ def _measure(call: Part) -> After:
     if file is None or after.changes is None:
         return after
     own = [change for change in after.changes if change.name == file]
-    if own or (file and not reverting.ignored(known, [file])):
+    if own or (file and not Store(known.root_id).ignored(known.folder, [file])):
         return After(after.survey, own)
     return After(after.survey, None, "Its file is not one that is followed.")

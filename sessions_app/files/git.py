@@ -6,9 +6,10 @@ Git always obeys the config in its own git folder, so never give it one that a m
 import os
 import re
 import subprocess
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
 from sessions_app.text import clip, storable
 
@@ -38,7 +39,9 @@ class GitFailed(Exception):
 
 
 class TooSlow(GitFailed):
-    pass
+    @classmethod
+    def after(cls, seconds: float) -> "TooSlow":
+        return cls(f"git took more than {seconds:.0f} s.")
 
 
 class Options(TypedDict, total=False):
@@ -65,35 +68,55 @@ def run(*arguments: str | bytes, **options: Unpack[Options]) -> bytes:
 
 
 def call(*arguments: str | bytes, **options: Unpack[Options]) -> subprocess.CompletedProcess[bytes]:
+    seconds, input = options.get("seconds", SECONDS), options.get("input", b"")
+    try:
+        with _starting(arguments, options) as (command, how):
+            ended = subprocess.run(
+                command, input=input, capture_output=True, timeout=seconds, check=False, **how
+            )
+    except subprocess.TimeoutExpired:
+        raise TooSlow.after(seconds) from None
+    if ended.returncode not in options.get("ok", (0,)):
+        raise failure(ended.returncode, ended.stderr)
+    return ended
+
+
+def start(arguments: Sequence[str], options: Options, channel: int) -> subprocess.Popen[bytes]:
+    """`channel` is both its input and its output."""
+    with _starting(arguments, options) as (command, how):
+        return subprocess.Popen(
+            command, stdin=channel, stdout=channel, stderr=subprocess.PIPE, **how
+        )
+
+
+@contextmanager
+def _starting(
+    arguments: Sequence[str | bytes], options: Options
+) -> Iterator[tuple[list[str], dict[str, Any]]]:
+    """The command, and the keywords for `Popen`."""
     config = {**_CONFIG, **options.get("config", {})}
     places = {"GIT_DIR": options.get("git_dir"), "GIT_WORK_TREE": options.get("work_tree")}
     folder = options.get("cwd") or options.get("work_tree") or options.get("git_dir") or Path("/")
-    seconds = options.get("seconds", SECONDS)
     env = {**environment(), **{k: str(v) for k, v in places.items() if v}, **options.get("env", {})}
+    settings = (word for item in config.items() for word in ("-c", "=".join(item)))
+    how = {
+        "cwd": folder,
+        "env": {name: value for name, value in env.items() if value is not None},
+        # A signal to our process group must not leave git's own lock files behind.
+        "start_new_session": True,
+        "pass_fds": tuple(options.get("pass_fds", ())),
+    }
     try:
-        ended = subprocess.run(
-            ["git", *(word for item in config.items() for word in ("-c", "=".join(item)))]
-            + [os.fsdecode(argument) for argument in arguments],
-            cwd=folder,
-            env={name: value for name, value in env.items() if value is not None},
-            # A signal to our process group must not leave git's own lock files behind.
-            start_new_session=True,
-            input=options.get("input", b""),
-            capture_output=True,
-            timeout=seconds,
-            pass_fds=tuple(options.get("pass_fds", ())),
-            check=False,
-        )
-    except subprocess.TimeoutExpired:
-        raise TooSlow(f"git took more than {seconds:.0f} s.") from None
+        yield ["git", *settings, *map(os.fsdecode, arguments)], how
     except OSError as error:
         if error.filename == "git" and isinstance(error, FileNotFoundError):
             raise GitFailed("git is not installed on this machine.") from None
         raise GitFailed(f"git could not start in {folder}: {error.strerror}.") from None
-    if ended.returncode not in options.get("ok", (0,)):
-        stderr = storable(ended.stderr.decode(errors="replace"))
-        raise GitFailed(_sentence_for(stderr, ended.returncode), ended.returncode, stderr)
-    return ended
+
+
+def failure(status: int, stderr: bytes) -> GitFailed:
+    text = storable(stderr.decode(errors="replace"))
+    return GitFailed(_sentence_for(text, status), status, text)
 
 
 def _sentence_for(stderr: str, status: int) -> str:

@@ -7,22 +7,17 @@ from pathlib import Path
 from typing import Any
 from uuid import UUID
 
-from django.conf import settings
-from django.db.models import Q
-from django.utils import timezone
 from msgspec.structs import replace as with_fields
 
 from sessions_app import tools
-from sessions_app.files import disk, git, surveying
+from sessions_app.files import disk, git, surveying, trees
+from sessions_app.files.neighbours import at_work
 from sessions_app.files.store import Store
 from sessions_app.files.surveying import Known, Survey
-from sessions_app.files.values import FileChange, Other, cause_of, change_of
-from sessions_app.models import Part, Turn
-from sessions_app.text import clip
-from sessions_app.vocabulary import Source, TurnState
+from sessions_app.files.values import FileChange, Other, cause_of
+from sessions_app.models import Part
 
 MOST_NAMED = 5
-_MOST_READ = 200
 ELSEWHERE = "Its file lies outside the folder that is followed."
 
 
@@ -107,7 +102,7 @@ def _unfollowed_change(known: Known, file: bytes, old: str) -> list[FileChange]:
     if new == old:
         return []
     _keep(store, content)
-    return [change_of(file, old, new, *store.lines_between(old, new))]
+    return trees.compared(store, {file: (old, new)})
 
 
 def _keep(store: Store, content: bytes | None) -> None:
@@ -118,33 +113,8 @@ def _keep(store: Store, content: bytes | None) -> None:
 
 def with_others(found: After, call: Part, since: datetime) -> After:
     others = at_work(found.survey.known.folder, since, but=call.session_id)
-    named = {
-        other.session_id: Other(other.session_id, str(other.session), _described(other))
-        for other in others
-    }
-    shown = list(named.values())[:MOST_NAMED]
-    if len(named) > MOST_NAMED:
+    latest = list({other.session_id: other for other in others}.values())
+    shown = [Other(each.session_id, each.title, each.described) for each in latest[:MOST_NAMED]]
+    if len(latest) > MOST_NAMED:
         shown.append(Other(None, "other sessions"))
     return replace(found, alongside=[*shown, *found.alongside])
-
-
-def at_work(folder: Path, since: datetime | None = None, but: UUID | None = None) -> list[Part]:
-    """The calls, of any session, that could change the folder now or at some time since."""
-    # A watched session that is out of contact may look busy for ever.
-    in_sight = Q(session__source=Source.NATIVE) | Q(lease_expires_at__gte=timezone.now())
-    busy = Q(state__in=[TurnState.RUNNING, TurnState.WAITING]) & in_sight
-    if since:
-        busy |= Q(state__in=list(TurnState), ended_at__gte=since)
-    # A session in the home folder is not at work in every clone that lies beneath it.
-    above = () if folder.is_relative_to(Path(settings.WORKSPACES_DIR)) else folder.parents
-    near = Q(session__workspace__in=[str(place) for place in (folder, *above)])
-    near |= Q(session__workspace__startswith=f"{folder}/")
-    sessions = set(Turn.objects.filter(busy, near).values_list("session", flat=True)) - {but}
-    when = Q(ended_at=None) | Q(ended_at__gte=since) if since else Q(ended_at=None)
-    calls = Part.objects.changing().filter(when, session__in=sessions).select_related("session")
-    needed = ("name", "arguments", "session__title", "session__workspace")
-    return list(calls.only(*needed).order_by("started_at")[:_MOST_READ])
-
-
-def _described(call: Part) -> str:
-    return clip(" ".join(f"{call.name}: {call.subject}".split()), 120)

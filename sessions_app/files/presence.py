@@ -10,6 +10,7 @@ from enum import Enum, auto
 from threading import Lock
 from uuid import UUID
 
+from sessions_app.files import batches
 from sessions_app.files.store import Store, is_free
 
 
@@ -20,7 +21,10 @@ class Worker(Enum):
 
 
 class Presence:
-    """A locked file. The kernel unlocks it however the worker dies, and only leaving deletes it."""
+    """A locked file. The kernel unlocks it however the worker dies, and only leaving deletes it.
+
+    The store's git programs are kept for as long.
+    """
 
     def __init__(self, root_id: UUID, turn_id: UUID) -> None:
         self._store = Store(root_id)
@@ -34,6 +38,7 @@ class Presence:
                 self._store.create()
                 fcntl.flock(self._held.enter_context(self._path.open("wb")), fcntl.LOCK_EX)
                 self._held.callback(self._path.unlink, missing_ok=True)
+                self._held.enter_context(batches.kept(self._store.path))
                 self._has_begun = True
 
     def leave(self) -> None:

@@ -6,7 +6,8 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from sessions_app.files import surveying
+from sessions_app import sql
+from sessions_app.files import neighbours, surveying
 from sessions_app.files.measuring import After, Before
 from sessions_app.files.surveying import Survey
 from sessions_app.files.values import MAX_LISTED_FOR_A_CALL, MAX_LISTED_FOR_A_TREE, CallFiles
@@ -87,7 +88,7 @@ def record(change: Change, survey: Survey) -> None:
 
 
 def row_of(change: Change) -> Snapshots:
-    found = Snapshots.objects.filter(pk=change.root.pk).defer("changes", "outside")
+    found = sql.fetch(Snapshots, "WHERE root_id = %s", change.root.pk, defer=("changes", "outside"))
     return next(iter(found), None) or Snapshots.objects.create(root=change.root)
 
 
@@ -108,14 +109,15 @@ def _record(change: Change, row: Snapshots, survey: Survey, outside_any_call: bo
         return False
 
     is_outside = outside_any_call and bool(survey.moved) and not had_failed
-    is_outside = is_outside and row.number == known.number and not _is_at_work(change)
+    is_outside = is_outside and row.number == known.number and not neighbours.is_busy(row.pk)
     fields: dict[str, Any] = {"now": state.tree, "number": state.number, "failure": ""}
     fields["changes"] = msgspec.to_builtins(survey.total[:MAX_LISTED_FOR_A_TREE])
     if is_first:
         fields |= {"store": state.id, "start": state.start, "folder": str(known.folder)}
         fields |= {"began_late": known.had_calls, "outside": []}
     if is_outside:
-        paths = dict.fromkeys([*row.outside, *(each.path for each in survey.moved)])
+        [[earlier]] = sql.values(Snapshots, ("outside",), "WHERE root_id = %s", row.pk)
+        paths = dict.fromkeys([*earlier, *(each.path for each in survey.moved)])
         fields["outside"] = list(paths)[-MAX_LISTED_FOR_A_TREE:]
     is_plain_start = is_first and not (known.had_calls or had_failed or survey.total)
     has_moved = row.now != state.tree or had_failed
@@ -127,15 +129,9 @@ def _record(change: Change, row: Snapshots, survey: Survey, outside_any_call: bo
     return is_outside
 
 
-def _is_at_work(change: Change) -> bool:
-    calls = Part.objects.changing().filter(session__root=change.root)
-    # Asked apart, since each has an index of its own.
-    return calls.filter(ended_at=None).exists() or calls.filter(files_due=True).exists()
-
-
 def _update(row: Snapshots, **fields: Any) -> None:
     vars(row).update(fields)
-    row.save(update_fields=list(fields))
+    sql.update(Snapshots, [row.pk], **fields)
 
 
 def _tell(change: Change, row: Snapshots, survey: Survey | None = None) -> None:

@@ -3,7 +3,7 @@
 The intent is committed before a file is touched, so a worker finishes what a kill leaves half done.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from uuid import UUID
@@ -12,7 +12,16 @@ from django.db.models import F
 from msgspec.structs import replace
 
 from sessions_app import search
-from sessions_app.files import disk, git, measuring, reading, recording, restoring, surveying
+from sessions_app.files import (
+    disk,
+    git,
+    measuring,
+    neighbours,
+    reading,
+    recording,
+    restoring,
+    surveying,
+)
 from sessions_app.files.store import Store
 from sessions_app.files.surveying import Known
 from sessions_app.files.values import NOT_KEPT, FileChange, Other, cause_of, listed, shown
@@ -66,20 +75,6 @@ def carry_on(part_id: UUID) -> None:
         _carry_on(_load(part_id), store)
 
 
-def ignored(known: Known, names: Collection[bytes]) -> set[bytes]:
-    """Those that the folder's rules ignore now, followed or not."""
-    if not names:
-        return set()
-    # With "./", a name that begins with a colon is not taken for a pattern.
-    listing = Store(known.root_id).git(
-        *("check-ignore", "--no-index", "-z", "--stdin"),
-        input=b"".join(b"./%s\0" % name for name in names),
-        work_tree=known.folder,
-        ok=(0, 1),
-    )
-    return {name.removeprefix(b"./") for name in listing.split(b"\0")[:-1]}
-
-
 def _load(part_id: UUID) -> Part:
     calls = Part.objects.filter(pk=part_id, type="tool").select_related("attempt", "session__root")
     if (call := calls.first()) is None:
@@ -113,11 +108,11 @@ def _require_revertible(call: Part) -> Known:
 
 def _require_idle(known: Known, changes: list[FileChange]) -> None:
     names = {change.name for change in changes}
-    for other in measuring.at_work(known.folder):
-        file = measuring.file_of(other.name, other.input, other.session.workspace, known.folder)
+    for other in neighbours.at_work(known.folder):
+        file = measuring.file_of(other.name, other.input, other.workspace, known.folder)
         if file is None or file in names:
             raise Conflict(
-                f"A call of “{other.session}” is at work on these files. "
+                f"A call of “{other.title}” is at work on these files. "
                 "Wait for it to end, or stop it."
             )
 
@@ -185,7 +180,7 @@ def _put_back(known: Known, store: Store, changes: list[FileChange]) -> list[Fil
     if not restoring.obstructed(known.folder, versions := {c.name: c.old for c in rules}):
         restoring.restore(store, known.folder, versions)
     new = [change.name for change in to_do if not (change.old or change.ignored)]
-    spared = ignored(known, new) - versions.keys()
+    spared = store.ignored(known.folder, new) - versions.keys()
     restoring.restore(store, known.folder, {c.name: c.old for c in to_do if c.name not in spared})
     return [c for c in changes if c.name in spared or found[c] not in (c.old, c.new)]
 

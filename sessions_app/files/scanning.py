@@ -1,35 +1,33 @@
-"""Takes a snapshot: brings the store's index in line with a folder, and writes it as a tree.
+"""Takes a snapshot: finds the files that may have changed, and makes a tree with them.
 
-Where nothing has changed, that is one `git status`.
+A few are read here and put into the last tree. Many at once go through git's index, which then
+answers for them until they change again. So a small folder has no index, and a large one's is
+seldom written.
 """
 
 import os
 import stat
 import time
 from collections.abc import Collection, Iterable
-from contextlib import suppress
 from pathlib import Path
-from typing import Unpack
 
-from sessions_app.files import disk, git, surroundings
+from sessions_app.files import disk, git, surroundings, trees
+from sessions_app.files.indexing import Index
 from sessions_app.files.store import EMPTY_TREE, State, Store
-from sessions_app.files.values import NOT_KEPT, PLAIN, cause_of
+from sessions_app.files.values import NOT_KEPT, cause_of
+from sessions_app.files.walking import RULES, Walk
 
 MAX_FILES = 100_000
 MAX_NEW_BYTES = 1000**3
 MAX_SECONDS = 30.0
-MAX_NESTING = 20
 GONE = "The folder {} does not exist."
 # A folder that was refused is left alone for this many times as long as the refusal took.
 _REST = 50
-# From this many new files on, they go into one pack instead of a file each.
-_PACK_FROM = 100
-# The coarsest times that a disk keeps.
-_TICK_SECONDS = 2
-_NOBODY = {"user.name": "Turnwatch", "user.email": "turnwatch@localhost"}
-_REMOVED = b"0 " + b"0" * 40
-# git looks inside a nested repository only once the index has an entry there.
-_DECOY, _DECOY_VERSION = b"/.turnwatch-decoy", f"{PLAIN} {disk.blob_id(b'')}".encode()
+# From this many files or bytes on, git is quicker with them than we are.
+_MANY = 100
+_MANY_BYTES = 20 * 1000**2
+# No index has this stamp.
+_TORN = "torn"
 
 
 class CannotFollow(Exception):
@@ -54,7 +52,7 @@ def snapshot(
         with store.locked():
             state = store.state()
             if (names := [os.fsencode(name) for name in left_out]) and names != state.left_out:
-                state.left_out = names
+                state.left_out, state.folders = names, {}
                 store.save(state)
             return _snapshot(store, folder, state, only, even_if_ignored)
     except (git.GitFailed, OSError) as error:
@@ -71,14 +69,15 @@ def _snapshot(
         try:
             return _Scan(store, folder, state).run(only, also)
         except git.GitFailed as failure:
-            if failure.status is None:
+            if isinstance(failure, git.TooSlow):
                 raise
-            # A file changed as it was read, or a power cut tore the index.
-            if "index file" in failure.stderr:
-                (store.path / "index").unlink(missing_ok=True)
-                state.not_kept, state.their_index, state.unfinished = {}, "", True
-                store.save(state)
-            return _Scan(store, folder, store.state()).run(b"", also)
+            # A file changed as it was read, or a power cut or a backup left the store torn.
+            state = store.state()
+            if state.tree and not store.has_tree(state.tree):
+                state.tree, state.index, state.number = state.start, _TORN, _next_number(state)
+            elif "index file" in failure.stderr:
+                state.index = _TORN
+            return _Scan(store, folder, state).run(b"", also)
     except (_TooMuch, git.TooSlow) as error:
         state = store.state()
         too_slow = f"reading it takes more than {MAX_SECONDS:g} s"
@@ -95,85 +94,81 @@ class _Scan:
     def __init__(self, store: Store, folder: Path, state: State) -> None:
         self._store, self._folder, self._state = store, folder, state
         self._deadline = time.monotonic() + MAX_SECONDS
-        self._bytes = 0
-        self._rules_changed = False
-        self._entered: set[bytes] = set()
-        self._left_out = tuple(name.removesuffix(b"/") + b"/" for name in state.left_out)
+        self._now = store.locked_at()
+        self._index = Index(store, folder, state, self._seconds_left)
+        self._is_anew = self._index.stamp() != state.index
+        if self._is_anew:
+            # A scan was killed halfway, or the store was copied.
+            self._index.delete()
+            state.folders, state.recent, state.dropped = {}, {}, set()
+        self._walk = Walk(store, folder, state, self._now)
+        # The files that may differ from the last tree. None for one that is to leave it.
+        self._suspects: dict[bytes, os.stat_result | None] = {}
 
     def run(self, only: bytes, also: Collection[bytes]) -> State:
         state = self._state
         if not state.tree:
             self._store.write("info/exclude", surroundings.first_rules(self._store, self._folder))
-        if state.unfinished or not state.tree or only.endswith(b".gitignore"):
-            only = b""
-        remembered = state.their_index, dict(state.backdated)
-        self._forget_rewritten()
-        self._stage({*also, *self._changed_not_kept(), *([] if only else self._tracked_anyway())})
-        for _ in range(MAX_NESTING):
-            if not self._stage(*self._status(only)):
-                break
+        tree, followed = state.tree or EMPTY_TREE, set[bytes]()
+        if self._is_anew:
+            tree, followed = EMPTY_TREE, self._store.files_of(tree)
+        self._suspect([*also, *followed])
+        if only and state.folders and not only.endswith(RULES):
+            self._suspect([only] if self._is_followed(only) else [])
+            tree = self._edited(tree)
         else:
-            raise _TooMuch(f"its repositories nest more than {MAX_NESTING} deep")
-        if self._rules_changed and state.tree:
-            self._let_go_of_ignored(but=also)
-        if state.unfinished or not state.tree or remembered != (state.their_index, state.backdated):
-            tree = self._git("write-tree").decode().strip()
-            if not state.tree and tree != EMPTY_TREE:
-                # Against a commit, `git status` need not list every file as staged.
-                commit = self._git("commit-tree", "-m", "Start", tree, config=_NOBODY)
-                self._store.write("HEAD", commit)
-            if tree != state.tree:
-                # By the clock, so that a store that is made anew does not count from the start.
-                state.number = max(state.number + 1, time.time_ns() // 1000)
-            state.tree, state.start, state.unfinished = tree, state.start or tree, False
-            self._store.save(state)
+            self._suspect_all(but=also)
+            tree = self._through_the_index() if self._are_many(followed) else self._edited(tree)
+        if tree != state.tree:
+            state.number = _next_number(state)
+        state.tree, state.start, state.index = tree, state.start or tree, self._index.stamp()
+        self._store.save(state)
         return state
-
-    def _git(self, *arguments: str | bytes, **options: Unpack[git.Options]) -> bytes:
-        options |= {"work_tree": self._folder, "seconds": self._seconds_left()}
-        return self._store.git("--literal-pathspecs", *arguments, **options)
 
     def _seconds_left(self) -> float:
         if (left := self._deadline - time.monotonic()) <= 0:
             raise git.TooSlow("")
         return left
 
-    def _status(self, only: bytes) -> tuple[list[bytes], list[bytes]]:
-        """The files that differ from the index, and those that are gone."""
-        is_empty = self._state.tree == EMPTY_TREE and not self._state.unfinished
-        if is_empty and not any(self._folder.iterdir()):
-            return [], []
-        how = ("--porcelain", "-z", "--untracked-files=all", "--ignore-submodules=all")
-        lines = self._git("status", *how, "--no-renames", "--", *filter(None, [only])).split(b"\0")
-        if len(lines) > MAX_FILES + 1:
-            raise _TooMuch(f"it has more than {MAX_FILES:,} files that are not ignored")
-        differing = [line for line in lines[:-1] if line[1:2] != b" "]
-        gone = [line[3:] for line in differing if line[1:2] == b"D"]
-        return [line[3:] for line in differing if line[1:2] != b"D"], gone
+    def _is_followed(self, name: bytes) -> bool:
+        return (
+            name in self._state.recent
+            or not self._store.ignored(self._folder, [name])
+            or trees.has_file(self._store, self._state.tree, name)
+        )
 
-    def _forget_rewritten(self) -> None:
-        """git compares whole seconds, and looks closer only at a file whose own time is new.
+    def _suspect_all(self, but: Collection[bytes]) -> None:
+        state, new = self._state, set[bytes]()
+        with self._index.differing(self._now) as differing:
+            for names in self._walk.new_files(self._seconds_left):
+                new.update(names)
+                if len(new) > MAX_FILES and not self._walk.has_new_rules:
+                    raise _too_many()
+        leaving = set[bytes]()
+        if state.tree and self._walk.has_new_rules:
+            followed = self._store.files_of(state.tree)
+            new -= followed
+            leaving = self._now_ignored(followed - set(but))
+        if len(new) > MAX_FILES:
+            raise _too_many()
+        self._suspect({*new, *state.recent, *(differing - state.dropped), *self._tracked_anyway()})
+        self._suspects |= dict.fromkeys(leaving)
+        state.let_go |= leaving
 
-        So it would miss a second `cp -p` or `tar` of the same size and date.
-        """
-        rewritten, settled = [], time.time() - _TICK_SECONDS
-        for name, stamp in list(self._state.backdated.items()):
-            now = disk.look_up(self._folder, name)
-            if now and disk.stamp(now) != stamp:
-                rewritten.append(name)
-            if not now or disk.stamp(now) != stamp or now.st_ctime < settled:
-                del self._state.backdated[name]
-        self._update(dict.fromkeys(rewritten, _REMOVED))
-        self._stage(rewritten)
-
-    def _changed_not_kept(self) -> list[bytes]:
-        """git passes over these, since it takes them for submodules."""
-        found = {name: disk.look_up(self._folder, name) for name in self._state.not_kept}
-        return [
-            name
-            for name, now in found.items()
-            if now is None or disk.stamp(now) != self._state.not_kept[name]
-        ]
+    def _suspect(self, names: Iterable[bytes]) -> None:
+        for name in filter(self._walk.may_follow, names):
+            self._seconds_left()
+            try:
+                found = self._walk.look_up(name)
+            except PermissionError:
+                self._walk.forget(name)
+                continue
+            if not (found and _is_for_a_tree(name, found)):
+                self._suspects[name] = None
+            elif disk.stamp(found) != self._state.recent.get(name, ("", ""))[0]:
+                self._suspects[name] = found
+                self._state.let_go.discard(name)
+                self._note_permissions(name, found)
 
     def _tracked_anyway(self) -> list[bytes]:
         repository = surroundings.Repository.around(self._folder)
@@ -181,108 +176,113 @@ class _Scan:
             return []
         self._state.their_index = now
         names = repository.tracked(self._store, only_ignored=True)
-        found = ((name, disk.look_up(self._folder, name)) for name in names)
-        return [name for name, there in found if there and not stat.S_ISDIR(there.st_mode)]
+        return [name for name in names if disk.look_up(self._folder, name)]
 
-    def _stage(self, names: Collection[bytes], gone: Collection[bytes] = ()) -> bool:
-        """Returns whether it met a nested repository, whose files are yet to be listed."""
-        entries = dict.fromkeys(gone, _REMOVED)
-        kept, nested = [], [name for name in gone if self._is_repository(name)]
-        for name in (name.removesuffix(b"/") for name in names):
-            if not self._is_followed(name):
-                continue
-            self._rules_changed |= name.endswith(b".gitignore")
-            self._state.let_go.discard(name)
-            self._state.backdated.pop(name, None)
-            if self._state.not_kept.pop(name, None):
-                entries[name] = _REMOVED
-                if not disk.look_up(self._folder, name):
-                    continue
-            if (version := self._unless_kept(name)) is None:
-                kept.append(name)
-            elif version == _REMOVED and self._is_repository(name):
-                nested.append(name)
-            if version:
-                entries[name] = version
-        if self._bytes > MAX_NEW_BYTES:
+    def _now_ignored(self, followed: set[bytes]) -> set[bytes]:
+        """As git would not commit them: new files that a later rule ignores, such as a cache."""
+        new = followed - self._store.files_of(self._state.start)
+        there = [name for name in new if disk.look_up(self._folder, name)]
+        names = self._store.ignored(self._folder, there)
+        if names and (repository := surroundings.Repository.around(self._folder)):
+            names -= set(repository.tracked(self._store, only_ignored=True))
+        return names
+
+    def _are_many(self, not_new: Collection[bytes]) -> bool:
+        sizes = {
+            name: found.st_size
+            for name, found in self._suspects.items()
+            if found and found.st_size <= disk.MAX_KEPT_BYTES
+        }
+        if sum(size for name, size in sizes.items() if name not in not_new) > MAX_NEW_BYTES:
             raise _TooMuch(f"it has more than {MAX_NEW_BYTES // 1000**2:,} MB of new files")
-        # An empty one is met again as soon as its decoy is gone.
-        nested = [name for name in nested if name not in self._entered]
-        self._entered.update(nested)
-        self._update(entries | {name + _DECOY: _DECOY_VERSION for name in nested}, kept)
-        return bool(nested)
+        count = len({*self._recent_and_kept(), *self._state.dropped, *self._suspects})
+        return count >= _MANY or sum(sizes.values()) >= _MANY_BYTES
 
-    def _unless_kept(self, name: bytes) -> bytes | None:
-        """What the index gets in place of this file, or None if git is to read it."""
-        self._seconds_left()
-        path = b"%s/%s" % (bytes(self._folder), name)
-        try:
-            found = os.lstat(path)
-        except (FileNotFoundError, NotADirectoryError):
-            return _REMOVED
-        if stat.S_ISLNK(found.st_mode):
-            return None
-        if not stat.S_ISREG(found.st_mode):
-            return _REMOVED
-        if found.st_size > disk.MAX_KEPT_BYTES or not os.access(path, os.R_OK):
-            version, _ = disk.read(self._folder, name)
-            if version.startswith(NOT_KEPT):
-                self._state.not_kept[name] = disk.stamp(found)
-                return version.encode()
-        self._bytes += found.st_size
-        if int(found.st_mtime) < int(found.st_ctime) > time.time() - _TICK_SECONDS:
-            self._state.backdated[name] = disk.stamp(found)
-        if found.st_mode & stat.S_IROTH:
+    def _recent_and_kept(self) -> dict[bytes, str]:
+        versions = ((name, version) for name, (_, version) in self._state.recent.items())
+        return {name: version for name, version in versions if not version.startswith(NOT_KEPT)}
+
+    def _note_permissions(self, name: bytes, found: os.stat_result) -> None:
+        if found.st_mode & stat.S_IROTH or stat.S_ISLNK(found.st_mode):
             self._state.private.pop(name, None)
         else:
             self._state.private[name] = stat.S_IMODE(found.st_mode)
-        return None
 
-    def _is_followed(self, name: bytes) -> bool:
-        return disk.is_followable(name) and not (name + b"/").startswith(self._left_out)
+    def _edited(self, tree: str) -> str:
+        versions, contents = {}, []
+        for name, found in self._suspects.items():
+            _, last = self._state.recent.get(name, ("", None))
+            version, content = self._read(name, found)
+            if version != last:
+                versions[name] = version
+                contents += [] if content is None else [content]
+        self._store.add_blobs(contents)
+        return trees.edited(self._store, tree, versions)
 
-    def _is_repository(self, name: bytes) -> bool:
-        with suppress(OSError):
-            return disk.look_up(self._folder, name + b"/.git") is not None
-        return False
+    def _read(self, name: bytes, found: os.stat_result | None) -> tuple[str, bytes | None]:
+        self._seconds_left()
+        version, content = disk.read(self._folder, name) if found else ("", None)
+        self._remember(name, found, version)
+        return version, content
 
-    def _update(self, entries: dict[bytes, bytes], kept: Collection[bytes] = ()) -> None:
-        if (entries or kept) and not self._state.unfinished:
-            as_stored = self._store.state()
-            as_stored.unfinished = self._state.unfinished = True
-            self._store.save(as_stored)
-        if entries:
-            lines = b"".join(b"%s\t%s\0" % (entries[name], name) for name in entries)
-            self._git("update-index", "-z", "--index-info", input=lines)
-        lent: set[bytes] = set()
-        if self._state.is_seeded and not self._state.tree:
-            lent = set(kept)
-        elif len(kept) >= _PACK_FROM and not self._state.tree:
-            repository = surroundings.Repository.around(self._folder)
-            if repository and repository.index_stamp():
-                lent = repository.lend(self._store, kept, self._seconds_left() / 3)
-        self._read_in(lent)
-        rest = [name for name in kept if name not in lent]
-        self._read_in(rest, as_a_pack=len(rest) >= _PACK_FROM)
+    def _remember(self, name: bytes, found: os.stat_result | None, version: str) -> None:
+        state = self._state
+        if found and version:
+            state.recent[name] = disk.settled_stamp(found, self._now), version
+            state.dropped.discard(name)
+        else:
+            state.recent.pop(name, None)
+            self._walk.forget(name)
+            if state.index:
+                state.dropped.add(name)
 
-    def _read_in(self, names: Collection[bytes], as_a_pack: bool = False) -> None:
-        if names:
-            config = {"core.bigFileThreshold": "1"} if as_a_pack else {}
-            how = ("--add", "--remove", "--replace", "-z", "--stdin")
-            self._git("update-index", *how, input=b"\0".join(sorted(names)) + b"\0", config=config)
+    def _through_the_index(self) -> str:
+        state, top = self._state, bytes(self._folder)
+        kept = self._recent_and_kept()
+        state.recent |= {name: ("", version) for name, version in kept.items()}
+        self._suspect(kept.keys() - self._suspects.keys())
+        # git would pass over a file that differs only in what it does not compare.
+        stale = {*state.recent, *state.dropped}
+        files = {}
+        for name, found in self._suspects.items():
+            if found and _can_be_kept(b"%s/%s" % (top, name), found):
+                files[name] = found
+                state.recent.pop(name, None)
+            elif not self._read(name, found)[0]:
+                stale.add(name)
+        others = {name: version for name, (_, version) in state.recent.items()}
+        tree, versions = self._index.take_in(dict.fromkeys(stale, "") | others, files, self._now)
+        for name, found in files.items():
+            if name not in versions or _is_backdated(found, self._now):
+                self._remember(name, found, versions.get(name, ""))
+        state.dropped = set()
+        return tree
 
-    def _let_go_of_ignored(self, but: Collection[bytes]) -> None:
-        """As git would not commit them: new files that a later rule ignores, such as a cache."""
-        ignored = self._git("ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
-        if not ignored:
-            return
-        how = ("--cached", "--name-only", "-z", "--no-renames", "--diff-filter=A")
-        new = self._git("diff-index", *how, self._state.start)
-        names = set(ignored[:-1].split(b"\0")) & set(new.split(b"\0")) - set(but)
-        if repository := surroundings.Repository.around(self._folder):
-            names -= set(repository.tracked(self._store, only_ignored=True))
-        self._state.let_go |= names
-        for name in names:
-            self._state.not_kept.pop(name, None)
-            self._state.backdated.pop(name, None)
-        self._update(dict.fromkeys(names, _REMOVED))
+
+def _next_number(state: State) -> int:
+    """By the clock, so that a store that is made anew does not count from the start."""
+    return max(state.number + 1, time.time_ns() // 1000)
+
+
+def _too_many() -> _TooMuch:
+    return _TooMuch(f"it has more than {MAX_FILES:,} files that are not ignored")
+
+
+def _is_for_a_tree(name: bytes, found: os.stat_result) -> bool:
+    if stat.S_ISLNK(found.st_mode):
+        # git refuses such a link.
+        return b".gitmodules" not in name.lower().split(b"/")
+    return stat.S_ISREG(found.st_mode)
+
+
+def _can_be_kept(path: bytes, found: os.stat_result) -> bool:
+    is_small = found.st_size <= disk.MAX_KEPT_BYTES
+    return stat.S_ISLNK(found.st_mode) or (is_small and os.access(path, os.R_OK))
+
+
+def _is_backdated(found: os.stat_result, now: float) -> bool:
+    """git compares whole seconds, and looks closer only at a file whose own time is new.
+
+    So it would miss a second `cp -p` or `tar` of the same size and date.
+    """
+    return int(found.st_mtime) < int(found.st_ctime) and not disk.settled_stamp(found, now)

@@ -6,7 +6,7 @@ import secrets
 import shutil
 import time
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from itertools import islice
 from pathlib import Path
@@ -18,15 +18,18 @@ import msgspec
 from django.conf import settings
 from msgspec import Struct
 
-from sessions_app.files import git
+from sessions_app.files import batches, disk, git
 from sessions_app.files.values import FileChange, change_of
 
 EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+MISSING = "A snapshot is missing from the store."
 LOCK_SECONDS = 120
 _STAMP_SECONDS = 1
 _BLOBS_AT_ONCE = 16
 # The stores that this thread has locked, and the locks' descriptors.
 _held: ContextVar[dict[Path, int]] = ContextVar("locked stores")
+# git would read the whole index before it compares two trees.
+_NO_INDEX = {"GIT_INDEX_FILE": "no-index"}
 _LAYOUT = {
     "config": "[core]\nrepositoryformatversion = 0\nbare = true\ncompression = 1\n"
     "protectNTFS = false\nquotePath = false\n[index]\nversion = 4\n",
@@ -35,6 +38,18 @@ _LAYOUT = {
     # Written last, since it is what makes the folder a repository.
     "HEAD": "ref: refs/heads/unborn\n",
 }
+
+
+class Folder(Struct, array_like=True, gc=False):
+    """A followed folder as it was last listed. An empty stamp matches nothing."""
+
+    stamp: str = ""
+    # All that is in it, ignored or not, with NUL between. A folder's name ends in a slash.
+    names: bytes = b""
+    # The paths of the followed folders in it.
+    folders: list[bytes] = []
+    # The stamp and version of its .gitignore, if it has one.
+    rules: tuple[str, str] | None = None
 
 
 class State(Struct):
@@ -46,10 +61,16 @@ class State(Struct):
     # The last snapshot. Later ones that differ have higher numbers.
     tree: str = ""
     number: int = 0
-    # The index may be ahead of `tree`.
-    unfinished: bool = False
-    # Files whose content is not kept, and how they stood on disk.
-    not_kept: dict[bytes, str] = {}
+    # By path, which is empty for the top and otherwise ends in a slash.
+    folders: dict[bytes, Folder] = {}
+    # The stamp and version of each file of `tree` that the index does not answer for.
+    recent: dict[bytes, tuple[str, str]] = {}
+    # Files that have left `tree`, and may still be in the index.
+    dropped: set[bytes] = set()
+    # How our index stood when this was saved. Empty while there is none.
+    index: str = ""
+    # git reads a file anew at every look until the index is from a later second than the file.
+    is_index_early: bool = False
     # Permissions that git's two modes would widen.
     private: dict[bytes, int] = {}
     left_out: list[bytes] = []
@@ -57,8 +78,6 @@ class State(Struct):
     let_go: set[bytes] = set()
     # How the workspace's own index stood when it was last read.
     their_index: str = ""
-    # Files that were just given an earlier time, and how they stood on disk.
-    backdated: dict[bytes, str] = {}
     # It had most of the files' contents before the first snapshot.
     is_seeded: bool = False
     refusal: str = ""
@@ -101,6 +120,21 @@ class Store:
             for name, text in _LAYOUT.items():
                 self.write(name, text.encode())
 
+    def locked_at(self) -> float:
+        """By the disk's clock, which gives files their times and may not be this machine's."""
+        return os.fstat(_held.get()[self.path]).st_mtime
+
+    def trusted_device(self) -> int | None:
+        """Its own disk, if that is seen to move a folder's time when a file is put in it.
+
+        POSIX asks that, but some network and FUSE mounts do not.
+        """
+        with suppress(FileNotFoundError):
+            folder = self.path.stat()
+            if folder.st_ctime_ns >= (self.path / "state").stat().st_mtime_ns:
+                return folder.st_dev
+        return None
+
     def write(self, name: str, data: bytes) -> None:
         draft = self.path / "draft"
         draft.write_bytes(data)
@@ -113,25 +147,48 @@ class Store:
             return State()
 
     def save(self, state: State) -> None:
-        self.write("state", msgspec.msgpack.encode(state))
+        data = msgspec.msgpack.encode(state)
+        with suppress(FileNotFoundError):
+            if data == (self.path / "state").read_bytes():
+                return
+        self.write("state", data)
 
     def remove(self) -> None:
         shutil.rmtree(self.path, ignore_errors=True)
 
-    def diff(self, old: str, new: str, names: Collection[bytes] = ()) -> list[FileChange]:
+    def diff(self, old: str, new: str) -> list[FileChange]:
         if old == new:
             return []
-        listing = ("diff-tree", "-r", "-z", "--raw", "--numstat", "--no-renames")
-        fields = self.git("--literal-pathspecs", *listing, old, new, "--", *names).split(b"\0")
+        how = ("diff-tree", "--stdin", "-r", "-z", "--raw", "--numstat", "--no-renames")
+        # git repeats the pair if it has both trees, and any line that names none.
+        pair, end = f"{old} {new}\n".encode(), f"end {secrets.token_hex(16)}\n".encode()
+        with batches.running(self.path, *how, env=_NO_INDEX) as batch:
+            batch.send(pair + end)
+            answer = batch.until(end)
+        if not answer.startswith(pair):
+            raise git.GitFailed(MISSING)
+        fields = answer.removeprefix(pair).split(b"\0")
         # Two fields for each file, and then one more for each with its counts.
         count = len(fields) // 3
         heads, paths = fields[: 2 * count : 2], fields[1 : 2 * count : 2]
         return list(map(_parsed, heads, paths, fields[2 * count : -1]))
 
-    def lines_between(self, old: str, new: str) -> tuple[int | None, int | None]:
-        """For two versions of a file that no snapshot holds."""
-        change = change_of(b"file", old, new)
-        return _counts(self._compare([change], "--numstat"))
+    def files_of(self, tree: str) -> set[bytes]:
+        return set(self.git("ls-tree", "-r", "-z", "--name-only", tree).split(b"\0")[:-1])
+
+    def ignored(self, folder: Path, names: Collection[bytes]) -> set[bytes]:
+        """Those that the folder's rules ignore now, followed or not."""
+        if not names:
+            return set()
+        # With "./", a name that begins with a colon is not taken for a pattern.
+        listing = self.git(
+            *("check-ignore", "--no-index", "-z", "--stdin"),
+            input=b"".join(b"./%s\0" % name for name in names),
+            work_tree=folder,
+            env={"GIT_FLUSH": "0"},
+            ok=(0, 1),
+        )
+        return {name.removeprefix(b"./") for name in listing.split(b"\0")[:-1]}
 
     def text_of(self, changes: Sequence[FileChange], *options: str) -> bytes:
         """A patch. It needs only the files' contents, which is all that an import brings."""
@@ -189,11 +246,26 @@ class Store:
                     at += int(size) + 1
 
     def add_blobs(self, contents: Sequence[bytes]) -> None:
-        if len(contents) == 1:
-            self.git("hash-object", "-w", "--no-filters", "--stdin", input=contents[0])
+        """Only under the lock."""
+        if 0 < len(contents) <= _BLOBS_AT_ONCE:
+            self._add_few_blobs(contents)
         elif contents:
             stream = b"".join(b"blob\ndata %d\n%s\n" % (len(data), data) for data in contents)
             self.git("fast-import", "--quiet", input=stream)
+
+    def _add_few_blobs(self, contents: Sequence[bytes]) -> None:
+        """git reads a copy, since the file may have changed or become a link by now."""
+        how = ("hash-object", "-w", "--no-filters", "--stdin-paths")
+        # It is written over and not emptied, after which ext4 would write it out at once.
+        descriptor = os.open(self.path / "blob", os.O_WRONLY | os.O_CREAT, 0o600)
+        with os.fdopen(descriptor, "wb") as copy, batches.running(self.path, *how) as batch:
+            for data in contents:
+                copy.seek(0)
+                copy.write(data)
+                copy.truncate()
+                batch.send(b"blob\n")
+                if batch.until(b"\n").decode() != disk.blob_id(data):
+                    raise git.GitFailed("git stored other bytes than it was given.")
 
     def take_objects_of(self, other: "Store") -> None:
         """An object's file never changes, so a hard link is as good as a copy."""

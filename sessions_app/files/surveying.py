@@ -11,19 +11,20 @@ from pathlib import Path
 from uuid import UUID
 
 import msgspec
-from django.db.models import Exists
 from django.utils import timezone
 
-from sessions_app import workspaces
-from sessions_app.files import git, scanning
+from sessions_app import sql, workspaces
+from sessions_app.files import git, scanning, trees
 from sessions_app.files.store import State, Store
-from sessions_app.files.values import FileChange, cause_of
+from sessions_app.files.values import FileChange, cause_of, change_of
 from sessions_app.models import Part, Session
-from sessions_app.models.snapshots import Snapshots
 from sessions_app.vocabulary import Isolation
 
-# With more files than this to count again, it is quicker to compare the whole trees.
-_MOST_NAMES = 200
+_KNOWN = """
+    SELECT folder, store, now, number, reverts, failure, EXISTS (
+        SELECT 1 FROM sessions_app_part JOIN sessions_app_session session ON session.id = session_id
+        WHERE files_due AND session.root_id = snapshots.root_id)
+    FROM sessions_app_snapshots snapshots WHERE root_id = %s"""
 
 
 @dataclass(frozen=True)
@@ -72,14 +73,13 @@ def folder_of(root: Session) -> Path:
 
 
 def known_of(root_id: UUID) -> Known:
-    calls = Part.objects.filter(session__root=root_id)
-    row = Snapshots.objects.filter(pk=root_id)
-    facts = ("folder", "store", "now", "number", "reverts", "failure")
-    found = dict(row.values(*facts, has_due=Exists(calls.filter(files_due=True))).first() or {})
-    folder = found.pop("folder", "")
-    if found.get("store"):
-        return Known(root_id, Path(folder), **found)
-    had_calls = calls.changing().filter(attempt__inherited=False).exists()
+    facts = ("store", "now", "number", "reverts", "failure", "has_due")
+    row = next(iter(sql.rows(_KNOWN, root_id)), None)
+    found = dict(zip(facts, row[1:], strict=True)) if row else {}
+    if row and found["store"]:
+        return Known(root_id, Path(row[0]), **found)
+    calls = Part.objects.changing().filter(session__root=root_id)
+    had_calls = calls.filter(attempt__inherited=False).exists()
     return Known(root_id, folder_of(Session.objects.get(pk=root_id)), had_calls=had_calls, **found)
 
 
@@ -128,27 +128,42 @@ def _renumbered(store: Store, after: int) -> State:
 
 def _total(store: Store, state: State, last: str, moved: list[FileChange]) -> list[FileChange]:
     """Only the files that moved are counted again, so a step costs no more as the work grows."""
-    earlier = [] if last == state.start else _remembered_total(store, last)
-    total = {change.name: change for change in earlier or []}
-    again = [change.name for change in moved if change.name in total]
-    if earlier is None or len(again) > _MOST_NAMES:
-        changes = store.diff(state.start, state.tree)
-    else:
-        total |= {change.name: change for change in moved}
-        for name in again:
-            del total[name]
-        if again:
-            total |= {change.name: change for change in store.diff(state.start, state.tree, again)}
-        changes = [total[name] for name in sorted(total)]
+    counted, earlier = (last, []) if last == state.start else _remembered_total(store, state)
+    if counted != last:
+        try:
+            moved = store.diff(counted, state.tree)
+        except git.GitFailed:
+            earlier, moved = [], store.diff(state.start, state.tree)
+    total = {change.name: change for change in earlier}
+    again = {}
+    for change in moved:
+        if (first := total.pop(change.name, None)) is None:
+            total[change.name] = change
+        elif grown := _still_new(first, change):
+            total[change.name] = grown
+        else:
+            again[change.name] = first.old, change.new
+    total |= {change.name: change for change in trees.compared(store, again)}
+    changes = [total[name] for name in sorted(total)]
     with store.locked():
-        store.write("total", msgspec.msgpack.encode((state.tree, changes)))
+        store.write("total", msgspec.msgpack.encode((state.start, state.tree, changes)))
     return changes
 
 
-def _remembered_total(store: Store, tree: str) -> list[FileChange] | None:
+def _still_new(first: FileChange, then: FileChange) -> FileChange | None:
+    """All lines of a text file that the start lacks are added ones, so they need no diff."""
+    if first.old or not then.new or first.added is None:
+        return None
+    if then.added is None or then.removed is None:
+        return None
+    return change_of(then.name, "", then.new, first.added + then.added - then.removed, 0)
+
+
+def _remembered_total(store: Store, state: State) -> tuple[str, list[FileChange]]:
+    """A tree, and its changes from the start."""
     with suppress(FileNotFoundError, msgspec.DecodeError):
         data = (store.path / "total").read_bytes()
-        of_tree, changes = msgspec.msgpack.decode(data, type=tuple[str, list[FileChange]])
-        if of_tree == tree:
-            return changes
-    return None
+        start, tree, changes = msgspec.msgpack.decode(data, type=tuple[str, str, list[FileChange]])
+        if start == state.start:
+            return tree, changes
+    return state.start, []

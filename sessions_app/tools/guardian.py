@@ -53,11 +53,13 @@ def _live_groups(sessions: Set[int]) -> set[int]:
 
 def members_from_proc(sessions: Set[int]) -> Iterator[int]:
     for name in os.listdir(_PROC):  # noqa: PTH208 - a Path for each process costs five times more
-        with suppress(OSError):
+        try:
             if name.isdigit() and os.getsid(int(name)) in sessions:
                 state = (_PROC / name / "stat").read_bytes().rpartition(b") ")[2]
                 if not state.startswith(b"Z"):
                     yield int(name)
+        except OSError:
+            continue
 
 
 def members_from_ps(sessions: Set[int]) -> Iterator[int]:

@@ -17,6 +17,7 @@ NAMES = [
 ]
 PIECES = [b"line\n", b"crlf\r\n", b"no end", b"\0\1", b"\xff\xfe", b"* text eol=crlf\n", b"\n"]
 CALLS = 8
+pytestmark = pytest.mark.usefixtures("every_way")
 
 
 class Mischief:

@@ -2,7 +2,6 @@
 
 import errno
 import os
-import subprocess
 
 import pytest
 
@@ -11,8 +10,9 @@ from sessions_app.files.store import Store
 from sessions_app.refusals import Conflict, NotFound
 from tests.files.desk import in_all, sh, summary
 from tests.review.repositories import commit, contents, make_repository, write
-from tests.support.record import call, text
+from tests.support.record import call
 
+pytestmark = pytest.mark.usefixtures("every_way")
 ADDED, GONE = ("added", 1, 0), ("deleted", 0, 1)
 
 
@@ -192,7 +192,7 @@ def test_a_folder_that_was_refused_is_not_read_again_for_each_call(desk, monkeyp
     monkeypatch.setattr(scanning, "_REST", 10**6)
     session, _ = desk.start(files={"a": "a\n"})
     desk.shell(session, "true")
-    monkeypatch.setattr(git, "call", None)
+    monkeypatch.setattr(scanning, "_Scan", None)
     assert "too large" in desk.shell(session, "true").changes_unknown
 
 
@@ -228,7 +228,9 @@ def test_calls_from_before_snapshots_are_unknown_and_so_is_the_whole(desk, recor
         reading.tree_before(record.calls(session)[1].attempt)
 
 
-@pytest.mark.parametrize("damage", ["rm -r $PWD", "echo torn > index", "touch index.lock"])
+@pytest.mark.parametrize(
+    "damage", ["rm -r $PWD", "echo torn > index", "rm -f index", "touch index.lock"]
+)
 @pytest.mark.slow
 def test_a_damaged_store_wedges_nothing(desk, damage):
     session, _ = desk.start(files={"a": "a\n"})
@@ -265,7 +267,7 @@ def test_a_frozen_holder_of_the_store_stops_no_call(desk, monkeypatch):
         assert "Another process" in desk.shell(session, "true").changes_unknown
 
 
-def test_a_quiet_command_costs_two_gits_and_a_long_list_is_cut(desk, record, monkeypatch):
+def test_a_long_list_is_cut(desk, record, monkeypatch):
     monkeypatch.setattr(recording, "MAX_LISTED_FOR_A_CALL", 2)
     monkeypatch.setattr(recording, "MAX_LISTED_FOR_A_TREE", 3)
     session, _ = desk.start(files={"a": "a\n"})
@@ -276,16 +278,10 @@ def test_a_quiet_command_costs_two_gits_and_a_long_list_is_cut(desk, record, mon
         reading.patch_of(session).count(b"diff --git") == record.fresh(session).lines_added == 120
     )
 
-    started, run = [], subprocess.run
-    monkeypatch.setattr(subprocess, "run", lambda *a, **k: started.append(a) or run(*a, **k))
-    desk.begin(session, command="true").end()
-    record.reply(session, text("Done."))
-    assert len(started) == 2
-
 
 @pytest.mark.slow
 def test_contents_that_a_repository_lends_are_not_taken_on_trust(desk, source, monkeypatch):
-    monkeypatch.setattr(scanning, "_PACK_FROM", 1)
+    monkeypatch.setattr(scanning, "_MANY", 1)
     objects = {
         name: source / ".git/objects" / blob_id[:2] / blob_id[2:]
         for name in ("a", "b")

@@ -1,0 +1,69 @@
+"""What a command's two snapshots cost, in processes."""
+
+import subprocess
+from uuid import uuid4
+
+import pytest
+
+from sessions_app.files import batches, scanning
+from sessions_app.files.presence import Presence
+from sessions_app.files.store import Store
+from tests.files.desk import in_all, summary
+from tests.review.repositories import write
+
+
+@pytest.fixture
+def started(monkeypatch):
+    """Each git that was started, and its command."""
+    start, processes = subprocess.Popen, {}
+
+    def noting(command, **options):
+        process = start(command, **options)
+        if command[0] == "git":
+            processes[process] = next(w for w in command[1:] if w[0] != "-" and "=" not in w)
+        return process
+
+    monkeypatch.setattr(subprocess, "Popen", noting)
+    return processes
+
+
+def running(started):
+    return [process for process in started if process.poll() is None]
+
+
+@pytest.mark.parametrize(("files", "gits"), [(20, []), (150, ["diff-files"] * 2)])
+def test_a_command_that_changes_files_starts_git_only_to_look_over_a_large_folder(
+    desk, started, files, gits
+):
+    session, _ = desk.start(files={f"src/{number}": "x\n" for number in range(files)})
+    turn = Presence(session.pk, uuid4())
+    turn.enter()
+    desk.shell(session, "echo y | tee -a log src/0")
+    earlier = len(started)
+    call = desk.shell(session, "echo z >> log; sed -i s/x/z/ src/0; rm src/1")
+    # The index is rewritten once, in the first second after its own.
+    assert [name for name in list(started.values())[earlier:] if name != "update-index"] == gits
+    assert list(started.values())[earlier:].count("update-index") <= len(gits) / 2
+    assert list(summary(call.changes)) == ["log", "src/0", "src/1"]
+    assert in_all(session) == {
+        "log": ("added", 2, 0),
+        "src/0": ("modified", 2, 1),
+        "src/1": ("deleted", 0, 1),
+    }
+    assert len(running(started)) == 4
+    turn.leave()
+    assert running(started) == []
+
+
+def test_waiting_gits_are_limited_and_one_that_died_is_replaced(projects, started, monkeypatch):
+    monkeypatch.setattr(batches, "MAX_IDLE", 2)
+    store, trees = Store(uuid4()), []
+    with batches.kept(store.path):
+        for number in range(3):
+            write(projects / "plain", {"a": f"{number}\n"})
+            trees.append(scanning.snapshot(store, projects / "plain").tree)
+            assert len(store.diff(trees[0], trees[-1])) == bool(number)
+            assert len(running(started)) == 2
+            for process in running(started):
+                process.kill()
+                process.wait()
