@@ -13,7 +13,7 @@ from uuid import UUID
 from django.db import connection
 from django.utils import timezone
 
-from sessions_app import background, outage, sweeper
+from sessions_app import background, outage, sql, sweeper
 from sessions_app.files import measuring, presence, recording, reverting, surveying
 from sessions_app.files.measuring import After
 from sessions_app.files.presence import Worker
@@ -45,7 +45,8 @@ def start() -> None:
 def _run() -> None:
     while not background.stopping.wait(sweeper.interval_seconds()):
         try:
-            finish()
+            if sql.rows("SELECT 1 FROM sessions_app_part WHERE files_due LIMIT 1"):
+                finish()
         except outage.ERRORS:
             outage.reconnect()
         except Exception:
