@@ -65,6 +65,7 @@ def a_kill_shows_as_aborted_and_resume_goes_on_once(stack, codex, tabs):
     print(f"Aborted on the page {time.monotonic() - killed_at:.1f} s after the kill.")
     expect(page.locator("[data-kind=tool]")).to_contain_text("outcome unknown")
 
+    codex.configure(model="another-model")
     script = stack.lab.script("Your last turn was cut off", reply("It had run."))
     page.locator("#verdict").get_by_role("button", name="Resume").click()
     page.get_by_role("dialog").get_by_role("button", name="Resume").click()
@@ -73,6 +74,8 @@ def a_kill_shows_as_aborted_and_resume_goes_on_once(stack, codex, tabs):
     assert [turn["trigger"] for turn in session["turns"]] == ["prompt", "resume"]
     assert stack.api.request("POST", resume, json={}).status_code == 409
     assert (len(script.requests), log.read_text()) == (1, "ran\n")
+    assert script.requests[0].body["model"] == "lab-model"
+    codex.configure()
 
 
 def a_dropped_subagent_is_flagged_on_its_parent(stack, codex):

@@ -58,8 +58,8 @@ class Command(RecordCommand):
         self.stdout.write(f"Added the hook to {file.path}. It asks {url}")
         self.stdout.write("Calls can be answered there while that Turnwatch watches claude-code.")
         self.stdout.write(f"A subagent asks in the terminal only after waiting {wait} s for that.")
-        if file.disables_hooks:
-            self.stdout.write('It does nothing while that file sets "disableAllHooks".')
+        if obstacle := file.obstacle_to(url):
+            self.stdout.write(f"It does nothing while {obstacle}.")
 
     def _remove(self, file: SettingsFile) -> None:
         tokens.revoke(file.path)

@@ -5,6 +5,7 @@ import re
 import shutil
 import tempfile
 from copy import deepcopy
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -31,9 +32,14 @@ class SettingsFile:
     def has_hook(self) -> bool:
         return any(_is_ours(hook) for group in _groups(self._settings) for hook in group["hooks"])
 
-    @property
-    def disables_hooks(self) -> bool:
-        return self._settings.get("disableAllHooks") is True
+    def obstacle_to(self, url: str) -> str:
+        """Why Claude Code would never call a hook there, if these settings tell."""
+        if self._settings.get("disableAllHooks") is True:
+            return 'that file sets "disableAllHooks"'
+        allowed = self._settings.get("allowedHttpHookUrls")
+        if isinstance(allowed, list) and not any(fnmatchcase(url, str(each)) for each in allowed):
+            return '"allowedHttpHookUrls" in that file does not list this address'
+        return ""
 
     def add(self, hook: Settings) -> None:
         if not self.has_hook:

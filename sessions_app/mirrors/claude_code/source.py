@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path, PurePath
 
 from sessions_app.config.schema import Watch
-from sessions_app.mirrors.claude_code import approvals, processes, reader, rows
+from sessions_app.mirrors.claude_code import approvals, modes, processes, reader, rows
 from sessions_app.mirrors.sources import Ability, Decision
 from sessions_app.mirrors.transcripts.inventory import stamp_of
 from sessions_app.mirrors.transcripts.reading import Reader, Row
@@ -86,6 +86,9 @@ class ClaudeCode(FolderSource):
     def resume_arguments(self, external_id: str, text: str) -> list[str]:
         # Some options take any number of values, so `command` is followed by another option.
         return ["-p", text, "--resume", external_id]
+
+    def options_to_keep(self, watch: Watch, session: Session, transcript: Path) -> list[str]:
+        return modes.options_to_keep(transcript, watch.command)
 
     def arguments_to_copy(self, external_id: str) -> list[str]:
         return ["--resume", external_id]

@@ -1,5 +1,6 @@
 """Codex: where its files are, how its processes are found, and how it is resumed."""
 
+import json
 from collections.abc import Mapping
 from pathlib import Path, PurePath
 
@@ -59,6 +60,11 @@ class Codex(FolderSource):
     def resume_arguments(self, external_id: str, text: str) -> list[str]:
         # The session has run in its folder before, whether or not that is a repository.
         return ["exec", "resume", "--skip-git-repo-check", "--", thread_of(external_id), text]
+
+    def options_to_keep(self, watch: Watch, session: Session, transcript: Path) -> list[str]:
+        provider, _, model = session.model.partition("/")
+        kept = {"model_provider": provider, "model": model} if model else {}
+        return [f"--config={key}={json.dumps(value)}" for key, value in kept.items()]
 
     def arguments_to_copy(self, external_id: str) -> list[str]:
         return ["resume", thread_of(external_id)]

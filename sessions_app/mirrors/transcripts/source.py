@@ -36,6 +36,10 @@ class FolderSource(Format, MirrorSource):
         """What follows the watch's `command` to send `text` to a session, with no terminal."""
         raise NotImplementedError
 
+    def options_to_keep(self, watch: Watch, session: Session, transcript: Path) -> list[str]:
+        """They follow `command`, for what the tool's own resume would take from its settings."""
+        return []
+
     def arguments_to_copy(self, external_id: str) -> list[str]:
         """What follows `program` to open a session in a person's terminal."""
         raise NotImplementedError
@@ -80,7 +84,8 @@ class FolderSource(Format, MirrorSource):
             raise Conflict(f"This session's id would be read by {self.title} as an option.")
         if self.living(home, {session.external_id: path}):
             raise Conflict(f"{self.title} still has this session open. Go on with it there.")
-        command = [*watch.command, *self.resume_arguments(session.external_id, text)]
+        kept = self.options_to_keep(watch, session, path)
+        command = [*watch.command, *kept, *self.resume_arguments(session.external_id, text)]
         resuming.start(command, session, resuming.environment(watch.env) | self._variables(watch))
 
     def command_to_copy(self, watch: Watch | None, external_id: str, workspace: str) -> str:

@@ -25,7 +25,8 @@ SUGGESTED = {"type": "setMode", "mode": "acceptEdits", "destination": "userSetti
 
 
 def hook(action, *arguments):
-    call_command("hook", action, *arguments, stdout=StringIO())
+    call_command("hook", action, *arguments, stdout=(printed := StringIO()))
+    return printed.getvalue()
 
 
 def install(home):
@@ -73,6 +74,20 @@ def test_install_keeps_the_rest_and_remove_restores_every_byte(db, home, content
     assert ours["hooks"][0]["url"].endswith(ROUTE)
     hook("remove")
     assert (path.read_bytes() if path.exists() else None) == content
+
+
+@pytest.mark.parametrize(
+    ("theirs", "named"),
+    [
+        ({"disableAllHooks": True}, ["disableAllHooks"]),
+        ({"allowedHttpHookUrls": ["https://hooks.example.com/*"]}, ["allowedHttpHookUrls"]),
+        ({"allowedHttpHookUrls": ["http://127.0.0.1:*"], "disableAllHooks": False}, []),
+    ],
+)
+def test_install_names_a_setting_that_silences_the_hook(db, home, theirs, named):
+    (home / "settings.json").write_text(json.dumps(theirs))
+    printed = hook("install", "--url", "http://127.0.0.1:8000")
+    assert [key for key in theirs if f'"{key}"' in printed] == named
 
 
 def test_remove_keeps_what_was_changed_meanwhile_and_a_link_stays_one(db, home, tmp_path):

@@ -43,7 +43,7 @@ def cut(home, look, monkeypatch):
 
     def take_up(condition):
         wait_until(lambda: starts.exists() and transcript.starts(), "the command")
-        transcript.prompt(transcript.starts()[-1]["arguments"][1]).say()
+        transcript.prompt(transcript.starts()[-1]["arguments"][-3]).say()
         look()
 
     monkeypatch.setattr(remote, "_wait_until", take_up)
@@ -90,6 +90,26 @@ def test_it_gets_no_key_secret_or_provider_of_ours_unless_that_is_listed(
     [start] = cut.starts()
     given = {name for name, value in start["environment"].items() if value == "marked"}
     assert given == {*THE_PERSONS, *listed}
+
+
+@pytest.mark.parametrize(
+    ("last", "in_command", "added"),
+    [
+        ("default", [], ["--permission-mode", "default"]),
+        ("acceptEdits", [], ["--permission-mode", "acceptEdits"]),
+        ("default", ["--permission-mode=auto"], []),
+        ("plan", ["--permission-mode", "auto"], ["--permission-mode", "plan"]),
+        ("bypassPermissions", [], []),
+    ],
+)
+def test_it_goes_on_in_its_last_permission_mode(cut, with_command, last, in_command, added):
+    with_command(*STAND_IN, *in_command)
+    cut.add("permission-mode", permissionMode="dontAsk").add("permission-mode", permissionMode=last)
+    cut.add("attachment", attachment={"permissionMode": "auto"})
+
+    actions.resume(cut.session.pk, "ann")
+
+    assert cut.starts()[0]["arguments"][:-4] == [*in_command, *added]
 
 
 def test_it_is_refused_while_the_process_is_alive_and_works_once_that_is_gone(cut, with_command):

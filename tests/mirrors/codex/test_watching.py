@@ -96,6 +96,14 @@ def test_a_command_that_outlasts_its_turn_is_not_called_cut():
     assert (command.state, command.summary) == ("completed", "goes on in the background")
 
 
+def test_it_is_resumed_on_its_own_model_and_provider(follower, settings, tmp_path):
+    [session] = imported("clean")
+    assert CODEX.options_to_keep(*settings.TURNWATCH.watch, session, tmp_path) == [
+        '--config=model_provider="lab"',
+        '--config=model="lab-model"',
+    ]
+
+
 def test_a_rewound_session_is_resumed_only_where_it_goes_on(follower, settings):
     before, after = imported("terminal-rewind")
     assert CODEX.resume_arguments(after.external_id, "Go on.")[-2:] == [
