@@ -28,10 +28,37 @@ def killed(first, program):
     return case
 
 
-def killed_after_approval(claude, lab):
+def _in_a_terminal(claude, lab, first, *options):
     lab.script("", reply("A title"))
-    lab.script(PROMPT, _LONG, summary=reply("A title"))
-    terminal = claude.terminal(PROMPT)
+    lab.script(PROMPT, first, DONE, summary=reply("A title"))
+    return claude.terminal(*options, "--", PROMPT)
+
+
+def denied_first_of_three(claude, lab):
+    three = reply(APPEND, call("Bash", command="make"), call("Read", file_path="notes"))
+    terminal = _in_a_terminal(claude, lab, three)
+    terminal.wait_for("proceed?")
+    claude.wait_for('"type":"tool_use"', 3)
+    terminal.press("\x1b")
+    claude.wait_for("[Request interrupted")
+
+
+def sent_to_the_background(claude, lab):
+    terminal = _in_a_terminal(claude, lab, _LONG, "--allowedTools", "Bash")
+    wait_until((claude.workspace / "log").exists, "the command")
+    terminal.say("/background")
+    claude.wait_for("turn_duration")
+
+
+def killed_and_forked(claude, lab):
+    killed(_LONG, "sleep")(claude, lab)
+    lab.script("Go on.", DONE)
+    session = claude.transcripts()[0].stem
+    return claude.start("Go on.", "--resume", session, "--fork-session").wait()
+
+
+def killed_after_approval(claude, lab):
+    terminal = _in_a_terminal(claude, lab, _LONG)
     terminal.wait_for("proceed?")
     # It ignores a key that comes just as the dialog opens.
     wait_until(lambda: terminal.press("\r") or (claude.workspace / "log").exists(), "the command")
@@ -61,6 +88,7 @@ CASES = {
     "context-full": plain(reply("I will", finish="context_full"), DONE),
     "cut-after-call": plain(reply(APPEND, fault=reset("after_call")), WORK, DONE),
     "error-event-after-call": plain(reply(APPEND, fault=error_event("after_call")), WORK, DONE),
+    "killed-and-forked": killed_and_forked,
     "killed-in-command": killed(_LONG, "sleep"),
     "killed-while-reading": killed(reply(call("Bash", command="tail -f notes")), "tail"),
     "no-usage": plain(reply(APPEND, usage=None), reply("All done.", usage=None)),
@@ -70,6 +98,8 @@ CASES = {
     # A race: now and then it starts the call before it hears of the block, and stops it again.
     "safety-with-a-call": plain(reply("I will", APPEND, finish="safety"), DONE),
     "subagent-dropped": subagent_dropped,
+    "terminal-background": sent_to_the_background,
+    "terminal-denied-first-of-three": denied_first_of_three,
     "terminal-killed-after-approval": killed_after_approval,
     "unknown-finish": plain(reply("I will", finish="unknown")),
 }

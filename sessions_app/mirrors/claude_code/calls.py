@@ -131,6 +131,8 @@ def _was_stopped(call: Call, row: Row, text: str) -> bool:
 
 
 def _why_not_run(call: Call, row: Row, text: str) -> NotRun | None:
+    if row.get("toolCallEnded") == "stopped_before_run":
+        return NotRun.CANCELLED
     if not row.get("toolDenialBeforeRun") and _was_stopped(call, row, text):
         return None
     denial, decision = string(row, "toolDenialKind"), table(row, "permissionDecision")

@@ -38,6 +38,8 @@ class Conversation:
         self.command: Stretch | None = None
         self._replies: dict[str, Reply] = {}
         self._requests: list[Request] = []
+        # A fork copies replies, but not the rows of their requests and of their calls' starts.
+        self._requested: set[str] = set()
         self._unannounced: dict[str, Call] = {}
 
     @property
@@ -82,6 +84,7 @@ class Conversation:
         self.records_requests, self.omits_reasons = True, False
         if self.command and self.command.created_at <= request.at:
             self.begin(self.command)
+        self._requested.add(request.key)
         if request.key not in self._replies:
             self._requests.append(request)
 
@@ -134,9 +137,10 @@ class Conversation:
     def announce(self, reply: Reply, call: Call, at: int) -> None:
         reply.parts.append(call)
         self.calls[call.call_id] = call
+        would_record = self.records_starts and reply.key in self._requested
         if begun := self._unannounced.pop(call.call_id, None):
             call.started_at = begun.started_at
-        elif not (self.records_starts and calls.plainly_changes(call)):
+        elif not (would_record and calls.plainly_changes(call)):
             # The start of a command that only reads, or of a subagent's call, is never recorded.
             call.started_at, call.start_is_unsure = at, True
 

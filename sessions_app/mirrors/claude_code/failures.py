@@ -32,6 +32,12 @@ _STATUS = re.compile(r"(?:API Error:|HTTP) ([45]\d\d)\b")
 _KEPT_CHARACTERS = 2000
 
 
+def moved_to(session: str) -> Failure:
+    return Failure(
+        ErrorKind.CANCELLED, sentence=f"This goes on as Claude Code's session {session}."
+    )
+
+
 def of_retry(row: Row) -> Failure:
     """From a `system` row of subtype `api_error`."""
     error = table(row, "error")

@@ -6,7 +6,7 @@ from pathlib import PurePath
 
 from msgspec.structs import replace
 
-from sessions_app.mirrors.claude_code import calls, doubts, notices, replies, user_rows
+from sessions_app.mirrors.claude_code import calls, doubts, failures, notices, replies, user_rows
 from sessions_app.mirrors.claude_code.conversation import Conversation, Request
 from sessions_app.mirrors.claude_code.rows import TITLE, child_id, string, table, time_of
 from sessions_app.mirrors.judged import JudgedTurn, TranscriptHead
@@ -29,7 +29,7 @@ BOOKKEEPING = frozenset(
 )
 TELLING = frozenset(
     {"ai-title", "api-request", "assistant", "attachment", "call-started", "custom-title"}
-    | {"system", "user"}
+    | {"continued-in", "system", "user"}
 )
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 # Others ask for titles, suggestions and the like, and their replies are not stored.
@@ -58,6 +58,7 @@ class TranscriptReader(Reader):
             "ai-title": self._title,
             "api-request": self._request,
             "call-started": self._call_started,
+            "continued-in": self._continued,
             "custom-title": self._title,
         }
 
@@ -127,6 +128,12 @@ class TranscriptReader(Reader):
     def _call_started(self, row: Row) -> None:
         self._talk.start(calls.announced(row | {"id": row["toolUseId"]}), time_of(row))
         self._talk.records_starts = True
+
+    def _continued(self, row: Row) -> None:
+        """`/background` cuts the turn, and another process takes it up in a copy of the session."""
+        if self._talk.stretches and self._talk.stretches[-1].ended_at is None:
+            other = string(row, "continuedInSessionId")[:_MAX_ID_CHARACTERS]
+            self._talk.end(time_of(row), failures.moved_to(other))
 
     def _message(self, row: Row) -> None:
         talk, uuid, at = self._talk, string(row, "uuid"), time_of(row)

@@ -121,6 +121,15 @@ OURS = {
     "truncated-call": ("completed: (failed) completed", "limit"),
     "context-full": ("completed: completed completed", ""),
     "error-event-after-call": (f"completed: interrupted[completed] {RAN}", "unavailable"),
+    "killed-and-forked": (f"{KILLED} | {KILLED}; completed: completed", "unfinished"),
+    "terminal-background": (
+        "cancelled: completed[interrupted] | completed: completed",
+        "cancelled",
+    ),
+    "terminal-denied-first-of-three": (
+        "cancelled: completed[not_run not_run not_run]",
+        "cancelled denied",
+    ),
     "killed-while-reading": (KILLED, "unfinished"),
     "no-usage": (CLEAN, ""),
     "paused": ("completed: completed", ""),
@@ -153,7 +162,12 @@ SHARED = {
 }
 MAY_HAVE = "Outcome unknown: it may not have started"
 ALL = OURS | SHARED
-ASKS_FOR_A_TITLE = ("terminal-killed-after-approval",)
+# For titles, suggestions and the like. They are not stored.
+SIDE_REQUESTS = {
+    "terminal-background": 6,
+    "terminal-denied-first-of-three": 2,
+    "terminal-killed-after-approval": 1,
+}
 OFTEN_BROKEN = ("subagent-dropped-in-background",)
 
 
@@ -167,7 +181,9 @@ def imported(name):
 
 
 def sessions():
-    return sorted(Session.objects.all(), key=lambda each: (each.created_at, each.turns.count()))
+    return sorted(
+        Session.objects.all(), key=lambda each: (each.created_at, each.turns.count(), each.state)
+    )
 
 
 def stored():
@@ -199,7 +215,7 @@ def test_a_run_is_imported_as_it_happened(name, audited):
     made = [each for each in Attempt.objects.all() if "was copied" not in str(each.findings)]
     # Those recordings count only the root's requests.
     counted = [each for each in made if name in OURS or each.session == found[0]]
-    assert len(counted) + (name in ASKS_FOR_A_TITLE) == truth["requests"]
+    assert len(counted) + SIDE_REQUESTS.get(name, 0) == truth["requests"]
     began = Part.objects.filter(attempt__in=made, arguments__contains=">> log").exclude(
         started_at=None
     )
@@ -289,6 +305,18 @@ def test_the_page_claims_no_more_of_a_killed_call_than_is_known(
     session, operator = Session.objects.get(), Visitor("operator")
     assert card in operator.get(session).one(data_kind="tool").text
     assert in_doubt in operator.get("/sessions/resume/", session=[session.pk]).text
+
+
+def test_a_copied_call_stays_in_doubt_though_the_fork_s_own_request_is_stored_first(tmp_path):
+    [path] = (
+        p for p in folder_of("killed-and-forked").rglob("*.jsonl") if "Go on" in p.read_text()
+    )
+    rows = path.read_bytes().splitlines(keepends=True)
+    rows.sort(key=lambda row: not row.startswith(b'{"type":"api-request",'))
+    append(tmp_path / path.name, b"".join(rows))
+    tail = Tail(ClaudeCode(), tmp_path / path.name)
+    tail.catch_up()
+    assert tail.mirror(None).turns[0].attempts[0].parts[0].state == "interrupted"
 
 
 def test_a_fork_does_not_count_again_what_it_copied(audited):
