@@ -6,9 +6,10 @@ import signal
 import sys
 import threading
 from types import FrameType
+from typing import Any
 from uuid import UUID
 
-from celery import Celery
+from celery import Celery, bootsteps
 from celery.worker import state as celery_state
 from django.conf import settings
 
@@ -58,6 +59,15 @@ def run(concurrency: int | None = None, owner: str = "") -> None:
     leaving.join()
 
 
+class _PutNothingBack(bootsteps.StartStopStep):  # type: ignore[misc]
+    """Or kombu, on losing Redis, dumps the tasks that it holds into a file that nobody removes."""
+
+    requires = ("celery.worker.consumer.tasks:Tasks",)
+
+    def start(self, consumer: Any) -> None:
+        consumer.task_consumer.channel.do_restore = False
+
+
 def _celery_app(engine: Engine) -> Celery:
     app = Celery("turnwatch", broker=settings.CELERY_BROKER_URL, fixups=[])
     app.conf.update(
@@ -73,6 +83,7 @@ def _celery_app(engine: Engine) -> Celery:
         # A task that dies with its worker is sent again by a sweeper, so Redis need keep no copy.
         broker_transport_options={"ack_emulation": False, "polling_interval": LONG_POLL_SECONDS},
     )
+    app.steps["consumer"].add(_PutNothingBack)
 
     def run_turn(turn_id: str) -> None:
         engine.run_turn(UUID(turn_id)).result()

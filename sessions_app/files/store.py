@@ -10,7 +10,6 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from itertools import islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Unpack
 from uuid import UUID
 
@@ -18,6 +17,7 @@ import msgspec
 from django.conf import settings
 from msgspec import Struct
 
+from sessions_app import scratch
 from sessions_app.files import batches, disk, git
 from sessions_app.files.values import FileChange, change_of
 
@@ -211,10 +211,10 @@ class Store:
             for side, files in sides.items()
             for version, name in files
         )
-        with TemporaryDirectory() as scratch:
+        with scratch.folder() as folder:
             env = {
-                "GIT_INDEX_FILE": f"{scratch}/index",
-                "GIT_OBJECT_DIRECTORY": scratch,
+                "GIT_INDEX_FILE": f"{folder}/index",
+                "GIT_OBJECT_DIRECTORY": str(folder),
                 # From the store, in which git is started.
                 "GIT_ALTERNATE_OBJECT_DIRECTORIES": "objects",
             }

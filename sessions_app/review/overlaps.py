@@ -5,10 +5,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import combinations
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from uuid import UUID
 
+from sessions_app import scratch
 from sessions_app.files import git
 from sessions_app.files.store import Store
 from sessions_app.files.values import LINK, FileChange
@@ -78,14 +77,14 @@ def _clash(
 
 @lru_cache(maxsize=4096)
 def _lines_clash(one: UUID, old: str, ours: str, other: UUID, theirs: str) -> bool:
-    with TemporaryDirectory() as scratch:
+    with scratch.folder() as folder:
         for root_id, blob in ((one, ours), (one, old), (other, theirs)):
-            Path(scratch, blob).write_bytes(Store(root_id).blob(blob))
+            (folder / blob).write_bytes(Store(root_id).blob(blob))
         # Its status is the number of conflicts.
         merge = git.call(
             *("merge-file", "--quiet", ours, old, theirs),
             git_dir=Store(one).path,
-            cwd=Path(scratch),
+            cwd=folder,
             ok=range(128),
         )
     return merge.returncode > 0

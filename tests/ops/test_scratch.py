@@ -4,8 +4,11 @@ import sys
 import tempfile
 
 import pytest
+from redis import Redis
 
-from sessions_app import scratch
+from sessions_app import scratch, tasks
+from tests.support.waiting import wait_until
+from workers.lab import gate, reply
 
 _KILLED = """
 import os, runpy, sys
@@ -64,3 +67,20 @@ def test_a_process_clears_them_when_it_starts(new_stack, tmp_path):
     abandon_one(tmp_path)
     new_stack(env={"TMPDIR": tmp_path}).start(webs=0, workers=1)
     assert not list(tmp_path.glob("*/half-made"))
+
+
+@pytest.mark.slow
+def test_a_worker_that_loses_redis_dumps_no_task_into_a_file(new_stack, tmp_path):
+    stack = new_stack(env={"TMPDIR": tmp_path}).start(workers=1, concurrency=2)
+    stack.lab.script("wait", reply(gate("slot"), "Done."))
+    sessions = [stack.api.start("wait") for _ in range(2)]
+    stack.lab.wait_at("slot", 2)
+    # Both slots are taken, so the worker fetches this task and does not yet acknowledge it.
+    stack.query("tasks.enqueue(turn), tasks.flush()", turn=sessions[0]["turns"][0]["id"])
+    with Redis.from_url(stack.env["REDIS_URL"]) as redis:
+        wait_until(lambda: not redis.llen(tasks.QUEUE))
+
+    stack.redis.kill()
+    wait_until(lambda: "Cannot connect" in stack.workers[0].log)
+
+    assert list(tmp_path.iterdir()) == []
