@@ -155,8 +155,8 @@ def _compaction(step: Plan, room: Room, window: int, tries: list[Attempt]) -> Pl
 def _has_substance(turn: Turn, past: history.History) -> bool:
     """Nearly always a recent call has completed, and the rows need not be asked."""
     for entry in takewhile(lambda e: e.position > (turn.position or 0), reversed(past.entries)):
-        parts = entry.message.parts if isinstance(entry.message, AssistantMessage) else []
-        if any(isinstance(part, Called) and not part.is_error for part in parts):
+        told = entry.message.parts if isinstance(entry.message, AssistantMessage) else []
+        if any(isinstance(part, Called) and not part.is_error for part in told):
             return True
     steps = Attempt.objects.filter(turn=turn, state=AttemptState.COMPLETED, purpose=Purpose.REPLY)
     parts = Part.objects.filter(attempt__in=steps.exclude(ending=Ending.WRITTEN_CALL))

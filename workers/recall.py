@@ -23,7 +23,15 @@ _PARTS = """JOIN sessions_app_attempt AS attempt ON attempt.id = attempt_id
 class Recall:
     def __init__(self, session_id: UUID) -> None:
         self._session_id = session_id
-        self._forget()
+        # The last whole summary.
+        self.compaction: Attempt | None = None
+        # The whole session's failures that named a limit or refused an option.
+        self.lessons: list[Attempt] = []
+        # These three hold only what no summary stands in for.
+        self.turns: dict[UUID, Turn] = {}
+        self.attempts: list[Attempt] = []
+        self.parts: dict[UUID, list[Part]] = defaultdict(list)
+        self._next_position = 0
 
     @property
     def since(self) -> int:
@@ -38,23 +46,13 @@ class Recall:
                 self._add(attempts)
                 self.lessons = [*self.lessons, *filter(_is_lesson, attempts)]
                 return
-        self._forget()
+        self.attempts, self.parts, self._next_position = [], defaultdict(list), 0
         landmarks = sql.fetch(Attempt, _LANDMARKS, self._session_id)
         self.compaction = next(filter(_is_summary, reversed(landmarks)), None)
         self.lessons = list(filter(_is_lesson, landmarks))
         turns = sql.fetch(Turn, _FROM_A_POSITION, self._session_id, self.since)
         self.turns = {turn.pk: turn for turn in turns}
         self._add(sql.fetch(Attempt, _FROM_A_POSITION, self._session_id, self.since))
-
-    def _forget(self) -> None:
-        # The last whole summary.
-        self.compaction: Attempt | None = None
-        # The whole session's failures that named a limit or refused an option.
-        self.lessons: list[Attempt] = []
-        self.attempts: list[Attempt] = []
-        self.parts: dict[UUID, list[Part]] = defaultdict(list)
-        self.turns: dict[UUID, Turn] = {}
-        self._next_position = 0
 
     def _add(self, attempts: list[Attempt]) -> None:
         """Nothing is kept until all is read, since a read is tried again after an outage."""

@@ -99,6 +99,7 @@ class Part(Record):
         indexes = [
             models.Index(fields=["session"], condition=Q(files_due=True), name="part_files_due"),
             models.Index(fields=["session", "index"], condition=Q(ended_at=None), name="part_open"),
+            models.Index(fields=["session", "ended_at"], name="part_by_end"),
             models.Index(fields=["session", "path", "ended_at"], name="part_by_path"),
             models.Index(fields=["session"], condition=Q(state="failed"), name="part_failed"),
             models.Index(fields=["-created_at"], name="part_newest"),

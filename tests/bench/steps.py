@@ -3,6 +3,7 @@
 import asyncio
 import sqlite3
 import subprocess
+import time
 import uuid
 from contextlib import closing
 from dataclasses import dataclass
@@ -18,6 +19,8 @@ from tests.support.client import MODEL
 STEPS = 60
 SESSIONS = 10
 MAX_SECONDS = 600
+# What a product does just after its sessions end, such as packing snapshots, counts as their CPU.
+TIDYING_SECONDS = 2
 # Each with the largest share of opencode's figure that Turnwatch may take.
 TARGETS = {
     "Reply's end to next request, 1 session, p50 (ms)": 0.5,
@@ -108,16 +111,19 @@ class Work:
                     return (await response.json())["finished"] == sessions
 
             with Meter(*self._pids) as meter:
+                began = time.monotonic()
                 endings = [await self._start(step_provider.order(steps, name)) for name in names]
                 await _until(all_have_finished)
+                seconds = time.monotonic() - began
+                for ending in endings:
+                    await ending()
+                await asyncio.sleep(TIDYING_SECONDS)
             async with http.delete(self._progress) as response:
                 turnarounds = await response.json()
-            for ending in endings:
-                await ending()
         commands = [str(step) for step in range(steps) if step_provider.runs_a_command(step)]
         for name in names:
             assert (self._project / f"{name}.log").read_text().split() == commands
-        return Taken(turnarounds, meter.seconds, 1000 * meter.cpu_seconds / sessions / steps)
+        return Taken(turnarounds, seconds, 1000 * meter.cpu_seconds / sessions / steps)
 
 
 def make_project(folder):
