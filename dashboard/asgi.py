@@ -11,11 +11,12 @@ django_application: Any = get_asgi_application()
 from dashboard.api.stream import with_event_streams  # noqa: E402
 from dashboard.imports.pacing import with_paced_downloads  # noqa: E402
 from dashboard.live.routing import websocket_urlpatterns  # noqa: E402
+from dashboard.serving.threads import with_kept_threads  # noqa: E402
 from sessions_app import background  # noqa: E402
 
 application = ProtocolTypeRouter(
     {
-        "http": with_event_streams(with_paced_downloads(django_application)),
+        "http": with_event_streams(with_paced_downloads(with_kept_threads(django_application))),
         "websocket": URLRouter(websocket_urlpatterns),
     }
 )

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from dashboard import environment
 from dashboard.worker_settings import *  # noqa: F403
-from dashboard.worker_settings import PUBLIC_URL, REDIS_URL
+from dashboard.worker_settings import DATABASES, PUBLIC_URL, REDIS_URL
 
 # The wheel carries templates/ and static/ inside this package; a checkout has them beside it.
 _package = Path(__file__).resolve().parent
@@ -41,6 +41,10 @@ MIDDLEWARE = [
     "axes.middleware.AxesMiddleware",
     "dashboard.middleware.in_one_thread",
 ]
+
+# See `serving.threads`. A server's connections go back to their pool instead.
+if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
+    DATABASES["default"]["CONN_MAX_AGE"] = None
 
 ROOT_URLCONF = "dashboard.urls"
 ASGI_APPLICATION = "dashboard.asgi.application"

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Annotated, Any
 
 import msgspec
+from channels.consumer import get_handler_name
 from channels.generic.websocket import AsyncWebsocketConsumer
 from django.http import QueryDict, parse_cookie
 
@@ -48,6 +49,10 @@ class PageConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
                 await super().__call__(*args, **kwargs)
         except Broken:
             await self.close(SERVER_ERROR)
+
+    async def dispatch(self, message: dict[str, Any]) -> None:
+        """Channels would first visit a thread to close its connection, but `read` uses others."""
+        await getattr(self, get_handler_name(message))(message)
 
     async def rooms(self, role: Role) -> Rooms | None:
         """None if there is nothing to show."""

@@ -23,6 +23,8 @@ from sessions_app.models import Event
 from sessions_app.vocabulary import EventType, PartType
 
 POLL_SECONDS = 0.5
+# While no turn runs or is due, anywhere.
+SLOWER_AT_REST = 3
 QUIET_SECONDS = 15
 # An early delta that is dropped is not lost: the worker stores it too.
 MAX_EARLY_DELTAS = 2000
@@ -159,15 +161,20 @@ class Feed:
 
 
 class _Poll:
-    """The safety net: two queries for all of this process's feeds."""
+    """The safety net: a few queries for all of this process's feeds."""
 
     async def run(self) -> None:
+        is_at_rest = False
         while True:
-            await asyncio.sleep(POLL_SECONDS)
+            await asyncio.sleep(POLL_SECONDS * (SLOWER_AT_REST if is_at_rest else 1))
             feeds = list(_feeds.running.values())
-            pulses = await read(partial(stored.pulses, [feed.session_id for feed in feeds]))
+            pulses, is_at_rest = await read(partial(self._look, feeds))
             for feed in feeds:
                 feed.check(pulses.get(feed.session_id))
+
+    @staticmethod
+    def _look(feeds: list[Feed]) -> tuple[dict[str, Pulse], bool]:
+        return stored.pulses([feed.session_id for feed in feeds]), stored.mark_of_rest() is not None
 
 
 _feeds: Shared[Feed] = Shared()

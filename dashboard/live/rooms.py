@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
+from weakref import WeakKeyDictionary
 
 from dashboard.live import rings, stored
 from dashboard.live.shared import LIST_PAGES, read
@@ -18,6 +19,9 @@ logger = logging.getLogger(__name__)
 REST_FACTOR = 3
 MAX_REST_SECONDS = 1
 GATHER_SECONDS_PER_ROOM = 0.04
+# For each other room that has rendered lately.
+GATHER_SECONDS_PER_BUSY_ROOM = 0.015
+LATELY_SECONDS = 1
 MAX_GATHER_SECONDS = 1.5
 # A tab whose room takes longer than this to render gets no pings, and so says that it is not live.
 OVERDUE_SECONDS = 8
@@ -25,6 +29,7 @@ OVERDUE_SECONDS = 8
 MAX_UNRENDERED_SECONDS = 30
 
 _behind: set["Room"] = set()
+_last_rendered: WeakKeyDictionary["Room", float] = WeakKeyDictionary()
 
 
 class Room:
@@ -91,19 +96,27 @@ class Room:
 
     @asynccontextmanager
     async def turn_to_render(self) -> AsyncIterator[None]:
-        """The more rooms are behind, the longer each gathers changes into one rendering."""
+        """The more rooms are behind or busy, the longer each gathers changes into one rendering."""
         _behind.add(self)
         try:
             began = time.monotonic()
             while self.gathers and not self.urgent.is_set():
-                gather = min((len(_behind) - 1) * GATHER_SECONDS_PER_ROOM, MAX_GATHER_SECONDS)
-                if (left := began + gather - time.monotonic()) <= 0:
+                if (left := began + self._gather_seconds() - time.monotonic()) <= 0:
                     break
                 await self.pause(left)
             self.urgent.clear()
             yield
         finally:
             _behind.remove(self)
+            _last_rendered[self] = time.monotonic()
+
+    def _gather_seconds(self) -> float:
+        since = time.monotonic() - LATELY_SECONDS
+        for room in [room for room, at in _last_rendered.items() if at < since]:
+            del _last_rendered[room]
+        lately = len(_last_rendered) - (self in _last_rendered)
+        behind = len(_behind) - 1
+        return min(behind * GATHER_SECONDS_PER_ROOM + lately * GATHER_SECONDS_PER_BUSY_ROOM, MAX_GATHER_SECONDS)
 
     async def pause(self, seconds: float) -> None:
         with suppress(TimeoutError):
