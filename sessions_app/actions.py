@@ -65,7 +65,8 @@ __all__ = [
 def submit_prompt(
     session_id: UUID, prompt: str, actor: str, model: str | None = None, variant: str | None = None
 ) -> Turn:
-    if sql.rows("SELECT 1 FROM sessions_app_session WHERE id = %s AND watch <> ''", session_id):
+    is_watched = "SELECT 1 FROM sessions_app_session WHERE id = %s AND watch <> ''"
+    if sql.rows(is_watched, UUID(str(session_id))):
         session = Session.objects.get(pk=session_id)
         return remote.submit_prompt(session, prompt, actor, model, variant)
     return lifecycle.submit_prompt(session_id, prompt, actor, model, variant)

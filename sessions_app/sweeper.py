@@ -26,6 +26,8 @@ logger = logging.getLogger(__name__)
 RING_AGAIN_AFTER = timedelta(seconds=2)
 # A tree that has its share of a worker has most of its turns turned away, each at a cost.
 MOST_RUNG_FOR_A_TREE = 8
+MOST_RUNG_AT_FIRST = 16
+MORE_RUNG_WHILE_IT_STANDS = 4
 FORGET_PROCESSES_AFTER = timedelta(days=1)
 
 _CHECK_IN = "UPDATE sessions_app_sweeper SET ran_at = %s WHERE name = %s"
@@ -43,14 +45,18 @@ class _QueueWatch:
     """While a queue moves by itself its turns are only waiting, and each ring would slow it."""
 
     def __init__(self) -> None:
-        self._is_new = True
         # The foremost turn that the last round left alone. If it is still due, the queue stands.
-        self._passed_over: list[UUID] = []
+        self._passed_over: UUID | None = None
+        self._rung = 0
 
     def worth_ringing(self, due: list[UUID]) -> list[UUID]:
-        stands = self._is_new or any(pk in due for pk in self._passed_over)
-        self._is_new, self._passed_over = not due, [] if stands else due[1:2]
-        return due if stands else due[:1]
+        if not self._rung:
+            most = MOST_RUNG_AT_FIRST
+        else:
+            # By steps, since a queue also stands while its worker is merely short of time.
+            most = self._rung * MORE_RUNG_WHILE_IT_STANDS if self._passed_over in due else 1
+        self._rung, self._passed_over = len(due[:most]), next(iter(due[most:]), None)
+        return due[:most]
 
 
 class Rounds:

@@ -37,7 +37,9 @@ T = TypeVar("T")
 
 CHECKPOINT_SECONDS = 0.5
 # In a burst, the writes of turns that have begun would otherwise queue behind every claim.
-CLAIMS_AT_ONCE = 2
+CLAIMS_AT_ONCE = 8
+# A crowded tree gets fewer, so that others wait less behind its commits.
+CLAIMS_AT_ONCE_FOR_CROWDS = 2
 # How long a worker that is leaving waits for the database to take its last writes.
 LAST_WRITES_SECONDS = 5
 
@@ -57,7 +59,7 @@ class Engine:
         self._slots = Slots(slots)
         self._being_claimed: set[UUID] = set()
         self._claiming = asyncio.Semaphore(CLAIMS_AT_ONCE)
-        self._claiming_for_crowds = asyncio.Semaphore(CLAIMS_AT_ONCE)
+        self._claiming_for_crowds = asyncio.Semaphore(CLAIMS_AT_ONCE_FOR_CROWDS)
         self._heartbeat = Heartbeat(
             self.worker.pk, self.database, lambda: list(self._runs), self._notice_end
         )

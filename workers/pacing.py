@@ -18,7 +18,7 @@ from sessions_app.doorbell import Delta, doorbell
 Ts = TypeVarTuple("Ts")
 
 REST_SECONDS_PER_SESSION = 0.0011
-MAX_REST_SECONDS = 0.1
+MAX_REST_SECONDS = 0.25
 
 
 class _RestingSelector(selectors.DefaultSelector):

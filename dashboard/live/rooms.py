@@ -116,7 +116,10 @@ class Room:
             del _last_rendered[room]
         lately = len(_last_rendered) - (self in _last_rendered)
         behind = len(_behind) - 1
-        return min(behind * GATHER_SECONDS_PER_ROOM + lately * GATHER_SECONDS_PER_BUSY_ROOM, MAX_GATHER_SECONDS)
+        return min(
+            behind * GATHER_SECONDS_PER_ROOM + lately * GATHER_SECONDS_PER_BUSY_ROOM,
+            MAX_GATHER_SECONDS,
+        )
 
     async def pause(self, seconds: float) -> None:
         with suppress(TimeoutError):

@@ -4,9 +4,9 @@ Django would start a thread for each request, and open the database anew in it. 
 as a short request's own work, since SQLite reads the whole schema and starts with no cache.
 """
 
-import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
 from asgiref.sync import ThreadSensitiveContext
@@ -47,7 +47,7 @@ def _let_go_of_a_moved_file(**_: Any) -> None:
     if connection.vendor != "sqlite":
         return
     try:
-        file = os.stat(connection.settings_dict["NAME"]).st_ino
+        file = Path(connection.settings_dict["NAME"]).stat().st_ino
     except OSError:
         file = None
     if file is None or file != getattr(_opened, "file", file):

@@ -228,10 +228,10 @@ def changing(root_id: UUID, actor: str = "") -> Iterator[Change]:
 
 @contextmanager
 def changing_session(session_id: UUID, actor: str = "") -> Iterator[tuple[Change, Session]]:
-    root_id = Session.objects.filter(pk=session_id).values_list("root_id", flat=True).first()
-    if root_id is None:
+    found = sql.values(Session, ("root_id",), "WHERE id = %s", UUID(str(session_id)))
+    if not found:
         raise NotFound("There is no such session.")
-    with changing(root_id, actor) as change:
+    with changing(found[0][0], actor) as change:
         yield change, change.session(session_id)
 
 

@@ -112,11 +112,12 @@ def test_the_sweeper_rings_for_each_tree_in_turn(record, rung):
     assert record.turn(small).pk in rung[:2]
 
 
-def test_the_sweeper_rings_again_for_all_of_a_queue_only_if_it_stands_still(
+def test_the_sweeper_rings_for_more_of_a_queue_only_while_it_stands_still(
     record, rung, monkeypatch
 ):
     monkeypatch.setattr(sweeper, "RING_AGAIN_AFTER", timedelta(0))
-    turns = [record.turn(record.start()).pk for _ in range(6)]
+    monkeypatch.setattr(sweeper, "MOST_RUNG_AT_FIRST", 2)
+    turns = [record.turn(record.start()).pk for _ in range(9)]
     for place, pk in enumerate(turns):
         Turn.objects.filter(pk=pk).update(wake_at=timezone.now() - timedelta(minutes=20 - place))
     worker = Worker.objects.create(name="w", slots=64)
@@ -127,12 +128,12 @@ def test_the_sweeper_rings_again_for_all_of_a_queue_only_if_it_stands_still(
         rounds.sweep()
         return [turns.index(pk) for pk in rung]
 
-    assert sweep() == [0, 1, 2, 3, 4, 5]
-    assert sweep() == [0]
-    for pk in turns[:2]:
+    assert sweep() == [0, 1]
+    for pk in turns[:3]:
         lifecycle.claim(pk, worker.pk)
-    assert sweep() == [2]
-    assert sweep() == [2, 3, 4, 5]
+    assert sweep() == [3]
+    assert sweep() == [3, 4, 5, 6]
+    assert sweep() == [3, 4, 5, 6, 7, 8]
 
 
 def test_a_tree_stops_growing_at_its_limit_and_the_model_is_told(record, configure):
