@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from uuid import UUID
 
-from django.db.models import F, Q, QuerySet
+from django.db.models import Case, F, Q, QuerySet, When
 
 from sessions_app.models import Session
 from sessions_app.review import overlaps, starting
@@ -50,7 +50,8 @@ def waiting(scope: Scope = EVERYTHING) -> QuerySet[Session]:
 
 def listed(scope: Scope = EVERYTHING) -> list[Ready]:
     """Oldest first, so that a newcomer moves no button. At most five queries."""
-    sessions = waiting(scope).annotate(opening=opening_of_answer(), earlier=F("after__title"))
+    if_it_did_any = Case(When(after__files_changed=0, then=None), default=F("after__title"))
+    sessions = waiting(scope).annotate(opening=opening_of_answer(), earlier=if_it_did_any)
     oldest = list(sessions.order_by("created_at", "id")[:MAX_ROWS])
     if not oldest:
         return []

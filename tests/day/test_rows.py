@@ -78,7 +78,8 @@ def test_a_follower_says_whose_work_it_includes(finish, viewer):
 
     actions.discard(first.pk, "admin")
     finish({"b.txt": "three\n"}, after=str(first.pk))
-    assert ["Includes" in row for row in ready_rows(viewer)] == [True, False]
+    finish({"c.txt": "four\n"}, after=str(finish(title="Changed nothing").pk))
+    assert ["Includes" in row for row in ready_rows(viewer)] == [True, False, False]
 
 
 def test_a_hand_edit_takes_checked_off_the_row_without_its_being_opened(finish, record, viewer):

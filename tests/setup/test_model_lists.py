@@ -32,5 +32,7 @@ def test_a_wrong_address_and_a_cloud_say_why_there_is_no_list(lab):
     provider = lab.provider("openai-chat")
     with pytest.raises(model_lists.NoList, match="HTTP 404"):
         fetch(replace(provider, base_url=f"{provider.base_url}/more"), "any-key")
+    with pytest.raises(model_lists.NoList, match="end in /v1"):
+        fetch(replace(provider, base_url=provider.base_url.removesuffix("/v1")), "any-key")
     with pytest.raises(model_lists.NoList, match="This cloud"):
         fetch(lab.provider("bedrock"), "any-key")

@@ -65,6 +65,8 @@ async def _get(url: str, headers: dict[str, str]) -> bytes:
         ):
             if response.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
                 raise NoList(f"The provider did not accept the key (HTTP {response.status}).")
+            if response.status == HTTPStatus.NOT_FOUND and urlsplit(url).path == "/models":
+                raise NoList("The server gave no list of models. Should its address end in /v1?")
             if response.status != HTTPStatus.OK:
                 raise NoList(f"The server gave no list of models (HTTP {response.status}).")
             async for data in response.content.iter_any():
