@@ -15,7 +15,7 @@ from django.db import connection, connections
 
 from dashboard.api.stream import Application, Message, Receive, Send
 
-MAX_SPARE_THREADS = 4
+MAX_SPARE_THREADS = 8
 
 _opened = threading.local()
 

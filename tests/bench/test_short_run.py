@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from tests.bench import report, sharing
+from tests.bench import idle, report, sharing
 from tests.bench.report import AtMost
 from tests.bench.rig import Rig
 from tests.bench.streams import stream
@@ -30,6 +30,16 @@ def test_the_scenarios_of_sharing_run_to_their_end(tmp_path):
         assert controls["Stop"]["Sessions busy to the end"] == 2
         (tree,) = [run async for run in sharing.beside_a_tree(rig, 1, fan_out=(2, 2), samples=1)]
         assert tree["Subagents in the tree"][""] == 6
+
+    with Rig(tmp_path) as rig:
+        asyncio.run(run(rig))
+
+
+@pytest.mark.slow
+def test_an_idle_tab_stays_live_while_it_is_measured(tmp_path):
+    async def run(rig):
+        (figures,) = [run async for run in idle.with_a_tab_open(rig, 1, seconds=1)]
+        assert list(figures["Of one core (%)"]) == ["Overview", "Session"]
 
     with Rig(tmp_path) as rig:
         asyncio.run(run(rig))
