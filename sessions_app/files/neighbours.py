@@ -66,16 +66,17 @@ def at_work(folder: Path, since: datetime | None = None, but: UUID | None = None
     where: list[Any] = [*places, len(inside), inside]
     if but:
         near, where = f"{near} AND near.id <> %s", [*where, but]
-    sessions, when = f"{_TURNS} WHERE {near} AND {_BUSY}", "part.ended_at IS NULL"
+    sessions, ends = f"{_TURNS} WHERE {near} AND {_BUSY}", ["IS NULL"]
     parameters = [*where, timezone.now()]
     if since:
         sessions += f" UNION {_TURNS} WHERE {near} AND {_ENDED}"
-        when += " OR part.ended_at >= %s"
         parameters += [*where, *map(str, TurnState), since, since]
-    found = sql.rows(
-        f"""SELECT session.id, session.title, session.workspace, part.name, part.arguments {_CALLS}
-        AND part.session_id IN ({sessions}) AND ({when})
-        ORDER BY part.started_at LIMIT {_MOST_READ}""",
-        *parameters,
+        ends.append(">= %s")
+    # With OR in place of a union, SQLite would read all of each session's parts.
+    calls = " UNION ALL ".join(
+        f"""SELECT part.started_at, session.id, session.title, session.workspace, name, arguments
+        {_CALLS} AND part.session_id IN (SELECT * FROM busy) AND part.ended_at {end}"""
+        for end in ends
     )
-    return [Call(UUID(str(pk)), title or _UNTITLED, *rest) for pk, title, *rest in found]
+    found = sql.rows(f"WITH busy AS ({sessions}) {calls} ORDER BY 1 LIMIT {_MOST_READ}", *parameters)
+    return [Call(UUID(str(pk)), title or _UNTITLED, *rest) for _, pk, title, *rest in found]

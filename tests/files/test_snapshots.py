@@ -237,7 +237,7 @@ def test_a_damaged_store_wedges_nothing(desk, damage):
     desk.shell(session, "echo x > b")
     sh(Store(session.pk).path, damage)
     assert summary(desk.shell(session, "rm a").changes) == {"a": GONE}
-    is_lost = damage.startswith("rm")
+    is_lost = damage.startswith("rm -r")
     assert (bool(reading.changes_of(session).unknown), "b" in in_all(session)) == (
         is_lost,
         not is_lost,
