@@ -16,6 +16,8 @@ _ROWS_PER_VALUE = {
     "child_id": 100,  # Nearly always null.
     "worker_id": 10_000,  # Of a worker's turns, only the few that run are ever asked for.
 }
+# This partial index is nearly empty, which beats any other that starts with the same column.
+_SPARSE = "part_files_due"
 _INDEXES = """
     SELECT list.tbl_name, list.name, first.name
     FROM sqlite_master AS list, pragma_index_info(list.name) AS first
@@ -32,9 +34,11 @@ def install(using: str, **_: Any) -> None:
         cursor.execute("DELETE FROM sqlite_stat1 WHERE tbl GLOB 'sessions_app_*'")
         cursor.execute(_INDEXES)
         for table, index, column in cursor.fetchall():
-            if column in _ROWS_PER_VALUE:
+            if index == _SPARSE:
+                figures = "100 1"
+            elif column in _ROWS_PER_VALUE:
                 figures = f"{_ROWS} {_ROWS_PER_VALUE[column]}"
-                cursor.execute(
-                    "INSERT INTO sqlite_stat1 VALUES (%s, %s, %s)", [table, index, figures]
-                )
+            else:
+                continue
+            cursor.execute("INSERT INTO sqlite_stat1 VALUES (%s, %s, %s)", [table, index, figures])
         cursor.execute("ANALYZE sqlite_master")  # Loads it.

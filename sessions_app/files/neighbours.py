@@ -78,5 +78,7 @@ def at_work(folder: Path, since: datetime | None = None, but: UUID | None = None
         {_CALLS} AND part.session_id IN (SELECT * FROM busy) AND part.ended_at {end}"""
         for end in ends
     )
-    found = sql.rows(f"WITH busy AS ({sessions}) {calls} ORDER BY 1 LIMIT {_MOST_READ}", *parameters)
+    found = sql.rows(
+        f"WITH busy AS ({sessions}) {calls} ORDER BY 1 LIMIT {_MOST_READ}", *parameters
+    )
     return [Call(UUID(str(pk)), title or _UNTITLED, *rest) for _, pk, title, *rest in found]

@@ -1,9 +1,12 @@
 """What a command's two snapshots cost, in processes."""
 
+import re
 import subprocess
+from traceback import extract_stack
 from uuid import uuid4
 
 import pytest
+from django.db import connection
 
 from sessions_app.files import batches, scanning
 from sessions_app.files.presence import Presence
@@ -67,3 +70,26 @@ def test_waiting_gits_are_limited_and_one_that_died_is_replaced(projects, starte
             for process in running(started):
                 process.kill()
                 process.wait()
+
+
+@pytest.mark.skipif(connection.vendor != "sqlite", reason="PostgreSQL gathers its own statistics")
+def test_a_command_asks_little_of_the_record_and_reads_no_sessions_earlier_calls(desk):
+    (session, _), (other, _) = desk.start(), desk.start()
+    for each in (session, other):
+        desk.shell(each, f"echo x > {each.pk}")
+    asked = []
+
+    def note(execute, statement, parameters, *rest):
+        if any("sessions_app/files/" in frame.filename for frame in extract_stack()[-8:]):
+            asked.append((statement, parameters))
+        return execute(statement, parameters, *rest)
+
+    with connection.execute_wrapper(note):
+        desk.shell(session, "echo y > a")
+    assert 0 < len(asked) <= 10
+    with connection.cursor() as cursor:
+        for statement, parameters in asked:
+            plan = cursor.execute(f"EXPLAIN QUERY PLAN {statement}", parameters).fetchall()
+            for *_, step in plan:
+                if re.match(r"\w+ (sessions_app_)?part ", step):
+                    assert re.search("part_files_due|part_open|ended_at", step), statement

@@ -16,7 +16,8 @@ LOOKUPS = [
     (Turn.objects.filter(worker=ID, state="running"), "(state=?)"),
     (running_turns().filter(lease_expires_at__lt=NOW), "(state=?)"),
     (Turn.objects.filter(wake_at__lte=NOW, session__source="native"), "turn_due"),
-    (Part.objects.filter(session=ID, ended_at=None), "part_open"),
+    (Part.objects.filter(session=ID, ended_at=None), "(session_id=? AND ended_at=?)"),
+    (Part.objects.filter(session=ID, files_due=True), "part_files_due"),
 ]
 
 
