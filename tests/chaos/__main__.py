@@ -1,6 +1,7 @@
 """Seeded sessions with side effects, under random stream faults and kills of real processes."""
 
 import argparse
+import os
 import shutil
 import subprocess
 import sys
@@ -56,7 +57,8 @@ with ExitStack() as cleanup:
         dump = [postgres.programs / "pg_dump", "--file", folder / "database.sql"]
         subprocess.run([*dump, stack.database_url], check=True)
 
-say(f"Seconds: {time.monotonic() - began:.0f}", f"Problems: {len(problems)}", sep="\n")
+say(f"Problems: {len(problems)}")
+say(f"Length: {time.monotonic() - began:.0f} s, with {sum(os.times()[:4]):.0f} s of CPU")
 if problems:
     (folder / "problems.txt").write_text("".join(f"{problem}\n" for problem in problems))
     say(*problems[:MOST_PROBLEMS_SHOWN], sep="\n")

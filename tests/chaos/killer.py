@@ -24,6 +24,8 @@ _TARGETS = [
     *[("redis", None)] * 3,
 ]
 LOOK_SECONDS = 0.015
+# Fewer than the sessions at work, so that some turns are in Redis when it is killed.
+SLOTS = 10
 
 
 class Killer:
@@ -44,7 +46,7 @@ class Killer:
             self._watch(self._stack.add_web(wait=False))
         for _ in range(workers):
             self._stack.env |= self._new_life()
-            self._watch(self._stack.add_worker(wait=False))
+            self._watch(self._stack.add_worker(SLOTS, wait=False))
         self.wait_until_all_are_up()
 
     def wait_until_all_are_up(self):
