@@ -13,7 +13,6 @@ import threading
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Any, cast
 from uuid import UUID
 
@@ -21,6 +20,8 @@ import redis
 from channels_redis.serializers import registry
 from django.conf import settings
 from redis.connection import AbstractConnection
+
+from sessions_app.singleton import singleton
 
 logger = logging.getLogger(__name__)
 
@@ -156,10 +157,6 @@ def _run_all(connection: AbstractConnection, commands: Sequence[tuple[Any, ...]]
     return [connection.read_response() for _ in commands]
 
 
-_creation = threading.Lock()
-_doorbell = cache(Doorbell)
-
-
+@singleton
 def doorbell() -> Doorbell:
-    with _creation:
-        return _doorbell()
+    return Doorbell()

@@ -5,10 +5,11 @@ import heapq
 import logging
 import threading
 import time
-from functools import cache
 from uuid import UUID
 
 from django.conf import settings
+
+from sessions_app.singleton import singleton
 
 logger = logging.getLogger(__name__)
 
@@ -83,4 +84,4 @@ class _Outbox:
                 logger.debug("%s(%s) was not sent: %s", task, argument, error)
 
 
-_outbox = cache(_Outbox)
+_outbox = singleton(_Outbox)

@@ -1,10 +1,10 @@
 """The demo's provider: a lab that each worker starts on loopback when it is first asked."""
 
 import threading
-from functools import cache
 
 from sessions_app.config.schema import Provider
 from sessions_app.models import Attempt, Turn
+from sessions_app.singleton import singleton
 from sessions_app.vocabulary import AttemptState
 from workers.demo import fleet
 from workers.lab import Lab
@@ -19,7 +19,7 @@ def provider_for(turn: Turn) -> Provider:
         return _lab().provider(headers={fleet.SETBACKS_HEADER: str(setbacks)})
 
 
-@cache
+@singleton
 def _lab() -> Lab:
     lab = Lab(record=False).__enter__()  # It lasts as long as the process.
     for story in fleet.EVERY_STORY:

@@ -5,7 +5,6 @@ import re
 import socket
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
-from functools import cache
 from threading import Thread
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -14,6 +13,7 @@ from aiohttp import encode_basic_auth
 from yarl import URL
 
 from sessions_app import outbound
+from sessions_app.singleton import singleton
 from sessions_app.tools.sandbox import hosts
 from sessions_app.tools.sandbox.hosts import Address
 
@@ -160,7 +160,7 @@ class Proxy:
         return None
 
 
-@cache
+@singleton
 def _loop() -> asyncio.AbstractEventLoop:
     """Not the turns' loop, so that a large download holds up no reply."""
     loop = asyncio.new_event_loop()
