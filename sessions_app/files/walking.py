@@ -57,7 +57,7 @@ class Walk:
                 met += new
             asked = [name.removesuffix(b"/") for name in met if name not in self._state.recent]
             asked = list(filter(self.may_follow, asked))
-            followed = set(asked) - self._store.ignored(self._folder, asked)
+            followed = set(asked) - self._ignored(asked)
             for name in met:
                 if name.endswith(b"/") and name[:-1] in followed:
                     self._seen[name[: name.rfind(b"/", 0, -1) + 1]].folders.append(name)
@@ -65,6 +65,14 @@ class Walk:
             yield [name for name in met if name in followed]
             level = below
         self._state.folders = self._seen
+
+    def _ignored(self, names: list[bytes]) -> set[bytes]:
+        """Without a rule there is nothing to ask git."""
+        if names and not any(folder.rules for folder in self._seen.values()):
+            first_rules = (self._store.path / "info/exclude").read_bytes().splitlines()
+            if all(rule.startswith(b"#") for rule in first_rules):
+                return set()
+        return self._store.ignored(self._folder, names)
 
     def _look_at(self, path: bytes, holds: bool) -> tuple[Folder, list[bytes], bool]:
         """The folder as it is, the new paths in it, and whether its rules are as they were."""

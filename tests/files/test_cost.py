@@ -43,13 +43,14 @@ def test_a_command_that_changes_files_starts_git_only_to_look_over_a_large_folde
     turn.enter()
     desk.shell(session, "echo y | tee -a log src/0")
     earlier = len(started)
-    call = desk.shell(session, "echo z >> log; sed -i s/x/z/ src/0; rm src/1")
+    call = desk.shell(session, "echo z >> log; sed -i s/x/z/ src/0; mv src/1 new")
     # The index is rewritten once, in the first second after its own.
     assert [name for name in list(started.values())[earlier:] if name != "update-index"] == gits
     assert list(started.values())[earlier:].count("update-index") <= len(gits) / 2
-    assert list(summary(call.changes)) == ["log", "src/0", "src/1"]
+    assert list(summary(call.changes)) == ["log", "new", "src/0", "src/1"]
     assert in_all(session) == {
         "log": ("added", 2, 0),
+        "new": ("added", 1, 0),
         "src/0": ("modified", 2, 1),
         "src/1": ("deleted", 0, 1),
     }
