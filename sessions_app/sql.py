@@ -20,6 +20,11 @@ Names = tuple[str, ...]
 
 # SQLite takes 999 parameters in its oldest builds, and far more since.
 IDS_PER_STATEMENT = 500
+# Fields whose values a driver takes as they are.
+_PLAIN = {
+    *(models.CharField, models.TextField, models.BooleanField, models.FloatField),
+    *(models.PositiveIntegerField, models.PositiveBigIntegerField, models.IntegerField),
+}
 _UUID: "models.UUIDField[UUID, UUID]" = models.UUIDField()
 _TIME: "models.DateTimeField[datetime, datetime]" = models.DateTimeField()
 
@@ -81,13 +86,7 @@ def insert_values(
     """A value of each named field for each row. No default is filled in."""
     if new:
         (statement, fields), database = _inserting(model, names), _database()
-        each = [
-            [
-                field.get_db_prep_save(value, database)
-                for field, value in zip(fields, row, strict=True)
-            ]
-            for row in new
-        ]
+        each = [_to_store(fields, row, database) for row in new]
         with database.cursor() as cursor:
             cursor.executemany(f"{statement} {on_conflict}", each)
 
@@ -102,7 +101,7 @@ def update(model: type[models.Model], pks: Collection[Any], /, **changed: Any) -
     """Gives all these rows the same values. A foreign key is named as `worker_id` is."""
     statement, fields = _updating(model, tuple(changed))
     database = _database()
-    new = [field.get_db_prep_save(changed[field.attname], database) for field in fields]
+    new = _to_store(fields, changed.values(), database)
     for batch in batches(pks):
         execute(f"{statement} {one_of(batch)}", *new, *batch)
 
@@ -152,6 +151,13 @@ def _prepared(parameters: Iterable[Any], database: BaseDatabaseWrapper) -> list[
         if isinstance(value, datetime)
         else value
         for value in parameters
+    ]
+
+
+def _to_store(fields: list[Any], row: Iterable[Any], database: BaseDatabaseWrapper) -> list[Any]:
+    return [
+        value if value is None or type(field) in _PLAIN else field.get_db_prep_save(value, database)
+        for field, value in zip(fields, row, strict=True)
     ]
 
 

@@ -1,18 +1,11 @@
 """Judges how full the context is, and words the request that summarizes its older part."""
 
-import json
 import math
-from collections.abc import Iterable, Iterator
 
 from sessions_app.text import clip_middle, estimate_tokens
-from sessions_app.vocabulary import PartType
-from workers.history import History
+from workers.history import History, as_lines, size_of
 from workers.providers.request import (
-    AssistantMessage,
-    Called,
-    Message,
     Request,
-    SystemNote,
     UserMessage,
 )
 
@@ -35,16 +28,19 @@ def context_tokens(history: History, system: str) -> int:
     """The provider's last count plus an estimate of what came after, or else an estimate of all."""
     last = history.replies[-1] if history.replies else None
     if last and last.context_tokens and last.position > history.compacted_at:
-        since = (entry.message for entry in history.entries if entry.position >= last.position)
-        return last.context_tokens + _tokens(since)
-    return _tokens(history.messages()) + len(system.encode()) // BYTES_PER_TOKEN
+        since = sum(entry.size for entry in history.entries if entry.position >= last.position)
+        return last.context_tokens + since // BYTES_PER_TOKEN
+    return history.size // BYTES_PER_TOKEN + len(system.encode()) // BYTES_PER_TOKEN
 
 
-def request_tokens(request: Request) -> int:
-    """Our own count, for servers that report none, or only what was left after they cut it."""
+def request_tokens(request: Request, history: History | None = None) -> int:
+    """Our own count, for servers that report none, or only what was left after they cut it.
+
+    `history` spares the counting, where its messages are the request's.
+    """
     tools = (f"{tool.description} {tool.parameters}" for tool in request.tools)
-    lines = (line for message in request.messages for line in _lines(message))
-    return estimate_tokens(sum(len(text.encode()) for text in (request.system, *tools, *lines)))
+    said = history.size if history else sum(map(size_of, request.messages))
+    return estimate_tokens(said + sum(len(text.encode()) for text in (request.system, *tools)))
 
 
 def cut_point(history: History, window: int) -> int:
@@ -53,7 +49,7 @@ def cut_point(history: History, window: int) -> int:
     # Prompts after the last reply are always kept; steps are, from the newest, while they fit.
     point, kept = last + 1, 0
     for entry in reversed(history.entries):
-        kept += _tokens([entry.message])
+        kept += entry.size // BYTES_PER_TOKEN
         if entry.position <= first or kept > window * KEEP_SHARE:
             break
         point = min(point, math.ceil(entry.position))
@@ -68,7 +64,7 @@ def summary_request(history: History, before: int, window: int) -> UserMessage:
         line
         for entry in history.entries
         if entry.position < before
-        for line in _lines(entry.message)
+        for line in as_lines(entry.message)
     ]
     longest = room
     while longest > 200 and len(earlier) + sum(min(len(line), longest) for line in lines) > room:
@@ -78,23 +74,4 @@ def summary_request(history: History, before: int, window: int) -> UserMessage:
     instruction = _INSTRUCTION.format(words=min(1500, max(50, window // 15)))
     return UserMessage(
         f"<transcript>\n{clip_middle(transcript, characters)}\n</transcript>\n\n{instruction}"
-    )
-
-
-def _lines(message: Message) -> Iterator[str]:
-    if not isinstance(message, AssistantMessage):
-        yield f"{'Note' if isinstance(message, SystemNote) else 'User'}: {message.text}"
-        return
-    for part in message.parts:
-        if isinstance(part, Called):
-            yield f"Call: {part.name} {json.dumps(part.input)}"
-            yield f"Result: {part.result}"
-        elif part.type != PartType.REASONING:
-            yield f"Agent: {part.text}"
-
-
-def _tokens(messages: Iterable[Message]) -> int:
-    return (
-        sum(len(line.encode()) for message in messages for line in _lines(message))
-        // BYTES_PER_TOKEN
     )

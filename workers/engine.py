@@ -172,6 +172,7 @@ class Engine:
             lanes: dict[Access, dict[Recorder, Checkpoint]] = defaultdict(dict)
             for run in self._runs.values():
                 if run.recorder and run.recorder.needs_checkpoint:
+                    run.store_starts()
                     lanes[run.database][run.recorder] = run.recorder.offer_checkpoint()
             # Each is queued before anything is awaited, and in its turns' own lane, so that it
             # lands after their parts have begun and before they have ended.

@@ -1,6 +1,9 @@
 """Reads the conversation that a model is shown. Cut attempts are on record but never in it."""
 
+import json
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import chain, takewhile
 from uuid import UUID
 
@@ -41,6 +44,10 @@ class Entry:
     position: float
     message: Message
 
+    @cached_property
+    def size(self) -> int:
+        return size_of(self.message)
+
 
 @dataclass(frozen=True)
 class History:
@@ -62,11 +69,35 @@ class History:
         messages += [entry.message for entry in self.entries]
         return messages + [SystemNote(note.text) for note in self.waiting_notes]
 
+    @property
+    def size(self) -> int:
+        """Of its messages. A reply's entry lasts from step to step, and is measured once."""
+        others = [self.summary] if self.summary else []
+        notes = (SystemNote(note.text) for note in self.waiting_notes)
+        return sum(entry.size for entry in self.entries) + sum(map(size_of, (*others, *notes)))
+
     def has_long_unanswered_before(self, turn: Turn) -> bool:
         earlier = [entry for entry in self.entries if entry.position < (turn.position or 0)]
         return any(
             entry != _cut_down(entry) for entry in takewhile(_is_unanswered, reversed(earlier))
         )
+
+
+def as_lines(message: Message) -> Iterator[str]:
+    if not isinstance(message, AssistantMessage):
+        yield f"{'Note' if isinstance(message, SystemNote) else 'User'}: {message.text}"
+        return
+    for part in message.parts:
+        if isinstance(part, Called):
+            yield f"Call: {part.name} {json.dumps(part.input)}"
+            yield f"Result: {part.result}"
+        elif part.type != PartType.REASONING:
+            yield f"Agent: {part.text}"
+
+
+def size_of(message: Message) -> int:
+    """In bytes."""
+    return sum(len(line.encode()) for line in as_lines(message))
 
 
 class Historian:

@@ -59,7 +59,7 @@ def plan(
     request = _request(
         session, turn, target, past, toolsets.built_in(session) if toolset is None else toolset
     )
-    size = compaction.request_tokens(request)
+    size = compaction.request_tokens(request, past)
     asking = Asking(
         request.target.origin,
         note_ids=[note.pk for note in past.waiting_notes],

@@ -1,5 +1,6 @@
 """What a reply cost: the exact figure, a lower bound that says so, or nothing."""
 
+import asyncio
 import os
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -17,11 +18,22 @@ _RATES = {
     "web_searches": "web_searches_kcount",
     "storage_searches": "storage_searches_kcount",
 }
+_priced_before: set[str] = set()
 
 
 class _Cost(NamedTuple):
     usd: float
     is_exact: bool
+
+
+async def cost_without_stalling(model: str, reply: Reply) -> float | None:
+    """A model's first price may load the list, which takes a thread. Later ones take less."""
+    if model in _priced_before:
+        return cost_of_reply(model, reply)
+    cost = await asyncio.to_thread(cost_of_reply, model, reply)
+    if reply.charges:
+        _priced_before.add(model)
+    return cost
 
 
 def cost_of_reply(model: str, reply: Reply) -> float | None:

@@ -22,9 +22,9 @@ from sessions_app.models import Attempt, Part, Session
 from sessions_app.refusals import Refused
 from sessions_app.values import Failure, PartDraft
 from sessions_app.vocabulary import Approvals, Effect, ErrorKind, PartType, Purpose
-from workers import calls, confinement, gate, planning, preparing, pricing
+from workers import calls, confinement, gate, preparing, pricing
 from workers.batches import Batches
-from workers.history import Historian
+from workers.opening import Opened, Opener
 from workers.providers.capture import Wiretap
 from workers.providers.reply import Reply
 from workers.providers.request import Request
@@ -50,7 +50,9 @@ class TurnRun:
         self.database = engine.database.in_lane(lane, lease.root_id)
         self._cut_by = Failure(ErrorKind.CANCELLED)
         self._files = Follower(lease, self.database)
-        self._historian = Historian(lease.session_id)
+        self._opener = Opener(lease, self.database)
+        # The parts that have begun, on their way to the writer.
+        self._starts: Batches[tuple[UUID, PartDraft]] | None = None
         self._digester = captures.Digester()
         # The files as they are before the call that starts next, or is running.
         self._before: Before | None = None
@@ -86,22 +88,30 @@ class TurnRun:
         return True
 
     async def _give_up(self, failure: Failure) -> None:
+        self.store_starts()
         streamed = self.recorder.everything() if self.recorder else {}
         self.recorder = None
         with suppress(LeaseLost):
             await self.database.write(lifecycle.give_up, self.lease, failure, streamed)
+
+    def store_starts(self) -> None:
+        """Ahead of any write that needs the parts' rows."""
+        if self._starts:
+            self._starts.release()
 
     async def _loop(self) -> None:
         result: Callable[[], bool | None] | None = None
         while True:
             asked_at = time.time()
             step = await self.database.write(
-                _go_on, self.lease, result, self._engine.draining, self._before
+                _go_on, self.lease, result, self._engine.draining, self._before, self._opener
             )
-            self.recorder = None
+            self.recorder = self._starts = None
             match step:
                 case Ask():
-                    self._before = None
+                    result = await self._ask(await self._open(step))
+                case Opened():
+                    await confinement.require(step.session)
                     result = await self._ask(step)
                 case TakeSnapshot(call, workspace, session):
                     await confinement.require(session)
@@ -161,24 +171,23 @@ class TurnRun:
     @contextmanager
     def _storing_if_cut(self, store: Callable[[], bool | None]) -> Iterator[None]:
         """A result that is known is kept, whatever ends the turn while a snapshot is taken."""
+        self.store_starts()
         try:
             yield
         except BaseException:
-            self.recorder = None
             self.database.submit(store)
             raise
 
-    async def _ask(self, step: Ask) -> Callable[[], bool]:
-        """One request. Returns the write that ends its attempt."""
+    async def _open(self, step: Ask) -> Opened:
         await confinement.require(step.session)
         if step.may_follow_a_cut:
             await self._files.finish_cut_calls(before_going_on=True)
-        toolset = await calls.equip(step.session, self.lease, self.database)
-        plan = await self.database.read(
-            planning.plan, step.session, step.turn, toolset, self._historian
-        )
-        attempt = await self.database.write(lifecycle.start_attempt, self.lease, plan.asking)
-        starts = Batches(partial(start_parts, self.lease, attempt), self._store)
+        return await self._opener.open(step)
+
+    async def _ask(self, step: Opened) -> Callable[[], bool]:
+        """One request. Returns the write that ends its attempt."""
+        plan, attempt, self._before = step.plan, step.attempt, None
+        self._starts = starts = Batches(partial(start_parts, self.lease, attempt), self._store)
         self.recorder = recorder = Recorder(
             self.lease, self._engine.publish, lambda part_id, draft: starts.add((part_id, draft))
         )
@@ -186,10 +195,12 @@ class TurnRun:
             reply = Reply(failure=plan.unsendable)
         else:
             reply = await self._send(plan.request, attempt, recorder)
+        recorder.close()
+        starts.hold()  # A reply that came all at once is stored in one write, with its end.
 
-        calls.check(reply, toolset)
+        calls.check(reply, step.toolset)
         verdict = gate.judge(reply, plan.situation_now(), settings.TURNWATCH.runner)
-        cost = await asyncio.to_thread(pricing.cost_of_reply, attempt.model, reply)
+        cost = await pricing.cost_without_stalling(attempt.model, reply)
         outcome = Outcome(
             parts=[(recorder.part_id(part.index), part) for part in reply.parts],
             usage=reply.usage,
@@ -205,7 +216,6 @@ class TurnRun:
             exchange=reply.exchange,
             digests=self._digester.digests_of(reply.exchange.request_body),
         )
-        recorder.close()
         store = partial(lifecycle.end_attempt, self.lease, attempt.pk, outcome, verdict)
         runnable = (p for p in outcome.parts if p[1].type == PartType.TOOL and not p[1].not_run)
         first = None if reply.failure else next(runnable, None)
@@ -244,8 +254,9 @@ def _go_on(
     store_result: Callable[[], bool | None] | None,
     hand_back: bool,
     before: Before | None,
-) -> Step | StopRequested | None:
-    """Stores the last step's result and finds the next step, in one change.
+    opener: Opener,
+) -> Step | Opened | StopRequested | None:
+    """Stores the last step's result and begins the next step, in one change.
 
     A Stop is returned and not raised, since raising would take the result back.
     """
@@ -254,6 +265,7 @@ def _go_on(
             return None
         if change.turn(lease.turn_id).stop_requested:
             return StopRequested()
-        return lifecycle.advance(
+        step = lifecycle.advance(
             lease, hand_back, can_preview=True, follows_files=True, before=before
         )
+        return (opener.open_in_this_change(step) or step) if isinstance(step, Ask) else step

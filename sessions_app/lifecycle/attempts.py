@@ -140,8 +140,10 @@ def start_part(lease: Lease, attempt: Attempt, part_id: UUID, draft: PartDraft) 
 
 
 def start_parts(lease: Lease, attempt: Attempt, drafts: Sequence[tuple[UUID, PartDraft]]) -> None:
+    """An attempt that has ended has all its parts, so for that this does nothing."""
     with holding(lease, even_if_stopped=True) as (change, _):
-        create_parts(change, attempt, drafts)
+        if sql.values(Attempt, ("id",), "WHERE id = %s AND ended_at IS NULL", attempt.pk):
+            create_parts(change, attempt, drafts)
 
 
 def store_capture(lease: Lease, attempt: Attempt, exchange: Exchange) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.db import transaction
@@ -42,6 +42,18 @@ _SESSION_FIELDS = [field.attname for field in Session._meta.concrete_fields]
 _shared: ContextVar["Change | None"] = ContextVar("shared change", default=None)
 
 
+class _NewEvent(NamedTuple):
+    session_id: UUID
+    seq: int
+    type: str
+    turn_id: UUID | None
+    attempt_id: UUID | None
+    part_id: UUID | None
+    data: dict[str, Any]
+    actor: str
+    created_at: datetime
+
+
 class Change:
     def __init__(self, root: Session, actor: str = "") -> None:
         self.root = root
@@ -51,7 +63,7 @@ class Change:
         self._sessions: dict[UUID, Session] = {}
         self._as_loaded: dict[UUID, dict[str, Any]] = {}
         self._turns: dict[UUID, Turn] = {}
-        self._events: list[Event] = []
+        self._events: list[_NewEvent] = []
         self._to_ring: list[tuple[UUID, float]] = []
         self.track(root)
 
@@ -97,19 +109,18 @@ class Change:
 
     def emit(self, session: Session, type: str, about: Row | None = None, **data: Any) -> None:
         session.last_seq += 1
-        event = Event(
-            session_id=session.pk, seq=session.last_seq, type=type, data=data, created_at=self.now
-        )
-        event.actor = self.actor
+        turn_id = attempt_id = part_id = None
         match about:
             case Turn():
-                event.turn_id = about.pk
+                turn_id = about.pk
             case Attempt():
-                event.turn_id, event.attempt_id = about.turn_id, about.pk
+                turn_id, attempt_id = about.turn_id, about.pk
             case Part():
-                event.turn_id, event.attempt_id = about.attempt.turn_id, about.attempt_id
-                event.part_id = about.pk
-        self._events.append(event)
+                turn_id, attempt_id, part_id = about.attempt.turn_id, about.attempt_id, about.pk
+        ids = turn_id, attempt_id, part_id
+        self._events.append(
+            _NewEvent(session.pk, session.last_seq, type, *ids, data, self.actor, self.now)
+        )
 
     def tell_of_start(self, attempt: Attempt) -> None:
         facts = {name: getattr(attempt, name) for name in ("step", "number", "model", "purpose")}
@@ -190,7 +201,7 @@ class Change:
                 session.updated_at = self.now
             self._save(level)
         self._save([self._sessions[pk] for pk in self._sessions.keys() - touched.keys()])
-        sql.insert(self._events)
+        sql.insert_values(Event, _NewEvent._fields, self._events)
         seqs = {event.session_id: event.seq for event in self._events}
         if seqs:
             transaction.on_commit(lambda: self._announce(seqs, list(touched)))

@@ -12,7 +12,7 @@ from sessions_app.models import Chunk, Note
 from tests.stories.props import MARK, marks
 from tests.support.waiting import PATIENCE_SECONDS, wait_until
 from workers import gate as the_gate
-from workers import runner
+from workers import planning, runner
 from workers.engine import Engine
 from workers.lab import Lab, call, gate, http_error, malformed_call, reply, stall, text
 from workers.recorder import Recorder
@@ -68,6 +68,21 @@ def test_an_error_of_ours_after_output_interrupts_and_sends_nothing_again(
     assert (turn.state, turn.error.kind, len(script.requests)) == ("interrupted", "internal", 1)
     assert turn.attempts[0].parts[0].text.startswith("So ")
     assert marks({"workspace": session.workspace}) == 0
+
+
+def test_a_request_that_cannot_be_planned_keeps_the_result_before_it(lab, run, monkeypatch):
+    script = lab.steps("", reply(MARK), reply("Done."))
+    plan = planning.plan
+
+    def fail_after_a_step(session, turn, *more):
+        if turn.step > 1:
+            raise RuntimeError("a library's own words")
+        return plan(session, turn, *more)
+
+    monkeypatch.setattr(planning, "plan", fail_after_a_step)
+    _, turn = run()
+    assert (turn.state, turn.error.kind, len(script.requests)) == ("failed", "internal", 1)
+    assert [part.state for attempt in turn.attempts for part in attempt.parts] == ["completed"]
 
 
 def test_a_task_delivered_twice_runs_once(lab, engine, record):

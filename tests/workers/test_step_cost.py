@@ -16,7 +16,7 @@ from workers.lab import Lab, call, reply
 pytestmark = pytest.mark.django_db(transaction=True)
 
 STEPS = 60
-MOST_STATEMENTS = 50
+MOST_STATEMENTS = 40
 
 
 def test_a_late_step_asks_no_more_of_the_database_than_an_early_one(record, configure, monkeypatch):
