@@ -35,6 +35,17 @@ def among(roots: Iterable[Session]) -> dict[UUID, list[Overlap]]:
 
     Work that is kept counts only where it conflicts with work that is not.
     """
+    return _overlaps(roots, MAX_TRIAL_MERGES)
+
+
+def without_git(root: Session, others: Iterable[Session]) -> list[Overlap]:
+    """One session's, for use under the write lock. Edits to one text are only said to be shared."""
+    return _overlaps([root, *others], trial_merges=0, only=root).get(root.pk, [])
+
+
+def _overlaps(
+    roots: Iterable[Session], trial_merges: int, only: Session | None = None
+) -> dict[UUID, list[Overlap]]:
     groups = defaultdict(list)
     for root in roots:
         if root.files_changed and (began := origin.of(root.pk)):
@@ -43,10 +54,10 @@ def among(roots: Iterable[Session]) -> dict[UUID, list[Overlap]]:
     rows = Snapshots.objects.filter(pk__in=[root.pk for group in rivals for root in group])
     changes = {row.pk: {each.path: each for each in row.listed} for row in rows.only("changes")}
     found: dict[UUID, list[Overlap]] = defaultdict(list)
-    allowance = iter(range(MAX_TRIAL_MERGES))
+    allowance = iter(range(trial_merges))
     for one, other in (pair for group in rivals for pair in combinations(group, 2)):
         is_kept, other_is_kept = (root.review == Review.KEPT for root in (one, other))
-        if is_kept and other_is_kept:
+        if (is_kept and other_is_kept) or only not in (None, one, other):
             continue
         ours, theirs = changes.get(one.pk, {}), changes.get(other.pk, {})
         paths = sorted(p for p in ours.keys() & theirs.keys() if ours[p].new != theirs[p].new)

@@ -74,6 +74,13 @@ def listed(scope: Scope = EVERYTHING) -> list[Ready]:
     return rows
 
 
+def rivals_on_finishing(root: Session) -> list[overlaps.Overlap]:
+    if root.review != Review.OPEN or not root.files_changed:
+        return []
+    others = waiting().filter(repository=root.repository).exclude(pk=root.pk)
+    return overlaps.without_git(root, others.order_by("-created_at", "-id")[:MAX_ROWS])
+
+
 def checked(scope: Scope = EVERYTHING) -> list[UUID]:
     """Those of the listed rows that read Checked."""
     oldest = waiting(scope).order_by("created_at", "id").values_list("pk", "check_state")

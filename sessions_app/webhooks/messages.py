@@ -13,8 +13,9 @@ from sessions_app import attention, catalog
 from sessions_app.attention import Action, Reason
 from sessions_app.config.schema import Webhook
 from sessions_app.models import Part, Session, Turn, WebhookMessage
+from sessions_app.review.overlaps import Overlap
 from sessions_app.text import clip
-from sessions_app.timeline import ErrorView
+from sessions_app.timeline import ErrorView, ready
 from sessions_app.timeline.session_end import SessionEnd
 from sessions_app.timeline.wording import describe_call, whose
 from sessions_app.vocabulary import ToolState
@@ -50,10 +51,26 @@ def on_finished(session: Session, turn: Turn, **_: Any) -> None:
     end.answer = end.answer and clip(end.answer, MAX_ANSWER)
     how = f"did not complete. {end.error.message}" if end.error else "completed."
     said = [f"It said: “{clip(end.answer, MAX_QUOTE)}”"] if end.answer else []
-    data = {**vars(end), "turn_id": turn.pk}
+    rivals = ready.rivals_on_finishing(session)
+    shared = [{"session_id": r.session_id, "title": r.title, "files": len(r.paths)} for r in rivals]
+    data = {**vars(end), "turn_id": turn.pk, "shares_files_with": shared}
     owner = whose(session.repository, session.created_by)
     words = [f"({owner})"] if owner else []
-    _store(hooks, FINISHED, session, " ".join([*words, how, *end.remarks, *said]), data)
+    _store(
+        hooks,
+        FINISHED,
+        session,
+        " ".join([*words, how, *end.remarks, *_clashes(rivals), *said]),
+        data,
+    )
+
+
+def _clashes(rivals: list[Overlap]) -> list[str]:
+    if not rivals:
+        return []
+    more = f" and {len(rivals) - 1} more" if rivals[1:] else ""
+    how = "conflicts" if rivals[0].conflicts else "shares files, and may conflict,"
+    return [f"It {how} with “{rivals[0].title}”{more}."]
 
 
 def _hooks_for(event: str, session: Session) -> list[Webhook]:

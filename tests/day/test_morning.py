@@ -1,5 +1,6 @@
 """The reader's day, the narrowed Overview, and Insights' figures against their lists."""
 
+import json
 from datetime import UTC, datetime, timedelta
 from urllib.parse import parse_qsl, urlsplit
 from zoneinfo import ZoneInfo
@@ -8,11 +9,13 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
+from msgspec.structs import replace
 
 from dashboard.pages import charts, figures
 from dashboard.pages.narrowing import ZONE_COOKIE
 from sessions_app import actions, sweeper
-from sessions_app.models import Session
+from sessions_app.config.schema import Webhook
+from sessions_app.models import Session, WebhookMessage
 from sessions_app.timeline.insights import insights
 from sessions_app.timeline.scope import Scope
 from tests.support.record import task, text
@@ -75,6 +78,21 @@ def test_a_narrowed_overview_counts_what_its_links_list(record, viewer):
         assert len(follow(viewer, tile).one(id="results").all("li")) == int(tile.one("b").text)
     for narrowing in ({"source": "codex"}, {"project": "/elsewhere\0"}):
         assert "Nothing here needs you" in viewer.get("/", **narrowing).text
+
+
+def test_the_finished_webhook_names_the_work_that_changed_the_same_files(finish, settings):
+    hook = Webhook(url="http://127.0.0.1:1/", events=["finished"])
+    settings.TURNWATCH = replace(settings.TURNWATCH, webhooks=[hook])
+    first = finish({"a.txt": "one\n"}, title="First")
+    finish({"b.txt": "apart\n"})
+    finish({"a.txt": "two\n"})
+
+    alone, apart, rival = (json.loads(each.body) for each in WebhookMessage.objects.order_by("pk"))
+    assert alone["data"]["shares_files_with"] == apart["data"]["shares_files_with"] == []
+    assert rival["data"]["shares_files_with"] == [
+        {"session_id": str(first.pk), "title": "First", "files": 1}
+    ]
+    assert "It shares files, and may conflict, with “First”." in rival["text"]
 
 
 def test_work_is_narrowed_reviewed_in_turn_and_summed(finish, source, record, viewer):
