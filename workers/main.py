@@ -1,5 +1,6 @@
 """The worker process: a Celery consumer in front of an `Engine`."""
 
+import gc
 import logging
 import os
 import signal
@@ -23,11 +24,15 @@ logger = logging.getLogger(__name__)
 DEFAULT_CONCURRENCY = 64
 # How long one request for a task waits in Redis. A task ends the wait at once.
 LONG_POLL_SECONDS = 5
+# More than a round of a thousand streams keeps alive. With Python's own 700 those objects grow old
+# within the round, and bring on full collections that stop every stream.
+OBJECTS_PER_COLLECTION = 10_000
 
 
 def run(concurrency: int | None = None, owner: str = "") -> None:
     """Blocks until a signal ends the process. Only SIGTERM gives turns their grace."""
     slots = concurrency or DEFAULT_CONCURRENCY
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
     engine = Engine(slots, owner)
     background.start()
     finishing.start()
