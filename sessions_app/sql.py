@@ -19,6 +19,7 @@ M = TypeVar("M", bound=models.Model)
 Names = tuple[str, ...]
 
 # SQLite takes 999 parameters in its oldest builds, and far more since.
+_MOST_PARAMETERS = 999
 IDS_PER_STATEMENT = 500
 # Fields whose values a driver takes as they are.
 _PLAIN = {
@@ -83,12 +84,17 @@ def insert(new: Sequence[models.Model], on_conflict: str = "") -> None:
 def insert_values(
     model: type[models.Model], names: Names, new: Sequence[Sequence[Any]], on_conflict: str = ""
 ) -> None:
-    """A value of each named field for each row. No default is filled in."""
-    if new:
-        (statement, fields), database = _inserting(model, names), _database()
-        each = [_to_store(fields, row, database) for row in new]
+    """A value of each named field for each row. No default is filled in, and no key may repeat."""
+    (statement, fields), database = _inserting(model, names), _database()
+    marks, at_once = f"({', '.join(['%s'] * len(fields))})", _MOST_PARAMETERS // len(fields)
+    # Not `executemany`, for which psycopg sets up a pipeline that costs more than a few rows do.
+    for at in range(0, len(new), at_once):
+        some = new[at : at + at_once]
+        parameters = [value for row in some for value in _to_store(fields, row, database)]
         with database.cursor() as cursor:
-            cursor.executemany(f"{statement} {on_conflict}", each)
+            cursor.execute(
+                f"{statement} {', '.join([marks] * len(some))} {on_conflict}", parameters
+            )
 
 
 def overwriting(key: str, names: Iterable[str]) -> str:
@@ -200,8 +206,8 @@ def _to_insert(model: type[models.Model]) -> Names:
 @cache
 def _inserting(model: type[models.Model], names: Names) -> tuple[str, list[Any]]:
     fields = _fields(model, names)
-    columns, marks = ", ".join(f'"{f.column}"' for f in fields), ", ".join(["%s"] * len(fields))
-    return f"INSERT INTO {model._meta.db_table} ({columns}) VALUES ({marks})", fields
+    columns = ", ".join(f'"{field.column}"' for field in fields)
+    return f"INSERT INTO {model._meta.db_table} ({columns}) VALUES", fields
 
 
 @cache
