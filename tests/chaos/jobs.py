@@ -6,9 +6,9 @@ from itertools import islice
 
 from tests.support.stack import MODELS
 
-# Where a session works, and what becomes of its branch. Each run of 20 sessions has all of these.
+# Where a session works, and what becomes of its branch. Each run of 30 sessions has all of these.
 _PLACES = [
-    *[("scratch", "")] * 15,
+    *[("scratch", "")] * 25,
     ("checkout", ""),
     *(("clone", decision) for decision in ("keep", "merge", "discard", "leave")),
 ]
@@ -108,7 +108,7 @@ def _job(name, place, decision, dice):
         options={
             "model": dice.choice(MODELS),
             "isolation": "branch" if place == "clone" else "none",
-            "sandbox": dice.choice(["off"] * 4 + ["on"]),
+            "sandbox": dice.choice(["off"] * 7 + ["on"]),
             "approvals": dice.choice(["auto"] * 14 + ["ask"]),
             "on_interrupt": dice.choice(["ask", "resume"]),
             "on_subagent_drop": dice.choice(["report", "wait"]),

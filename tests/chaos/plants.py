@@ -5,6 +5,7 @@ Each does real damage: to the ledger, the files, a repository or the stored rows
 
 import subprocess
 import uuid
+from contextlib import suppress
 from pathlib import Path
 
 import requests
@@ -41,7 +42,8 @@ def _in_the_ledger(chaos, record):
     url, prompt = f"{chaos.stack.lab.url}/v1/chat/completions", chaos.jobs[0].task.prompt
     body = {"model": "simulated", "stream": True, "messages": [{"role": "user", "content": prompt}]}
     for _ in record.attempts:
-        requests.post(url, json=body, stream=True).close()
+        with suppress(requests.ConnectionError):  # The provider breaks some.
+            requests.post(url, json=body, stream=True).close()
     yield "sent more requests than it has attempts"
     requests.post(url, json=body | {"messages": []})
     yield "was an invalid request"

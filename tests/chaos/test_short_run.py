@@ -19,7 +19,7 @@ def chaos(_template, tmp_path_factory):
     program("bwrap")
     with (
         closing(Stack(tmp_path_factory.mktemp("chaos"), _template(DEFAULT_DATABASE))) as stack,
-        closing(Chaos(stack, sessions=20, kills=4, seed=1535)) as campaign,
+        closing(Chaos(stack, sessions=20, kills=4, seed=23584)) as campaign,
     ):
         campaign.run(webs=1)
         yield campaign
