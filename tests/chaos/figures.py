@@ -5,6 +5,10 @@ from collections import Counter
 
 def of(chaos, record):
     jobs, rows = record.jobs, [record.sessions[job.id] for job in record.jobs]
+    turns = Counter(turn["state"] for turn in record.turns)
+    calls = Counter(call["state"] for call in record.calls)
+    runs = Counter(kind for event, kind, *_ in chaos.ledger.lines() if event == "began")
+    reviews = Counter("merged" if row["merged_into"] else row["review"] for row in rows)
     return {
         "Sessions": {"roots": len(jobs), "subagents": len(record.sessions) - len(jobs)},
         "Of those": {
@@ -13,15 +17,15 @@ def of(chaos, record):
             "with a check": sum(job.has_check for job in jobs),
         },
         "Requests": {"sent": chaos.model.requests.total(), "broken": chaos.model.faults},
-        "Kills": chaos.killer.kills,
+        "Kills": _in_order(chaos.killer.kills, "worker web redis"),
         "Kills in the middle of": chaos.killer.landed,
-        "By the script": {name: chaos.people.counts[name] for name in ("approvals", "resumes")},
-        "Turns": Counter(turn["state"] for turn in record.turns),
-        "Calls": Counter(call["state"] for call in record.calls),
-        "Runs in the ledger": Counter(
-            kind for event, kind, *_ in chaos.ledger.lines() if event == "began"
-        ),
-        "Reviews": Counter(
-            "merged" if row["merged_into"] else row["review"] for row in rows if row["review"]
-        ),
+        "By the script": _in_order(chaos.people.counts, "approvals resumes"),
+        "Turns": _in_order(turns, "completed interrupted aborted"),
+        "Calls": _in_order(calls, "completed failed not_run interrupted dropped"),
+        "Runs in the ledger": _in_order(runs, "command MCP check setup"),
+        "Reviews": _in_order(reviews, "kept merged discarded open"),
     }
+
+
+def _in_order(counts, names):
+    return {name: counts[name] for name in names.split()}

@@ -30,9 +30,9 @@ def test_a_short_run_has_no_problem_and_each_check_can_find_one(chaos):
     found = verdict.findings(chaos, record)
     assert {sentence: things for sentence, things in found.items() if things} == {}
     done = figures.of(chaos, record)
-    assert set(done["Kills"]) == {"worker", "web", "redis"}
-    assert set(done["Runs in the ledger"]) >= {"command", "check", "MCP"}
-    assert min(*done["Sessions"].values(), *done["Of those"].values(), chaos.model.faults) > 0
+    for row in ("Sessions", "Of those", "Requests", "Kills"):
+        assert all(done[row].values()), done[row]
+    assert all(done["Runs in the ledger"][kind] for kind in ("command", "MCP", "check"))
 
     proven = set()
     for sentence in plants(chaos, record):
