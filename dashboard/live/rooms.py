@@ -26,7 +26,7 @@ MAX_GATHER_SECONDS = 1.5
 # A tab whose room takes longer than this to render gets no pings, and so says that it is not live.
 OVERDUE_SECONDS = 8
 # For what leaves no new event: midnight, or a prune whose ring was lost.
-MAX_UNRENDERED_SECONDS = 30
+MAX_UNRENDERED_SECONDS = 60
 
 _behind: set["Room"] = set()
 _last_rendered: WeakKeyDictionary["Room", float] = WeakKeyDictionary()
@@ -202,7 +202,9 @@ class RecordRoom(ListRoom):
 class TrustRoom(ListRoom):
     """Every tab is in it. Its pings stop when the database does, and pages then say so."""
 
-    least_rest = period = 1
+    least_rest = 1
+    # With its rest, half of the silence after which a page says that it is not live.
+    period = 2
     gathers = False
 
     def __init__(self) -> None:

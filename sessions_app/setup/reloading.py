@@ -25,7 +25,7 @@ from sessions_app.config.schema import Config, Provider
 
 logger = logging.getLogger(__name__)
 
-POLL_SECONDS = 0.5
+POLL_SECONDS = 0.8
 # An editor may empty the file and then fill it, and an empty file is valid.
 SETTLE_SECONDS = 0.2
 # Other processes, and the database's own timeouts, count on the values that they started with.
