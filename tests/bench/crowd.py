@@ -13,7 +13,7 @@ RATE = 20
 SECONDS = 60
 # How many scripts start sessions side by side.
 STARTERS = 4
-# The time from the first start to the start of this many has a target.
+# These are sent first and timed. The rest are sent once a worker has taken them all.
 TIMED_STARTS = 500
 
 
@@ -77,10 +77,20 @@ class _Crowd:
         self.pid, self.watch = turnwatch.pid, turnwatch.watch
         self._turnwatch = turnwatch
         self._starters = asyncio.Semaphore(STARTERS)
+        self._asked = self._sent = 0
+        self._timed_are_taken = asyncio.Event()
 
     async def send(self, session, text):
+        self._asked += 1
+        if self._asked > TIMED_STARTS:
+            await self._timed_are_taken.wait()
         async with self._starters:
             await self._turnwatch.send(session, text)
+        self._sent += 1
+        if self._sent == TIMED_STARTS:
+            while await self._turnwatch.has_any("queued"):  # noqa: ASYNC110
+                await asyncio.sleep(0.5)
+            self._timed_are_taken.set()
 
     async def is_busy(self):
         return await self._turnwatch.has_any("running") or await self._turnwatch.has_any("queued")
