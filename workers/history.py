@@ -72,9 +72,9 @@ class History:
     @property
     def size(self) -> int:
         """Of its messages. A reply's entry lasts from step to step, and is measured once."""
-        others = [self.summary] if self.summary else []
-        notes = (SystemNote(note.text) for note in self.waiting_notes)
-        return sum(entry.size for entry in self.entries) + sum(map(size_of, (*others, *notes)))
+        others: list[Message] = [self.summary] if self.summary else []
+        others += [SystemNote(note.text) for note in self.waiting_notes]
+        return sum(entry.size for entry in self.entries) + sum(map(size_of, others))
 
     def has_long_unanswered_before(self, turn: Turn) -> bool:
         earlier = [entry for entry in self.entries if entry.position < (turn.position or 0)]

@@ -44,11 +44,11 @@ def test_filters_combine_and_empty_ones_are_ignored(api, record):
 
 
 @pytest.mark.parametrize("rows", [1, 6])
-def test_the_list_takes_two_queries_whatever_its_length(
+def test_the_list_takes_one_query_besides_the_login_whatever_its_length(
     api, record, django_assert_num_queries, rows
 ):
     for _ in range(rows):
         record.start()
     titles(api)
-    with django_assert_num_queries(2):
+    with django_assert_num_queries(1 + 2):
         assert len(titles(api)) == rows

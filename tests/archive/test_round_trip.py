@@ -41,7 +41,7 @@ def test_a_tree_reads_the_same_after_a_round_trip_and_can_be_resumed(
 
 def test_every_table_and_column_is_exported_or_listed_as_left_out():
     # Chunks travel inside their parts, and the search index is made anew.
-    left_out = "Chunk SearchEntry Handover Sweeper WatchedServer WebhookMessage Worker"
+    left_out = "Chunk SearchEntry Handover LastCommit Sweeper WatchedServer WebhookMessage Worker"
     left_out += " ApprovalRequest HookToken"
     tables = set(apps.get_app_config("sessions_app").get_models())
     assert {table.__name__ for table in tables - columns.TABLES.keys()} == set(left_out.split())
