@@ -23,6 +23,7 @@ from sessions_app.models import Worker
 from sessions_app.values import Failure
 from sessions_app.vocabulary import ErrorKind
 from workers import mcp
+from workers.advancing import Begun, claim_and_begin
 from workers.database import Access, Database
 from workers.heartbeat import Heartbeat
 from workers.pacing import PacedLoop
@@ -36,6 +37,8 @@ logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 CHECKPOINT_SECONDS = 0.5
+# A checkpoint rewrites each turn's row, so with hundreds of turns they come less often.
+CHECKPOINT_SECONDS_PER_TURN = 0.002
 # In a burst, the writes of turns that have begun would otherwise queue behind every claim.
 CLAIMS_AT_ONCE = 8
 # A crowded tree gets fewer, so that others wait less behind its commits.
@@ -70,6 +73,10 @@ class Engine:
     @property
     def draining(self) -> bool:
         return self._heartbeat.draining
+
+    @property
+    def has_turns_waiting(self) -> bool:
+        return len(self._being_claimed) > CLAIMS_AT_ONCE
 
     def run_turn(self, turn_id: UUID) -> Future[None]:
         """Done once the turn has ended or waits, or at once if it is not there to be claimed."""
@@ -143,13 +150,12 @@ class Engine:
     async def _claim_and_run(self, claim: Callable[[], Lease | None], root_id: UUID | None) -> None:
         lane = self._slots.lane_of(root_id) if root_id else COMMON_LANE
         async with self._claiming if lane is COMMON_LANE else self._claiming_for_crowds:
-            lease = (
-                None if self.draining else await self.database.in_lane(lane, root_id).write(claim)
-            )
+            database = self.database.in_lane(lane, root_id)
+            lease, begun = (None, None) if self.draining else await _take(database, claim, root_id)
         if lease is None:
             return
         # Asked again, since the rest of a burst has arrived while the claim waited.
-        self._runs[lease] = TurnRun(self, lease, self._slots.lane_of(lease.root_id))
+        self._runs[lease] = TurnRun(self, lease, self._slots.lane_of(lease.root_id), begun)
         if not self._has_runs.is_set():
             self._has_runs.set()
             self._heartbeat.wake()
@@ -168,7 +174,9 @@ class Engine:
     async def _checkpoint_forever(self) -> None:
         while True:
             await self._has_runs.wait()
-            await asyncio.sleep(CHECKPOINT_SECONDS)
+            await asyncio.sleep(
+                max(CHECKPOINT_SECONDS, len(self._runs) * CHECKPOINT_SECONDS_PER_TURN)
+            )
             lanes: dict[Access, dict[Recorder, Checkpoint]] = defaultdict(dict)
             for run in self._runs.values():
                 if run.recorder and run.recorder.needs_checkpoint:
@@ -191,6 +199,17 @@ class Engine:
         for run in self._runs.values():
             run.interrupt(Failure(ErrorKind.RESTART, "The worker was shut down."))
         await asyncio.wait([all_done], timeout=LAST_WRITES_SECONDS)
+
+
+async def _take(
+    database: Access, claim: Callable[[], Lease | None], root_id: UUID | None
+) -> tuple[Lease | None, Begun | None]:
+    # If its first step fails, the turn is claimed alone, and meets that error under its lease.
+    with suppress(Exception):
+        if root_id:
+            begun = await database.write(claim_and_begin, root_id, claim)
+            return (begun.lease, begun) if begun else (None, None)
+    return await database.write(claim), None
 
 
 async def _note_stored(

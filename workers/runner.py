@@ -16,13 +16,13 @@ from sessions_app.files.measuring import Before
 from sessions_app.files.surveying import Survey
 from sessions_app.lifecycle import Ask, Lease, LeaseLost, Outcome, RunTool, StopRequested
 from sessions_app.lifecycle.attempts import start_parts
-from sessions_app.lifecycle.change import changing
-from sessions_app.lifecycle.steps import Preview, Step, TakeSnapshot
+from sessions_app.lifecycle.steps import Preview, TakeSnapshot
 from sessions_app.models import Attempt, Part, Session
 from sessions_app.refusals import Refused
 from sessions_app.values import Failure, PartDraft
 from sessions_app.vocabulary import Approvals, Effect, ErrorKind, PartType, Purpose
 from workers import calls, confinement, gate, preparing, pricing
+from workers.advancing import Begun, Next, go_on
 from workers.batches import Batches
 from workers.opening import Opened, Opener
 from workers.providers.capture import Wiretap
@@ -42,7 +42,13 @@ EARLY_CAPTURE_SECONDS = 3
 
 
 class TurnRun:
-    def __init__(self, engine: "Engine", lease: Lease, lane: Hashable = COMMON_LANE) -> None:
+    def __init__(
+        self,
+        engine: "Engine",
+        lease: Lease,
+        lane: Hashable = COMMON_LANE,
+        begun: Begun | None = None,
+    ) -> None:
         self.lease = lease
         # Set while something streams, for the engine's checkpoints.
         self.recorder: Recorder | None = None
@@ -50,13 +56,13 @@ class TurnRun:
         self.database = engine.database.in_lane(lane, lease.root_id)
         self._cut_by = Failure(ErrorKind.CANCELLED)
         self._files = Follower(lease, self.database)
-        self._opener = Opener(lease, self.database)
+        self._opener = begun.opener if begun else Opener(lease)
         # The parts that have begun, on their way to the writer.
         self._starts: Batches[tuple[UUID, PartDraft]] | None = None
         self._digester = captures.Digester()
         # The files as they are before the call that starts next, or is running.
         self._before: Before | None = None
-        self._work = asyncio.create_task(self._loop())
+        self._work = asyncio.create_task(self._loop(begun))
 
     def interrupt(self, failure: Failure) -> None:
         if not self._work.cancelling():
@@ -99,13 +105,12 @@ class TurnRun:
         if self._starts:
             self._starts.release()
 
-    async def _loop(self) -> None:
+    async def _loop(self, begun: Begun | None) -> None:
         result: Callable[[], bool | None] | None = None
         while True:
-            asked_at = time.time()
-            step = await self.database.write(
-                _go_on, self.lease, result, self._engine.draining, self._before, self._opener
-            )
+            asked_at = begun.at if begun else time.time()
+            step = begun.step if begun else await self._go_on(result)
+            begun = None
             self.recorder = self._starts = None
             match step:
                 case Ask():
@@ -132,6 +137,10 @@ class TurnRun:
                     return
                 case _:
                     assert_never(step)
+
+    def _go_on(self, result: Callable[[], bool | None] | None) -> asyncio.Future[Next]:
+        hand_back = self._engine.draining
+        return self.database.write(go_on, self.lease, result, hand_back, self._before, self._opener)
 
     async def _confirm_lease(self, confirmed_at: float) -> None:
         """A worker that was frozen since it last wrote may have lost the turn, so it asks."""
@@ -182,7 +191,7 @@ class TurnRun:
         await confinement.require(step.session)
         if step.may_follow_a_cut:
             await self._files.finish_cut_calls(before_going_on=True)
-        return await self._opener.open(step)
+        return await self._opener.open(step, self.database)
 
     async def _ask(self, step: Opened) -> Callable[[], bool]:
         """One request. Returns the write that ends its attempt."""
@@ -231,7 +240,15 @@ class TurnRun:
             if capture.exchange.url:
                 self._store(lifecycle.store_capture, self.lease, attempt, capture.so_far())
 
-        early = asyncio.get_running_loop().call_later(EARLY_CAPTURE_SECONDS, store_capture)
+        def store_unless_turns_wait() -> None:
+            nonlocal early
+            if self._engine.has_turns_waiting:
+                early = loop.call_later(EARLY_CAPTURE_SECONDS, store_unless_turns_wait)
+            else:
+                store_capture()
+
+        loop = asyncio.get_running_loop()
+        early = loop.call_later(EARLY_CAPTURE_SECONDS, store_unless_turns_wait)
         try:
             return await self._engine.providers.send(request, recorder, capture)
         except asyncio.CancelledError:
@@ -247,25 +264,3 @@ class TurnRun:
     def _check_stored(self, stored: asyncio.Future[None]) -> None:
         if error := stored.exception():
             self.interrupt(Failure(ErrorKind.INTERNAL, type(error).__qualname__))
-
-
-def _go_on(
-    lease: Lease,
-    store_result: Callable[[], bool | None] | None,
-    hand_back: bool,
-    before: Before | None,
-    opener: Opener,
-) -> Step | Opened | StopRequested | None:
-    """Stores the last step's result and begins the next step, in one change.
-
-    A Stop is returned and not raised, since raising would take the result back.
-    """
-    with changing(lease.root_id) as change, change.shared():
-        if store_result and store_result() is False:
-            return None
-        if change.turn(lease.turn_id).stop_requested:
-            return StopRequested()
-        step = lifecycle.advance(
-            lease, hand_back, can_preview=True, follows_files=True, before=before
-        )
-        return (opener.open_in_this_change(step) or step) if isinstance(step, Ask) else step

@@ -13,6 +13,7 @@ from uuid import UUID
 from django.db import connection, transaction
 
 from sessions_app import outage, sql
+from sessions_app.lifecycle.change import all_or_nothing
 from sessions_app.models import LastCommit
 from sessions_app.precedence import GivingWay
 from workers.shares import Lanes
@@ -151,7 +152,7 @@ class Writer:
 def _run(item: _Write, savepoint: bool) -> None:
     item.error = None
     try:
-        with transaction.atomic(savepoint=savepoint):
+        with transaction.atomic(savepoint=savepoint), all_or_nothing():
             item.result = item.run()
     except Exception as error:
         item.strikes += 1

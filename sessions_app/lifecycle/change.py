@@ -40,6 +40,7 @@ _MOVED: dict[tuple[str, str], EventType] = {
 }
 _SESSION_FIELDS = [field.attname for field in Session._meta.concrete_fields]
 _shared: ContextVar["Change | None"] = ContextVar("shared change", default=None)
+_is_all_or_nothing = ContextVar("all or nothing", default=False)
 
 
 class _NewEvent(NamedTuple):
@@ -229,12 +230,22 @@ def changing(root_id: UUID, actor: str = "") -> Iterator[Change]:
     if (joined := _shared.get()) and joined.root.pk == root_id:
         yield joined
         return
-    with transaction.atomic():
+    with transaction.atomic(savepoint=not _is_all_or_nothing.get()):
         if not (roots := sql.fetch(Session, f"WHERE id = %s {sql.locking()}", root_id)):
             raise NotFound("There is no such session.")
         change = Change(roots[0], actor)
         yield change
         change.finish()
+
+
+@contextmanager
+def all_or_nothing() -> Iterator[None]:
+    """For a caller that takes everything back on any exception. Its changes need no savepoints."""
+    token = _is_all_or_nothing.set(True)
+    try:
+        yield
+    finally:
+        _is_all_or_nothing.reset(token)
 
 
 @contextmanager
