@@ -7,6 +7,8 @@ from contextlib import suppress
 import psutil
 
 SAMPLE_SECONDS = 0.25
+# To read a large process's memory takes long, and the product needs the cores.
+MOST_OF_A_CORE = 0.02
 
 
 class Meter:
@@ -37,8 +39,11 @@ class Meter:
         return [each for root in self._roots for each in (root, *root.children(recursive=True))]
 
     def _sample(self):
-        while not self._done.wait(SAMPLE_SECONDS):
+        rest = SAMPLE_SECONDS
+        while not self._done.wait(rest):
+            began = time.thread_time()
             self.peak_mib = max(self.peak_mib, self._mib())
+            rest = max(SAMPLE_SECONDS, (time.thread_time() - began) / MOST_OF_A_CORE)
 
     def _cpu(self):
         return self._total(lambda process: sum(process.cpu_times()[:4]))

@@ -85,6 +85,15 @@ def test_a_request_that_cannot_be_planned_keeps_the_result_before_it(lab, run, m
     assert [part.state for attempt in turn.attempts for part in attempt.parts] == ["completed"]
 
 
+def test_an_error_in_a_turns_first_step_fails_it_and_leaves_nothing_due(lab, run, monkeypatch):
+    def broken(*args, **kwargs):
+        raise RuntimeError("a library's own words")
+
+    monkeypatch.setattr(lifecycle, "advance", broken)
+    _, turn = run()
+    assert (turn.state, turn.error.kind, lab.requests) == ("failed", "internal", [])
+
+
 def test_a_task_delivered_twice_runs_once(lab, engine, record):
     script = lab.steps("", reply(MARK), reply("Done."))
     session = record.start(model="lab/simulated")
