@@ -6,8 +6,8 @@ import selectors
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from threading import Event, Lock
 
@@ -66,6 +66,18 @@ class _Lifeline:
 
 _lifeline = _Lifeline()
 atexit.register(_lifeline.close)
+
+
+@contextmanager
+def guarded(session: int) -> Iterator[None]:
+    """For a further POSIX session that a program is about to start."""
+    with os.fdopen(_lifeline.open(), "wb", buffering=0) as lifeline:
+        lifeline.write(b"+%d\n" % session)
+        try:
+            yield
+        finally:
+            with suppress(BrokenPipeError):
+                lifeline.write(b"-%d\n" % session)
 
 
 def supervise(

@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from threading import Event
 
+import psutil
 import pytest
 
 from sessions_app.tools import disk
@@ -113,6 +114,30 @@ shell.shell(shell.Shell({DAEMON + "; sleep 600"!r}), context)
         finally:
             process.kill()
     wait_until(lambda: not is_held(machine.workspace / "lock"), "the daemon to end")
+
+
+@pytest.mark.parametrize("dies_in", ["Proxy.serving", "process._follow"])
+def test_a_worker_that_dies_while_the_sandbox_is_built_leaves_no_process(machine, dies_in):
+    """Just before the command is let go, and just after."""
+    worker = f"""
+import os
+from pathlib import Path
+from sessions_app.tools import Context, process, shell
+from sessions_app.tools.sandbox.bounds import Bounds
+from sessions_app.tools.sandbox.launching import Proxy, unavailable
+assert not unavailable()
+{dies_in} = lambda *_: os._exit(9)
+here = Path({str(machine.workspace)!r})
+context = Context(here, frozenset(), print, bounds=Bounds(here, here.parent / "private"))
+shell.shell(shell.Shell("sleep 60"), context)
+"""
+
+    def left():
+        everyone = psutil.process_iter(["cmdline"])
+        return [p for p in everyone if str(machine.workspace) in (p.info["cmdline"] or ())]
+
+    assert subprocess.run([sys.executable, "-c", worker], check=False).returncode == 9
+    wait_until(lambda: not left(), left, timeout=20)
 
 
 def test_a_stopped_command_gets_term_first(machine, monkeypatch):

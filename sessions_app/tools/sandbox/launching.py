@@ -17,7 +17,7 @@ from typing import BinaryIO, assert_never
 from sessions_app import scratch
 from sessions_app.tools import disk, guardian
 from sessions_app.tools.context import ToolError
-from sessions_app.tools.process import PYTHON, Ended, supervise
+from sessions_app.tools.process import PYTHON, Ended, guarded, supervise
 from sessions_app.tools.sandbox import environment, namespaces, toolchains
 from sessions_app.tools.sandbox import layout as layouts
 from sessions_app.tools.sandbox.bounds import Bounds
@@ -145,7 +145,7 @@ def _run(
         except OSError as error:
             raise _NotStarted(f"{error.filename}: {error.strerror}.") from error
         reports, reporting = _pipe(stack, passed)
-        waiting, go = _pipe(passed, stack)
+        waiting, go = _gate(passed, stack)
         options += [
             "--json-status-fd",
             str(reporting.fileno()),
@@ -188,6 +188,8 @@ def _attended(passed: ExitStack, reports: BinaryIO, go: BinaryIO, proxy: Proxy) 
                 raise _NotStarted("bubblewrap did not answer.")
             first = json.loads(reports.readline())["child-pid"]
             stack.callback(os.close, handle := os.pidfd_open(first))
+            # It is about to leave the guarded session, and only then asks to die with its parent.
+            stack.enter_context(guarded(first))
             stack.callback(_end, first, handle)
             stack.callback(os.close, network := os.open(f"/proc/{first}/ns/net", os.O_RDONLY))
         except (ValueError, FileNotFoundError, ProcessLookupError):
@@ -224,6 +226,14 @@ def _pipe(reading: ExitStack, writing: ExitStack) -> tuple[BinaryIO, BinaryIO]:
         reading.enter_context(os.fdopen(read, "rb", buffering=0)),
         writing.enter_context(os.fdopen(write, "wb", buffering=0)),
     )
+
+
+def _gate(waiting: ExitStack, opening: ExitStack) -> tuple[BinaryIO, BinaryIO]:
+    """A pipe whose reader never meets its end, which bubblewrap would take as its cue to start."""
+    with ExitStack() as one_way:
+        read, write = _pipe(one_way, opening)
+        both_ways = os.open(f"/proc/self/fd/{read.fileno()}", os.O_RDWR)
+    return waiting.enter_context(os.fdopen(both_ways, "rb", buffering=0)), write
 
 
 def _mount_options(layout: Layout, passed: ExitStack) -> tuple[list[str], list[int]]:
