@@ -84,7 +84,7 @@ def resume(
 
     With the budget spent and no new one given, the turn is made, and fails with that cause.
     """
-    shown = {session_id: turn_id}
+    shown = {sets.as_id(session_id): turn_id}
     even_if_spent = budget_usd is None
     return sets.only(resume_all(shown, actor, model, budget_usd, even_if_spent, note))
 
@@ -117,7 +117,7 @@ def preview_resumes(session_ids: Collection[UUID]) -> dict[Session, ResumePrevie
 
 def stop(session_id: UUID, actor: str) -> bool:
     """Returns whether anything was open."""
-    return sets.did_anything(stop_all([session_id], actor))
+    return sets.did_anything(stop_all([sets.as_id(session_id)], actor))
 
 
 def stop_all(session_ids: Collection[UUID], actor: str) -> sets.Results[None]:

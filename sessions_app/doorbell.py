@@ -147,7 +147,10 @@ class Doorbell:
         doubtful = [session for session in channels if session in self._unheard]
         if len(doubtful) < FEWEST_TO_ASK_ABOUT:
             return set()
-        [counts] = _run_all(connection, [("PUBSUB", "NUMSUB", *map(channels.get, doubtful))])
+        try:
+            [counts] = _run_all(connection, [("PUBSUB", "NUMSUB", *map(channels.get, doubtful))])
+        except redis.ResponseError:
+            return set()  # An access list or a proxy may allow only publishing.
         return {session for session, n in zip(doubtful, counts[1::2], strict=True) if not n}
 
 

@@ -3,6 +3,13 @@
 from django.db import InterfaceError, OperationalError, connection
 
 ERRORS = (OperationalError, InterfaceError)
+# PostgreSQL ended a transaction that stood still, as under a frozen process.
+_TIMED_OUT = ("25P03", "25P04")
+
+
+def is_one(error: BaseException) -> bool:
+    """As `ERRORS`, for a thread that keeps transactions open while it works."""
+    return isinstance(error, ERRORS) or getattr(error.__cause__, "sqlstate", "") in _TIMED_OUT
 
 
 def reconnect() -> None:

@@ -66,7 +66,7 @@ def fetch(model: type[M], clause: str, *parameters: Any, defer: Names = ()) -> l
 
 
 def get(model: type[M], pk: Any, defer: Names = ()) -> M:
-    for row in fetch(model, f"WHERE {_key(model)} = %s", pk, defer=defer):
+    for row in fetch(model, f"WHERE {_key(model)} = %s", as_id(model, pk), defer=defer):
         return row
     raise model.DoesNotExist(f"There is no {model.__name__} {pk}.")  # type: ignore[attr-defined]
 
@@ -108,7 +108,7 @@ def update(model: type[models.Model], pks: Collection[Any], /, **changed: Any) -
     statement, fields = _updating(model, tuple(changed))
     database = _database()
     new = _to_store(fields, changed.values(), database)
-    for batch in batches(pks):
+    for batch in batches([as_id(model, pk) for pk in pks]):
         execute(f"{statement} {one_of(batch)}", *new, *batch)
 
 
@@ -120,6 +120,11 @@ def save(row: models.Model, names: Iterable[str]) -> None:
         row.save(update_fields=changed)
     else:
         update(type(row), [row.pk], **changed)
+
+
+def as_id(model: type[models.Model], pk: Any) -> Any:
+    """For an id from a caller, who may give it as text. SQLite stores it in another spelling."""
+    return model._meta.pk.to_python(pk)
 
 
 def batches(items: Collection[Any]) -> Iterator[list[Any]]:

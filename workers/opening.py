@@ -1,8 +1,9 @@
 """Plans a turn's next request, and stores its attempt."""
 
 from dataclasses import dataclass
+from functools import partial
 
-from django.db import DatabaseError
+from django.db import DatabaseError, transaction
 
 from sessions_app import lifecycle, toolsets
 from sessions_app.lifecycle import Ask, Lease
@@ -33,11 +34,12 @@ class Opener:
         self._lease = lease
         self._historian = Historian(lease.session_id)
         self._has_planned = False
+        self._has_read_the_uncommitted = False
 
     async def open(self, step: Ask, database: Access) -> Opened:
         session, turn = step.session, step.turn
         toolset = await calls.equip(session, self._lease, database)
-        plan = await database.read(planning.plan, session, turn, toolset, self._historian)
+        plan = await database.read(planning.plan, session, turn, toolset, self._sound_historian())
         attempt = await database.write(lifecycle.start_attempt, self._lease, plan.asking)
         _models_planned_for.add(turn.model)
         self._has_planned = True
@@ -48,15 +50,24 @@ class Opener:
         session, turn = step.session, step.turn
         if not self._is_quick(step):
             return None
+        historian, self._has_read_the_uncommitted = self._sound_historian(), True
+        transaction.on_commit(partial(setattr, self, "_has_read_the_uncommitted", False))
         try:
             toolset = equipping.built_in(session)
-            plan = planning.plan(session, turn, toolset, self._historian)
+            plan = planning.plan(session, turn, toolset, historian)
         except DatabaseError:
             raise
         except Exception:
             return None  # `open` meets it again, once the last step's result is safe.
         self._has_planned = True
         return Opened(session, toolset, plan, lifecycle.start_attempt(self._lease, plan.asking))
+
+    def _sound_historian(self) -> Historian:
+        """A write that was taken back may go another way when it is tried again."""
+        if self._has_read_the_uncommitted:
+            self._historian = Historian(self._lease.session_id)
+            self._has_read_the_uncommitted = False
+        return self._historian
 
     def _is_quick(self, step: Ask) -> bool:
         session = step.session

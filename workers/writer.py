@@ -107,11 +107,11 @@ class Writer:
                     return True
                 sql.update(LastCommit, [self._last_commit_id], number=self._commits)
                 committing = True
-        except outage.ERRORS as error:
-            logger.warning("Waiting for the database: %s", error)
-            outage.reconnect()
-            return committing and self._commit_landed()
         except Exception as error:
+            if outage.is_one(error):
+                logger.warning("Waiting for the database: %s", error)
+                outage.reconnect()
+                return committing and self._commit_landed()
             logger.exception("The database refused a commit.")
             for item in group:
                 item.error = error
@@ -156,6 +156,6 @@ def _run(item: _Write, savepoint: bool) -> None:
             item.result = item.run()
     except Exception as error:
         item.strikes += 1
-        if isinstance(error, outage.ERRORS) and item.strikes < MAX_STRIKES:
+        if outage.is_one(error) and item.strikes < MAX_STRIKES:
             raise
         item.error = error

@@ -106,9 +106,11 @@ def mark_of_rest() -> object | None:
     timed = "lease_expires_at IS NOT NULL OR wake_at IS NOT NULL"
     statement = f"""SELECT
         EXISTS (SELECT 1 FROM sessions_app_turn WHERE state {sql.one_of(OPEN_TURN)} AND ({timed})),
-        (SELECT max(id) FROM sessions_app_event)"""
-    [(has_timers, last_event)] = sql.rows(statement, *OPEN_TURN)
-    return None if has_timers else (last_event, settings.TURNWATCH)
+        max(id), sum(id)
+        FROM (SELECT id FROM sessions_app_event ORDER BY id DESC LIMIT 200) AS latest"""
+    # On PostgreSQL an event can be committed after one with a higher id, and then the sum moves.
+    [(has_timers, *events)] = sql.rows(statement, *OPEN_TURN)
+    return None if has_timers else (events, settings.TURNWATCH)
 
 
 def _texts_of(attempts: list[UUID | None]) -> dict[UUID | None, list[Delta]]:

@@ -227,6 +227,7 @@ class Change:
 
 @contextmanager
 def changing(root_id: UUID, actor: str = "") -> Iterator[Change]:
+    root_id = sql.as_id(Session, root_id)
     if (joined := _shared.get()) and joined.root.pk == root_id:
         yield joined
         return
@@ -250,7 +251,7 @@ def all_or_nothing() -> Iterator[None]:
 
 @contextmanager
 def changing_session(session_id: UUID, actor: str = "") -> Iterator[tuple[Change, Session]]:
-    found = sql.values(Session, ("root_id",), "WHERE id = %s", UUID(str(session_id)))
+    found = sql.values(Session, ("root_id",), "WHERE id = %s", sql.as_id(Session, session_id))
     if not found:
         raise NotFound("There is no such session.")
     with changing(found[0][0], actor) as change:

@@ -77,7 +77,9 @@ def dismiss(
     session_id: UUID, actor: str, shown: str = "", run_held: bool = True, subagents: bool = True
 ) -> bool:
     """Returns whether anything was on the list."""
-    return sets.did_anything(dismiss_all({session_id: shown}, actor, run_held, subagents))
+    return sets.did_anything(
+        dismiss_all({sets.as_id(session_id): shown}, actor, run_held, subagents)
+    )
 
 
 def dismiss_all(

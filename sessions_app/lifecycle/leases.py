@@ -35,7 +35,9 @@ class StopRequested(Exception):
 def root_if_due(turn_id: UUID) -> UUID | None:
     due = """JOIN sessions_app_turn AS turn ON turn.session_id = sessions_app_session.id
         WHERE turn.id = %s AND turn.wake_at <= %s AND source = %s"""
-    found = sql.values(Session, ("root_id",), due, turn_id, timezone.now(), Source.NATIVE)
+    found = sql.values(
+        Session, ("root_id",), due, sql.as_id(Turn, turn_id), timezone.now(), Source.NATIVE
+    )
     return found[0][0] if found else None
 
 

@@ -28,7 +28,7 @@ def resume(
 
     With the budget spent and no new one given, the turn is made, and fails with that cause.
     """
-    shown = {session_id: turn_id}
+    shown = {sets.as_id(session_id): turn_id}
     even_if_spent = budget_usd is None
     return sets.only(resume_all(shown, actor, model, budget_usd, even_if_spent, note))
 

@@ -27,7 +27,7 @@ _CANCELLED = Failure(ErrorKind.CANCELLED)
 
 def stop(session_id: UUID, actor: str, grace: float = WORKER_GRACE_SECONDS) -> bool:
     """Returns whether anything was open. All of it is settled by then."""
-    return sets.did_anything(stop_all([session_id], actor, grace))
+    return sets.did_anything(stop_all([sets.as_id(session_id)], actor, grace))
 
 
 def stop_all(

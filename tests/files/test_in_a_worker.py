@@ -5,9 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from sessions_app import actions
+from sessions_app import actions, lifecycle
 from sessions_app.files import measuring, scanning
-from sessions_app.lifecycle.change import Change
 from tests.files.desk import summary
 from tests.stories.props import LONG_COMMAND, long_command_child
 from tests.support.client import parts
@@ -27,7 +26,12 @@ def shell(command):
 
 def counting(monkeypatch, owner, name):
     original, calls = getattr(owner, name), []
-    monkeypatch.setattr(owner, name, lambda *given: calls.append(given) or original(*given))
+
+    def counted(*given, **named):
+        calls.append(given)
+        return original(*given, **named)
+
+    monkeypatch.setattr(owner, name, counted)
     return calls
 
 
@@ -46,7 +50,7 @@ def test_reads_take_no_snapshot_and_commands_share_theirs(record, lab, run, monk
 @in_this_process
 @pytest.mark.slow
 def test_only_the_first_snapshot_costs_a_transaction(record, lab, run, monkeypatch):
-    transactions = counting(monkeypatch, Change, "finish")
+    transactions = counting(monkeypatch, lifecycle, "advance")  # Each is in one of its own.
 
     def cost_of(marker, *calls):
         lab.steps(marker, *map(reply, calls), reply("Done."))

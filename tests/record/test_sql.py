@@ -6,9 +6,9 @@ import pytest
 from django.db.models import F
 from django.utils import timezone
 
-from sessions_app import sql
+from sessions_app import actions, lifecycle, sql
 from sessions_app.ids import new_id
-from sessions_app.models import Attempt, Capture, Event, Part, Session, Turn
+from sessions_app.models import Attempt, Capture, Event, Part, Session, Turn, Worker
 from sessions_app.values import Exchange
 from tests.support.record import call, text
 
@@ -29,6 +29,16 @@ def session(record):
 def test_a_row_is_read_with_the_values_and_types_that_the_orm_gives(session, model):
     by_orm = model.objects.order_by("pk").last()
     assert typed(sql.get(model, by_orm.pk)) == typed(by_orm)
+
+
+def test_the_lifecycle_takes_ids_as_text(record):
+    session = record.start()
+    queued = actions.submit_prompt(str(session.pk), "And then.", "admin")
+    lease = lifecycle.claim(str(record.turn(session).pk), str(record.worker.pk))
+    assert lifecycle.renew(str(record.worker.pk), [lease], draining=True) == {lease.turn_id}
+    assert Worker.objects.get().draining
+    assert actions.stop(str(session.pk), "admin")
+    assert Turn.objects.get(pk=queued.pk).state == "cancelled"
 
 
 def test_a_missing_row_is_the_models_own_error(db):

@@ -1,20 +1,26 @@
 """An engine in this process, so that faults can be planted in our own code."""
 
 from contextlib import closing
+from functools import partial
 from threading import get_ident
 
+import psutil
 import pytest
-from django.db import OperationalError
+from django.db import OperationalError, connection, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
 
-from sessions_app import captures, lifecycle, timeline
+from sessions_app import captures, lifecycle, sql, timeline
 from sessions_app.models import Chunk, Note
+from sessions_app.values import ToolResult
 from tests.stories.props import MARK, marks
+from tests.support.record import call as called
 from tests.support.waiting import PATIENCE_SECONDS, wait_until
 from workers import gate as the_gate
-from workers import planning, runner
+from workers import opening, planning, runner
+from workers.advancing import go_on
 from workers.engine import Engine
 from workers.lab import Lab, call, gate, http_error, malformed_call, reply, stall, text
+from workers.opening import Opener
 from workers.recorder import Recorder
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -125,6 +131,40 @@ def test_a_write_whose_commit_is_in_doubt_happens_once(engine, record, monkeypat
     monkeypatch.setattr(BaseDatabaseWrapper, "_commit", broken_commit)
     engine.database.submit(write).result(PATIENCE_SECONDS)
     assert (Note.objects.count(), len(tries)) == (1, 1 if landed else 2)
+
+
+def test_a_transaction_that_postgresql_ends_for_standing_still_is_tried_again(engine, record):
+    if connection.vendor == "sqlite":
+        pytest.skip("SQLite ends no transaction")
+    session, tries = record.start(), []
+
+    def write():
+        tries.append(None)
+        if len(tries) == 1:
+            [(pid,)] = sql.rows("SELECT pg_backend_pid()")
+            sql.execute("SET LOCAL idle_in_transaction_session_timeout = 1")
+            wait_until(lambda: not psutil.pid_exists(pid))
+        Note.objects.create(session=session, text="Once.")
+
+    engine.database.submit(write).result(PATIENCE_SECONDS)
+    assert (Note.objects.count(), len(tries)) == (1, 2)
+
+
+def test_the_model_is_not_told_what_only_a_write_that_was_taken_back_had_stored(record):
+    session = record.start()
+    record.reply(session, called("read", path="a"))
+    lease = record.lease(session)
+    opener, running = Opener(lease), record.calls(session)[0]
+    opening._models_planned_for.add(session.model)
+
+    def told_of(output):
+        finish = partial(lifecycle.finish_tool, lease, running.pk, ToolResult(True, output))
+        return go_on(lease, finish, False, None, opener).plan.request.messages[-1].parts[0].result
+
+    with transaction.atomic():
+        assert told_of("taken back") == "taken back"
+        transaction.set_rollback(True)
+    assert told_of("stored") == "stored"
 
 
 def test_calls_that_do_not_fit_are_not_run_and_the_model_is_told_why(lab, run):
