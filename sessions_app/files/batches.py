@@ -22,6 +22,8 @@ class Batch:
     def __init__(self, git_dir: Path, arguments: tuple[str, ...], env: Mapping[str, str]) -> None:
         self._channel, theirs = socket.socketpair()
         self._channel.settimeout(git.SECONDS)
+        # Celery gives all new sockets a timeout while it reconnects, and git would not wait then.
+        theirs.setblocking(True)
         self._unread = bytearray()
         with theirs:
             try:

@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from sessions_app import sql, tools
 from sessions_app.models import Session
+from sessions_app.models.process import lease_length
 from sessions_app.text import clip
 from sessions_app.vocabulary import Effect, TurnState
 
@@ -29,6 +30,7 @@ _BUSY = """turn.state IN ('running', 'waiting')
     AND (near.source = 'native' OR turn.lease_expires_at >= %s)"""
 # Naming every state lets the index of states and end times be used.
 _ENDED = f"turn.state {sql.one_of(list(TurnState))} AND turn.ended_at >= %s"
+_ABORTED = f"turn.state = '{TurnState.ABORTED}' AND turn.ended_at >= %s"
 
 
 class Call(NamedTuple):
@@ -66,19 +68,23 @@ def at_work(folder: Path, since: datetime | None = None, but: UUID | None = None
     where: list[Any] = [*places, len(inside), inside]
     if but:
         near, where = f"{near} AND near.id <> %s", [*where, but]
-    sessions, ends = f"{_TURNS} WHERE {near} AND {_BUSY}", ["IS NULL"]
+    sessions, ends = f"{_TURNS} WHERE {near} AND {_BUSY}", [("busy", "IS NULL")]
     parameters = [*where, timezone.now()]
+    lost = ""
     if since:
+        # A lost worker's call ends on record at its last sign of life, and may have run on.
+        unsure = since - lease_length()
         sessions += f" UNION {_TURNS} WHERE {near} AND {_ENDED}"
-        parameters += [*where, *map(str, TurnState), since, since]
-        ends.append(">= %s")
+        lost = f", lost AS ({_TURNS} WHERE {near} AND {_ABORTED})"
+        parameters += [*where, *map(str, TurnState), since, *where, unsure, since, unsure, since]
+        ends += [("busy", ">= %s"), ("lost", "BETWEEN %s AND %s AND part.state = 'interrupted'")]
     # With OR in place of a union, SQLite would read all of each session's parts.
     calls = " UNION ALL ".join(
         f"""SELECT part.started_at, session.id, session.title, session.workspace, name, arguments
-        {_CALLS} AND part.session_id IN (SELECT * FROM busy) AND part.ended_at {end}"""
-        for end in ends
+        {_CALLS} AND part.session_id IN (SELECT * FROM {among}) AND part.ended_at {end}"""
+        for among, end in ends
     )
     found = sql.rows(
-        f"WITH busy AS ({sessions}) {calls} ORDER BY 1 LIMIT {_MOST_READ}", *parameters
+        f"WITH busy AS ({sessions}){lost} {calls} ORDER BY 1 LIMIT {_MOST_READ}", *parameters
     )
     return [Call(UUID(str(pk)), title or _UNTITLED, *rest) for _, pk, title, *rest in found]

@@ -42,6 +42,22 @@ def test_a_persons_later_edit_makes_a_check_stale_and_is_not_the_sessions_work(d
         assert (record.fresh(session).check_state, list(in_all(session))) == (state, ["a"])
 
 
+def test_a_lost_workers_call_is_named_although_its_end_on_record_is_earlier(desk, record):
+    root, folder = desk.start()
+    record.reply(root, task("Left"), task("Right"))
+    left, right = record.children(root)
+    desk.begin(left, command="lost")
+    later = desk.begin(right, command="later")
+    sh(folder, "echo x > left")
+    record.lose_worker(left)
+    assert record.calls(left)[0].ended_at < record.calls(right)[0].started_at
+
+    later = later.end()
+    assert paths(later.changes) == ["left"]
+    assert [other.session_id for other in later.call_files.alongside] == [left.pk]
+    finishing.finish()
+
+
 def test_parallel_subagents_name_each_other(desk, record):
     root, folder = desk.start()
     record.reply(root, task("Left"), task("Right"))

@@ -5,7 +5,9 @@ import subprocess
 from traceback import extract_stack
 from uuid import uuid4
 
+import psutil
 import pytest
+from celery.utils.threads import default_socket_timeout
 from django.db import connection
 
 from sessions_app.files import batches, scanning
@@ -13,6 +15,7 @@ from sessions_app.files.presence import Presence
 from sessions_app.files.store import Store
 from tests.files.desk import in_all, summary
 from tests.review.repositories import write
+from tests.support.waiting import wait_until
 
 
 @pytest.fixture
@@ -57,6 +60,17 @@ def test_a_command_that_changes_files_starts_git_only_to_look_over_a_large_folde
     assert len(running(started)) == 4
     turn.leave()
     assert running(started) == []
+
+
+def test_a_git_that_starts_while_sockets_have_a_timeout_waits_for_requests(projects, started):
+    write(projects / "plain", {"a": "x\n"})
+    store = Store(uuid4())
+    scanning.snapshot(store, projects / "plain")
+    with default_socket_timeout(5), batches.running(store.path, "cat-file", "--batch") as batch:
+        process = psutil.Process(list(started)[-1].pid)
+        wait_until(lambda: process.status() in ("sleeping", "zombie"))
+        batch.send(b"nothing\n")
+        assert batch.until(b"\n") == b"nothing missing"
 
 
 def test_waiting_gits_are_limited_and_one_that_died_is_replaced(projects, started, monkeypatch):

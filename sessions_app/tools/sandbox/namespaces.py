@@ -21,6 +21,14 @@ _NS_GET_USERNS = 0xB701
 _PATIENCE_SECONDS = 30
 
 
+def _pair(kind: socket.SocketKind) -> tuple[socket.socket, socket.socket]:
+    """Celery gives all new sockets a timeout while it reconnects, and the helper must wait."""
+    pair = socket.socketpair(type=kind)
+    for end in pair:
+        end.setblocking(True)
+    return pair
+
+
 class Helper:
     """It is started when first needed, and ends when its worker does."""
 
@@ -31,7 +39,7 @@ class Helper:
 
     def socket_in(self, network: int, family: int = socket.AF_INET) -> socket.socket:
         """`network` is a descriptor of the namespace. Raises OSError."""
-        ours, theirs = socket.socketpair()
+        ours, theirs = _pair(socket.SOCK_STREAM)
         with ours:
             with theirs, self._lock:
                 socket.send_fds(self._requests(), [bytes([family])], [network, theirs.fileno()])
@@ -52,7 +60,7 @@ class Helper:
     def _requests(self) -> socket.socket:
         if self._running is None or self._running[0].poll() is not None:
             self.close()
-            ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+            ours, theirs = _pair(socket.SOCK_SEQPACKET)
             with theirs:
                 process = subprocess.Popen(
                     [*self._python, __file__],
