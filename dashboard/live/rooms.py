@@ -112,7 +112,7 @@ class Room:
 
     def _gather_seconds(self) -> float:
         since = time.monotonic() - LATELY_SECONDS
-        for room in [room for room, at in _last_rendered.items() if at < since]:
+        for room in [room for room, at in _last_rendered.items() if at < since or not room.tabs]:
             del _last_rendered[room]
         lately = len(_last_rendered) - (self in _last_rendered)
         behind = len(_behind) - 1
