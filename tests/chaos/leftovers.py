@@ -1,6 +1,7 @@
 """Processes, folders and files that nothing owns any more."""
 
 from contextlib import suppress
+from itertools import filterfalse
 from pathlib import Path
 
 import psutil
@@ -29,7 +30,7 @@ def checks(chaos, record):
     ]
     yield "is a folder without an owner", unowned
     temporary = [
-        *chaos.temporary.iterdir(),
+        *filterfalse(_is_sqlites_own, chaos.temporary.iterdir()),
         *top.glob(".review/unfinished/*"),
         *top.glob(".review/*/draft-*"),
         *top.glob(".review/*/*.partial"),
@@ -65,3 +66,8 @@ def _workspaces(chaos):
 
 def _others(folder, names):
     return [path for path in folder.glob("*") if path.name not in names]
+
+
+def _is_sqlites_own(path):
+    """SQLite unlinks a temporary file as soon as it has made it. A kill can fall in between."""
+    return path.name.startswith("etilqs_") and not path.stat().st_size
