@@ -9,6 +9,7 @@ from sessions_app import lifecycle
 from sessions_app.files.measuring import Before
 from sessions_app.lifecycle import Ask, Lease, StopRequested
 from sessions_app.lifecycle.change import changing
+from sessions_app.lifecycle.leases import renew_if_passed_over
 from sessions_app.lifecycle.steps import Step
 from workers.opening import Opened, Opener
 
@@ -50,6 +51,7 @@ def go_on(
             return None
         if change.turn(lease.turn_id).stop_requested:
             return StopRequested()
+        renew_if_passed_over(lease)
         step = lifecycle.advance(
             lease, hand_back, can_preview=True, follows_files=True, before=before
         )

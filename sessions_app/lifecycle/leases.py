@@ -87,6 +87,13 @@ def confirm(lease: Lease) -> None:
         change.update(turn, lease_expires_at=next_expiry())
 
 
+def renew_if_passed_over(lease: Lease) -> None:
+    """The heartbeat skips a turn that is in a change, and a busy one may always be."""
+    with holding(lease) as (change, turn):
+        if turn.lease_expires_at and turn.lease_expires_at < change.now + lease_length() * 0.7:
+            change.update(turn, lease_expires_at=next_expiry())
+
+
 def lock_held(leases: Collection[Lease]) -> set[UUID]:
     """Lock the turns that these leases still hold, passing over any in the midst of a change."""
     fences = {lease.turn_id: lease.fence for lease in leases}

@@ -134,6 +134,16 @@ async def test_text_that_redis_repeats_reorders_or_loses_still_comes_once_and_in
     assert "delta" not in reader.seen[reader.seen.index("attempt.settled") :]
 
 
+def test_a_room_waits_for_busy_rooms_only_while_they_have_tabs(monkeypatch):
+    mine, other = rooms.Room(), rooms.Room()
+    monkeypatch.setattr(rooms, "_behind", {mine})
+    monkeypatch.setattr(rooms, "_last_rendered", {other: float("inf")})
+    other.tabs.add("a tab")
+    assert mine._gather_seconds() == rooms.GATHER_SECONDS_PER_BUSY_ROOM
+    other.tabs.clear()
+    assert mine._gather_seconds() == 0
+
+
 def is_subscribed(session):
     with doorbell.connect() as client:
         [(_, count)] = client.pubsub_numsub(f"asgi__group__{doorbell.session_group(session.pk)}")

@@ -167,6 +167,14 @@ def test_the_model_is_not_told_what_only_a_write_that_was_taken_back_had_stored(
     assert told_of("stored") == "stored"
 
 
+def test_a_step_renews_a_lease_that_the_heartbeat_has_passed_over(record):
+    session = record.start()
+    lease = record.lease(session)
+    record.lapse(session)
+    go_on(lease, None, False, None, Opener(lease))
+    assert not record.turn(session).is_unresponsive
+
+
 def test_calls_that_do_not_fit_are_not_run_and_the_model_is_told_why(lab, run):
     unfit = [call("shell", command="ls", cwd="/"), call("teleport"), malformed_call("shell"), MARK]
     script = lab.steps("", reply(*unfit), reply("Done."))
