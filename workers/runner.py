@@ -235,6 +235,7 @@ class TurnRun:
 
     async def _send(self, request: Request, attempt: Attempt, recorder: Recorder) -> Reply:
         capture = Wiretap()
+        early: asyncio.TimerHandle
 
         def store_capture() -> None:
             if capture.exchange.url:
