@@ -6,7 +6,7 @@ INSTALLER := $(BIN)/python -m pip install --disable-pip-version-check
 INSTALL := $(INSTALLER) --quiet --constraint $(CONSTRAINTS)
 # A file's tests stay in one process, where they share a browser. Many tests wait for a lease or
 # a process, so three pay off even on two cores.
-PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
+PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder --max-worker-restart 0
 # An MCP server that we did not write, for tests/mcp/.
 EVERYTHING := .venv/everything/2026.8.31
 PEERS := $(strip $(foreach name,OPENCODE_V1 OPENCODE_V2 CLAUDE_CODE CODEX,$(TURNWATCH_TEST_$(name))))
@@ -50,7 +50,7 @@ test-firefox: compiled
 
 test-live: .venv/installed-dev
 	$(if $(URL)$(PEERS),,$(error Name the server, as in: make test-live URL=http://127.0.0.1:8080/v1))
-	TURNWATCH_TEST_URL="$(URL)" TURNWATCH_TEST_MODEL="$(MODEL)" $(BIN)/pytest -m live -rPs $(ARGS)
+	TURNWATCH_TEST_URL="$(URL)" TURNWATCH_TEST_MODEL="$(MODEL)" $(BIN)/pytest -m live -rPs -o faulthandler_timeout=0 $(ARGS)
 
 chaos bench: .venv/installed-dev
 	$(BIN)/python -m tests.$@ $(ARGS)

@@ -17,6 +17,7 @@ from django.db import connection
 from django.utils import timezone
 
 from sessions_app import lifecycle, tasks
+from sessions_app.cancelling import set_within
 from sessions_app.lifecycle import Checkpoint, Lease
 from sessions_app.lifecycle.leases import claim_in_tree, root_if_due
 from sessions_app.models import Worker
@@ -194,8 +195,7 @@ class Engine:
     async def _drain(self, grace_seconds: float) -> None:
         all_done = asyncio.gather(*self._carrying, return_exceptions=True)
         all_done.add_done_callback(lambda _: self._out_of_grace.set())
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._out_of_grace.wait(), grace_seconds)
+        await set_within(self._out_of_grace, grace_seconds)
         for run in self._runs.values():
             run.interrupt(Failure(ErrorKind.RESTART, "The worker was shut down."))
         await asyncio.wait([all_done], timeout=LAST_WRITES_SECONDS)

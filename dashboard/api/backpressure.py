@@ -1,8 +1,9 @@
 """Daphne's `send` never waits, so a reader that stops reading would fill our memory."""
 
 import asyncio
-from contextlib import suppress
 from typing import Any, Self
+
+from sessions_app.cancelling import set_within
 
 PATIENCE_SECONDS = 30
 
@@ -31,10 +32,7 @@ class Backpressure:
 
     async def drained(self) -> bool:
         """False if the reader took nothing for too long. It can resume from its last event."""
-        if not self._has_room.is_set():
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._has_room.wait(), PATIENCE_SECONDS)
-        return self._has_room.is_set()
+        return self._has_room.is_set() or await set_within(self._has_room, PATIENCE_SECONDS)
 
     def _is_connected(self) -> bool:
         return getattr(self._request, "channel", None) is not None

@@ -13,6 +13,7 @@ from redis.asyncio.connection import AbstractConnection, ConnectionPool, parse_u
 
 from dashboard.live.shared import RETRY_SECONDS, Shared
 from sessions_app import doorbell
+from sessions_app.cancelling import one_try
 from sessions_app.doorbell import CHANGES_GROUP
 
 logger = logging.getLogger(__name__)
@@ -60,7 +61,7 @@ class _Subscriber:
         while True:
             connection = ConnectionPool(**options).make_connection()  # type: ignore[no-untyped-call]
             try:
-                await self._converse(connection)
+                await one_try(self._converse(connection))
             except* (RedisError, OSError) as errors:
                 logger.debug("Cannot hear the doorbell: %s", errors.exceptions[0])
             finally:

@@ -1,13 +1,16 @@
 """The watcher, against a fake server of each version."""
 
+import asyncio
 import json
+import threading
 
 import pytest
 from django.db.models.functions import Now
 from msgspec.structs import replace
 
 from sessions_app.mirrors import servers
-from sessions_app.mirrors.opencode import client, follower
+from sessions_app.mirrors.opencode import client, contact, follower
+from sessions_app.mirrors.sources import NoContact
 from sessions_app.mirrors.watching import watcher
 from sessions_app.mirrors.watching.claim import Claim, ClaimLost
 from sessions_app.models import Chunk, Session, WatchedServer
@@ -214,3 +217,28 @@ def test_a_holder_that_went_silent_reads_so_and_loses_its_claim(server):
     assert other.take()
     with pytest.raises(ClaimLost):
         frozen.renew()
+
+
+@only_v2
+def test_a_watcher_that_is_stopped_while_it_loses_contact_ends(server, settings, monkeypatch):
+    failing, stopping = threading.Event(), threading.Event()
+
+    async def lose_contact(self):
+        raise NoContact("unreachable", "Gone.")
+
+    async def slow_to_end(self):
+        try:
+            await asyncio.Future()
+        finally:
+            failing.set()
+            [loop] = (t for t in asyncio.all_tasks() if t.get_coro().__name__ == "_keep_watching")
+            await asyncio.to_thread(wait_until, loop.cancelling, "the stop to arrive")
+
+    monkeypatch.setattr(contact.Contact, "_hold", slow_to_end)
+    monkeypatch.setattr(contact.Contact, "_beat", lose_contact)
+    arguments = [*settings.TURNWATCH.watch, stopping]
+    running = threading.Thread(target=watcher.run, args=arguments, daemon=True)
+    running.start()
+    wait_until(failing.is_set, "contact to be lost")
+    stopping.set()
+    wait_until(lambda: not running.is_alive(), "the watcher to end")

@@ -4,7 +4,6 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from importlib.metadata import version
 from typing import Any
 
@@ -14,6 +13,7 @@ from mcp.shared.exceptions import ConnectionClosedError
 from mcp.types import Implementation, Tool, ToolListChangedNotification
 
 from sessions_app import tool_names
+from sessions_app.cancelling import one_try, set_within
 from sessions_app.config.schema import McpServer
 from sessions_app.text import clip, storable
 from sessions_app.tools.context import Memory
@@ -133,15 +133,14 @@ class Connection:
             began = time.monotonic()
             self._link = link = link_to(self.name, self.server)
             try:
-                await self._serve(link)
+                await one_try(self._serve(link))
             except Exception as error:
                 link.end(link.cause(error))
             self._note(self.tools, link.why_ended)
             if not link.was_up:
                 self._end_try()
             pause = 1 if time.monotonic() - began > MAX_PAUSE_SECONDS else pause
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._needed.wait(), pause)
+            await set_within(self._needed, pause)
             pause = min(pause * 2, MAX_PAUSE_SECONDS)
 
     async def _serve(self, link: Link) -> None:
@@ -174,8 +173,7 @@ class Connection:
 
     async def _follow(self, client: Client, link: Link) -> None:
         while not link.has_ended:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(link.news.wait(), RELIST_SECONDS)
+            await set_within(link.news, RELIST_SECONDS)
             link.news.clear()
             try:
                 async with asyncio.timeout(self.server.start_seconds):

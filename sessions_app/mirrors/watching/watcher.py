@@ -6,6 +6,7 @@ import threading
 
 from django.db import DatabaseError, InterfaceError
 
+from sessions_app.cancelling import one_try
 from sessions_app.config.schema import Watch
 from sessions_app.mirrors import sources
 from sessions_app.mirrors.sources import NoContact
@@ -50,9 +51,7 @@ async def _keep_watching(watch: Watch, claim: Claim) -> None:
         pause = beat_seconds()
         try:
             if server := await off_loop(claim.take):
-                # A failed TaskGroup leaves its task marked as cancelled. Before Python 3.11.3 the
-                # next timeout in that task would end it, so each contact gets a new one.
-                lost = await asyncio.create_task(_watch_once(watch, claim, server.caught_up_to))
+                lost = await one_try(_watch_once(watch, claim, server.caught_up_to))
                 if (lost.state, str(lost)) != (server.state, server.cause):
                     logger.warning("No contact with %s on %s: %s", watch.kind, watch.name, lost)
                 await off_loop(claim.release, lost.state, str(lost))
