@@ -66,7 +66,7 @@ def submit_prompt(
     session_id: UUID, prompt: str, actor: str, model: str | None = None, variant: str | None = None
 ) -> Turn:
     is_watched = "SELECT 1 FROM sessions_app_session WHERE id = %s AND watch <> ''"
-    if sql.rows(is_watched, UUID(str(session_id))):
+    if sql.rows(is_watched, sql.as_id(Session, session_id)):
         session = Session.objects.get(pk=session_id)
         return remote.submit_prompt(session, prompt, actor, model, variant)
     return lifecycle.submit_prompt(session_id, prompt, actor, model, variant)
@@ -84,7 +84,7 @@ def resume(
 
     With the budget spent and no new one given, the turn is made, and fails with that cause.
     """
-    shown = {sets.as_id(session_id): turn_id}
+    shown = {sql.as_id(Session, session_id): turn_id}
     even_if_spent = budget_usd is None
     return sets.only(resume_all(shown, actor, model, budget_usd, even_if_spent, note))
 
@@ -117,7 +117,7 @@ def preview_resumes(session_ids: Collection[UUID]) -> dict[Session, ResumePrevie
 
 def stop(session_id: UUID, actor: str) -> bool:
     """Returns whether anything was open."""
-    return sets.did_anything(stop_all([sets.as_id(session_id)], actor))
+    return sets.did_anything(stop_all([sql.as_id(Session, session_id)], actor))
 
 
 def stop_all(session_ids: Collection[UUID], actor: str) -> sets.Results[None]:

@@ -8,7 +8,6 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
-from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 from uuid import UUID
@@ -205,10 +204,12 @@ async def _take(
     database: Access, claim: Callable[[], Lease | None], root_id: UUID | None
 ) -> tuple[Lease | None, Begun | None]:
     # If its first step fails, the turn is claimed alone, and meets that error under its lease.
-    with suppress(Exception):
-        if root_id:
+    if root_id:
+        try:
             begun = await database.write(claim_and_begin, root_id, claim)
             return (begun.lease, begun) if begun else (None, None)
+        except Exception as error:
+            logger.info("A turn of %s is claimed without its first step: %r", root_id, error)
     return await database.write(claim), None
 
 

@@ -174,7 +174,8 @@ class _Poll:
 
     @staticmethod
     def _look(feeds: list[Feed]) -> tuple[dict[str, Pulse], bool]:
-        return stored.pulses([feed.session_id for feed in feeds]), stored.mark_of_rest() is not None
+        is_at_rest = stored.mark_of_rest() is not None
+        return stored.pulses([feed.session_id for feed in feeds], is_at_rest), is_at_rest
 
 
 _feeds: Shared[Feed] = Shared()

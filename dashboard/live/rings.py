@@ -2,10 +2,9 @@
 
 import asyncio
 import logging
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from django.conf import settings
 from redis import RedisError
@@ -17,6 +16,8 @@ from sessions_app.cancelling import one_try
 from sessions_app.doorbell import CHANGES_GROUP
 
 logger = logging.getLogger(__name__)
+Key = TypeVar("Key")
+Item = TypeVar("Item")
 
 ANY_SESSION = ""
 CONNECT_SECONDS = 4
@@ -25,6 +26,18 @@ CONNECT_SECONDS = 4
 class _Listener(NamedTuple):
     on_subscribed: Callable[[], None]
     on_message: Callable[[dict[str, Any]], None]
+
+
+@contextmanager
+def _listed(lists: dict[Key, list[Item]], key: Key, item: Item) -> Iterator[None]:
+    """A key stays only as long as it has an item."""
+    lists.setdefault(key, []).append(item)
+    try:
+        yield
+    finally:
+        lists[key].remove(item)
+        if not lists[key]:
+            del lists[key]
 
 
 class _Subscriber:
@@ -40,14 +53,12 @@ class _Subscriber:
 
     @contextmanager
     def serving(self, channel: bytes, listener: _Listener) -> Iterator[None]:
-        self._listeners.setdefault(channel, []).append(listener)
-        self._ask("SUBSCRIBE", channel)
         try:
-            yield
+            with _listed(self._listeners, channel, listener):
+                self._ask("SUBSCRIBE", channel)
+                yield
         finally:
-            self._listeners[channel].remove(listener)
-            if not self._listeners[channel]:
-                del self._listeners[channel]
+            if channel not in self._listeners:
                 self._ask("UNSUBSCRIBE", channel)
 
     def _ask(self, command: str, channel: bytes) -> None:
@@ -106,7 +117,7 @@ async def listen(
 
 class _Changes:
     def __init__(self) -> None:
-        self.callbacks: dict[str, set[Callable[[], None]]] = defaultdict(set)
+        self.callbacks: dict[str, list[Callable[[], None]]] = {}
 
     async def run(self) -> None:
         await listen(CHANGES_GROUP, lambda: None, self._heard)
@@ -123,11 +134,5 @@ _changes: Shared[_Changes] = Shared()
 @contextmanager
 def on_change(session_id: str, callback: Callable[[], None]) -> Iterator[None]:
     """Call back when the session or anything below it has changed."""
-    with _changes.use(None, _Changes) as changes:
-        changes.callbacks[session_id].add(callback)
-        try:
-            yield
-        finally:
-            changes.callbacks[session_id].remove(callback)
-            if not changes.callbacks[session_id]:
-                del changes.callbacks[session_id]
+    with _changes.use(None, _Changes) as changes, _listed(changes.callbacks, session_id, callback):
+        yield

@@ -4,25 +4,20 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from typing import NamedTuple
 from uuid import UUID
 
 from django.conf import settings
 from django.db.models import Q
-from django.utils import timezone
 
 from sessions_app import sql
-from sessions_app.models import Chunk, Event, Part, Session
+from sessions_app.models import Chunk, Event, Part, Session, Turn
 from sessions_app.transitions import OPEN_TURN
 from sessions_app.vocabulary import EventType, PartType, ToolState
 
 EVENTS_PER_READ = 500
 
-# As `Turn.objects.unresponsive` finds them.
-_LAPSED = f"""
-    SELECT s.root_id, turn.id
-    FROM sessions_app_turn AS turn JOIN sessions_app_session AS s ON s.id = turn.session_id
-    WHERE turn.state {sql.one_of(OPEN_TURN)} AND turn.lease_expires_at < %s"""
 _PULSES = """
     SELECT s.id, s.root_id, s.last_seq, turn.progress_at, root.revision
     FROM sessions_app_session AS s
@@ -60,14 +55,14 @@ class Pulse(NamedTuple):
 
 
 def last_seq(session_id: str) -> int | None:
-    found = sql.values(Session, ("last_seq",), "WHERE id = %s", UUID(str(session_id)))
+    found = sql.values(Session, ("last_seq",), "WHERE id = %s", sql.as_id(Session, session_id))
     return found[0][0] if found else None
 
 
 def news_between(session_id: str, after: int, until: int) -> News:
     """Events in order, with each settled attempt's whole text ahead of its last event."""
     numbered = "WHERE session_id = %s AND seq > %s AND seq <= %s ORDER BY seq"
-    events = sql.fetch(Event, numbered, UUID(str(session_id)), after, until)
+    events = sql.fetch(Event, numbered, sql.as_id(Session, session_id), after, until)
     settled = [event.attempt_id for event in events if event.type == EventType.ATTEMPT_SETTLED]
     texts = _texts_of(settled) if settled else {}
     news: News = []
@@ -86,18 +81,19 @@ def catch_up(session_id: str, after: int, read_up_to: Mapping[str, int] | None) 
     return Reading(news, {} if has_more else growing, has_more)
 
 
-def pulses(session_ids: Collection[str]) -> dict[str, Pulse]:
+def pulses(session_ids: Collection[str], is_at_rest: bool = False) -> dict[str, Pulse]:
+    """At rest no turn has a lease, so none is looked for."""
     if not session_ids:
         return {}
-    ids = [UUID(str(pk)) for pk in session_ids]
+    as_id = partial(sql.as_id, Session)
     lapsed: dict[UUID, set[UUID]] = defaultdict(set)
-    for root_id, pk in sql.rows(_LAPSED, *OPEN_TURN, timezone.now()):
-        lapsed[root_id].add(UUID(str(pk)))
+    if not is_at_rest:
+        for root_id, pk in Turn.objects.unresponsive().values_list("session__root_id", "pk"):
+            lapsed[root_id].add(pk)
+    found = sql.rows(f"{_PULSES} {sql.one_of(session_ids)}", *map(as_id, session_ids))
     return {
-        str(UUID(str(pk))): Pulse(seq, progress_at, revision, frozenset(lapsed[root_id]))
-        for pk, root_id, seq, progress_at, revision in sql.rows(
-            f"{_PULSES} {sql.one_of(ids)}", *ids
-        )
+        str(as_id(pk)): Pulse(seq, progress_at, revision, frozenset(lapsed[as_id(root_id)]))
+        for pk, root_id, seq, progress_at, revision in found
     }
 
 

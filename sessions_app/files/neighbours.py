@@ -87,4 +87,6 @@ def at_work(folder: Path, since: datetime | None = None, but: UUID | None = None
     found = sql.rows(
         f"WITH busy AS ({sessions}){lost} {calls} ORDER BY 1 LIMIT {_MOST_READ}", *parameters
     )
-    return [Call(UUID(str(pk)), title or _UNTITLED, *rest) for _, pk, title, *rest in found]
+    return [
+        Call(sql.as_id(Session, pk), title or _UNTITLED, *rest) for _, pk, title, *rest in found
+    ]

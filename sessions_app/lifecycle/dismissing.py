@@ -9,7 +9,7 @@ from uuid import UUID
 
 from django.db.models.functions import Left
 
-from sessions_app import attention
+from sessions_app import attention, sql
 from sessions_app.lifecycle import delivery, queueing, sets
 from sessions_app.lifecycle.change import Change
 from sessions_app.models import Event, Session, Turn
@@ -78,7 +78,7 @@ def dismiss(
 ) -> bool:
     """Returns whether anything was on the list."""
     return sets.did_anything(
-        dismiss_all({sets.as_id(session_id): shown}, actor, run_held, subagents)
+        dismiss_all({sql.as_id(Session, session_id): shown}, actor, run_held, subagents)
     )
 
 

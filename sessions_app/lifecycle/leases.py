@@ -11,9 +11,12 @@ from django.utils import timezone
 
 from sessions_app import sql
 from sessions_app.lifecycle.change import Change, changing
-from sessions_app.models import Session, Turn, Worker
+from sessions_app.models import Turn, Worker
 from sessions_app.models.process import lease_length
-from sessions_app.vocabulary import Source, TurnState
+from sessions_app.vocabulary import TurnState
+
+# A heartbeat renews a lease well before it is down to this share of its length.
+PASSED_OVER_BELOW = 0.7
 
 
 @dataclass(frozen=True)
@@ -33,12 +36,8 @@ class StopRequested(Exception):
 
 
 def root_if_due(turn_id: UUID) -> UUID | None:
-    due = """JOIN sessions_app_turn AS turn ON turn.session_id = sessions_app_session.id
-        WHERE turn.id = %s AND turn.wake_at <= %s AND source = %s"""
-    found = sql.values(
-        Session, ("root_id",), due, sql.as_id(Turn, turn_id), timezone.now(), Source.NATIVE
-    )
-    return found[0][0] if found else None
+    due = Turn.objects.due(timezone.now()).filter(pk=turn_id)
+    return next(iter(due.values_list("session__root_id", flat=True)), None)
 
 
 def next_expiry() -> datetime:
@@ -54,6 +53,7 @@ def claim(turn_id: UUID, worker_id: UUID) -> Lease | None:
 def claim_in_tree(root_id: UUID, turn_id: UUID, worker_id: UUID) -> Lease | None:
     with changing(root_id) as change:
         turn = change.turn(turn_id)
+        # It was due, but another worker or a Stop may have had the lock first.
         if turn.wake_at is None or turn.wake_at > change.now:
             return None
         change.move(
@@ -90,7 +90,8 @@ def confirm(lease: Lease) -> None:
 def renew_if_passed_over(lease: Lease) -> None:
     """The heartbeat skips a turn that is in a change, and a busy one may always be."""
     with holding(lease) as (change, turn):
-        if turn.lease_expires_at and turn.lease_expires_at < change.now + lease_length() * 0.7:
+        expiry = turn.lease_expires_at
+        if expiry and expiry - change.now < lease_length() * PASSED_OVER_BELOW:
             change.update(turn, lease_expires_at=next_expiry())
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 from uuid import UUID
 
+from sessions_app import sql
 from sessions_app.lifecycle import queueing, requests, sets, validation
 from sessions_app.lifecycle.change import Change
 from sessions_app.lifecycle.sessions import set_policies
@@ -28,7 +29,7 @@ def resume(
 
     With the budget spent and no new one given, the turn is made, and fails with that cause.
     """
-    shown = {sets.as_id(session_id): turn_id}
+    shown = {sql.as_id(Session, session_id): turn_id}
     even_if_spent = budget_usd is None
     return sets.only(resume_all(shown, actor, model, budget_usd, even_if_spent, note))
 

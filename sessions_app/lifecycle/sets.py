@@ -42,11 +42,6 @@ def decide(
     return results
 
 
-def as_id(session_id: UUID | str) -> UUID:
-    """For a set of one, whose caller may give the id as text."""
-    return UUID(str(session_id))
-
-
 def only(results: Results[Done]) -> Done:
     """The result for a set of one. A refusal is raised."""
     [result] = results.values()

@@ -9,6 +9,7 @@ from functools import partial
 from itertools import takewhile
 from uuid import UUID
 
+from sessions_app import sql
 from sessions_app.lifecycle import delivery, queueing, sets
 from sessions_app.lifecycle.change import Change, changing
 from sessions_app.lifecycle.settling import cut, error_fields
@@ -27,7 +28,7 @@ _CANCELLED = Failure(ErrorKind.CANCELLED)
 
 def stop(session_id: UUID, actor: str, grace: float = WORKER_GRACE_SECONDS) -> bool:
     """Returns whether anything was open. All of it is settled by then."""
-    return sets.did_anything(stop_all([sets.as_id(session_id)], actor, grace))
+    return sets.did_anything(stop_all([sql.as_id(Session, session_id)], actor, grace))
 
 
 def stop_all(

@@ -15,7 +15,7 @@ from sessions_app.values import Usage
 def roll_up(change: Change, attempt: Attempt) -> None:
     """Add a settled attempt to its session's totals and to every ancestor's."""
     exact = attempt.cost_usd is not None and attempt.estimated_usd is None
-    unpriced = not exact and _is_billable(attempt)
+    unpriced = not exact and Attempt.objects.billable().filter(pk=attempt.pk).exists()
     for session in change.lineage(change.session(attempt.session_id)):
         if attempt.usage is not None:
             session.usage = to_builtins(Usage(**(session.usage or {})) + Usage(**attempt.usage))
@@ -24,12 +24,6 @@ def roll_up(change: Change, attempt: Attempt) -> None:
         if attempt.estimated_usd is not None:
             session.estimated_usd = (session.estimated_usd or 0) + attempt.estimated_usd
         session.unpriced_attempts += unpriced
-
-
-def _is_billable(attempt: Attempt) -> bool:
-    """The usual case, a request that was answered, needs no query."""
-    was_answered = bool(attempt.ending) and not attempt.inherited
-    return was_answered or Attempt.objects.billable().filter(pk=attempt.pk).exists()
 
 
 def spent_usd(root: Session) -> float:

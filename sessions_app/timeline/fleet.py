@@ -11,16 +11,13 @@ from sessions_app.mirrors.servers import ServerStatus, statuses
 from sessions_app.models import Sweeper, Turn, Worker
 from sessions_app.models.process import lease_length
 from sessions_app.timeline.triage import COUNT_LIMIT
-from sessions_app.vocabulary import Source
 
 MAX_PROCESSES = 50
 
-# Any open tab asks this all day. It counts the querysets `alive`, `due` and `needing_a_person`.
+# Any open tab asks this all day. It counts the querysets `alive` and `needing_a_person`.
 _COUNTS = f"""SELECT
     (SELECT count(*) FROM sessions_app_worker WHERE stopped_at IS NULL AND heartbeat_at >= %s),
-    (SELECT count(*) FROM (
-        SELECT 1 FROM sessions_app_turn JOIN sessions_app_session AS s ON s.id = session_id
-        WHERE wake_at <= %s AND s.source = %s LIMIT {COUNT_LIMIT}) AS due),
+    EXISTS (SELECT 1 FROM sessions_app_turn WHERE wake_at IS NOT NULL),
     (SELECT count(*) FROM (
         SELECT 1 FROM sessions_app_session
         WHERE needs_person AND own_attention <> '' LIMIT {COUNT_LIMIT}) AS in_need)"""
@@ -69,10 +66,10 @@ class Fleet:
 def trust() -> Trust:
     found = health.report()
     now = sql.now()
-    [(workers, queue, needs)] = sql.rows(_COUNTS, now - lease_length(), now, Source.NATIVE)
+    [(workers, any_will_wake, needs)] = sql.rows(_COUNTS, now - lease_length())
     return Trust(
         workers=workers,
-        queue=queue,
+        queue=Turn.objects.due(now)[:COUNT_LIMIT].count() if any_will_wake else 0,
         needs=needs,
         redis=found.parts["redis"],
         sweeper=found.parts["sweeper"],

@@ -5,10 +5,11 @@ from datetime import timedelta
 import pytest
 
 from sessions_app import actions, timeline, told
-from sessions_app.files import finishing, reading, recording
+from sessions_app.files import finishing, neighbours, reading, recording
 from sessions_app.files.presence import Presence
-from sessions_app.models import Event, Session
+from sessions_app.models import Event, Part, Session
 from sessions_app.refusals import Conflict
+from sessions_app.vocabulary import Effect
 from tests.files.desk import in_all, sh, summary
 from tests.pages.visitor import Visitor
 from tests.support.record import task
@@ -183,3 +184,14 @@ def test_a_dropped_subagents_preview_shows_what_it_had_changed(desk, record):
     assert "had changed: done.py." in record.calls(root)[0].output
     [same] = actions.preview_resumes([child.pk]).values()
     assert [cut.changed for cut in same.cut_calls] == ["changed 1 file: half.py"]
+
+
+@pytest.mark.parametrize("effect", ["", *Effect])
+def test_the_calls_at_work_are_those_that_the_queryset_takes_for_changing(desk, effect):
+    session, folder = desk.start()
+    running = desk.begin(session, command="make")
+    Part.objects.update(effect=effect)
+    found = len(neighbours.at_work(folder))
+    assert found == neighbours.is_busy(session.pk) == Part.objects.changing().count()
+    assert found == (effect in ("", Effect.CHANGES))
+    running.end()

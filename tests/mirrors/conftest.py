@@ -2,12 +2,14 @@ import threading
 from contextlib import ExitStack, closing
 
 import pytest
+from django.db.models import Sum
 from msgspec.structs import replace
 
 from sessions_app.config.schema import Watch
 from sessions_app.mirrors import servers
 from sessions_app.mirrors.opencode import follower
 from sessions_app.mirrors.watching import watcher
+from sessions_app.models import Attempt, Session
 from tests.mirrors.fake_server import PASSWORD, FakeServer
 from tests.mirrors.made import V1, V2
 from tests.support import laws
@@ -18,6 +20,9 @@ from tests.support.waiting import wait_until
 def audited(db):
     yield
     assert [str(breach) for breach in laws.breaches()] == []
+    # An import adds up what it has in memory, which must come to what the queryset finds.
+    totals = Session.objects.filter(parent=None).aggregate(n=Sum("unpriced_attempts", default=0))
+    assert totals["n"] == Attempt.objects.unpriced().count()
 
 
 @pytest.fixture(params=[V1, V2], ids=["1.x", "2.x"])

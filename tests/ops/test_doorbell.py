@@ -1,5 +1,8 @@
 """What the doorbell sends to the real Redis."""
 
+import pytest
+import redis
+
 from sessions_app import doorbell
 from sessions_app.ids import new_id
 from tests.support.waiting import PATIENCE_SECONDS
@@ -23,3 +26,21 @@ def test_text_that_nobody_reads_is_not_sent_until_somebody_does(monkeypatch):
         assert published(2) == 1
         heard = doorbell.decode(reader.get_message(timeout=PATIENCE_SECONDS)["data"])
     assert heard["deltas"] == [["part", 2, "a"]]
+
+
+def test_all_is_sent_where_redis_does_not_tell_who_reads():
+    bell, sessions = doorbell.Doorbell(), [str(new_id()) for _ in range(50)]
+    with doorbell.connect() as client, client.pubsub() as reader:
+        client.execute_command("ACL", "SETUSER", "default", "-pubsub")
+        try:
+            with pytest.raises(redis.ResponseError):
+                client.pubsub_numsub("any")
+            bell.stream((session, "part", 0, "a") for session in sessions)
+            bell.flush(PATIENCE_SECONDS)
+            reader.subscribe(doorbell.channel_of(doorbell.session_group(sessions[7])))
+            assert reader.get_message(timeout=PATIENCE_SECONDS)["type"] == "subscribe"
+            bell.stream((session, "part", 1, "b") for session in sessions)
+            heard = doorbell.decode(reader.get_message(timeout=PATIENCE_SECONDS)["data"])
+        finally:
+            client.execute_command("ACL", "SETUSER", "default", "+pubsub")
+    assert heard["deltas"] == [["part", 1, "b"]]

@@ -3,6 +3,7 @@
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from dashboard.live import stored
 from sessions_app import actions, sweeper
 from sessions_app.models import Session, Turn, Worker
 from sessions_app.timeline import fleet
@@ -53,3 +54,14 @@ def test_a_prompt_to_an_idle_session_takes_few_queries(record):
         actions.submit_prompt(session.pk, "Again.", "admin")
 
     assert len([q for q in queries if q["sql"].split()[0] not in _FRAMING]) == 11
+
+
+def test_the_mark_of_rest_moves_for_an_event_that_commits_after_a_later_one(record):
+    session = record.start()
+    record.reply(session, text("Done."))
+    whole, late = stored.mark_of_rest(), session.events.order_by("pk")[1]
+    session.events.filter(pk=late.pk).delete()
+    before = stored.mark_of_rest()
+    late.save()
+    assert before not in (None, whole)
+    assert stored.mark_of_rest() == whole
