@@ -3,13 +3,24 @@
 import psutil
 
 from tests.support.waiting import wait_until
-from workers.lab import call, error_event, http_error, reasoning, reply, reset
+from workers.lab import (
+    call,
+    close,
+    error_event,
+    http_error,
+    raw,
+    raw_reply,
+    reasoning,
+    reply,
+    reset,
+)
 
 PROMPT, CHILD = "Add a line to the log.", "Look at the log."
 DONE = reply("All done.")
 APPEND = call("Bash", command="echo x >> log")
 WORK = reply(reasoning("A plan."), "I will add the line.", APPEND)
 _LONG = reply(call("Bash", command="echo x >> log; sleep 50"))
+_GARBLED = b"event: content_block_delta\ndata: {oops\n\n"
 
 
 def plain(*answers, **options):
@@ -18,6 +29,11 @@ def plain(*answers, **options):
         return claude.start(PROMPT, **options).wait()
 
     return case
+
+
+def broken(fault):
+    """A reply that reaches every point."""
+    return reply(*WORK.parts, fault=fault)
 
 
 def killed(first, program):
@@ -85,13 +101,22 @@ def subagent_dropped(claude, lab):
 
 
 CASES = {
+    "bad-generation": plain(reply("I will", finish="bad_generation"), DONE),
+    "closed-after-call": plain(broken(close("after_call")), WORK, DONE),
     "context-full": plain(reply("I will", finish="context_full"), DONE),
     "cut-after-call": plain(reply(APPEND, fault=reset("after_call")), WORK, DONE),
+    "cut-after-headers": plain(broken(reset("after_headers")), WORK, DONE),
+    "cut-after-terminal": plain(broken(reset("after_terminal")), DONE),
+    "cut-before-output": plain(broken(close("before_output")), WORK, DONE),
+    "cut-before-terminal": plain(WORK, reply("All done.", fault=reset("before_terminal")), DONE),
+    "cut-in-reasoning": plain(broken(reset("in_reasoning")), WORK, DONE),
     "error-event-after-call": plain(reply(APPEND, fault=error_event("after_call")), WORK, DONE),
+    "garbled": plain(reply("I will", raw(_GARBLED), " add it.", APPEND), WORK, DONE),
     "killed-and-forked": killed_and_forked,
     "killed-in-command": killed(_LONG, "sleep"),
     "killed-while-reading": killed(reply(call("Bash", command="tail -f notes")), "tail"),
     "no-usage": plain(reply(APPEND, usage=None), reply("All done.", usage=None)),
+    "not-a-stream": plain(raw_reply(b"<html>Sign in to the network.</html>")),
     "not-permitted": plain(WORK, DONE, allowed="Read"),
     "paused": plain(reply("I will", finish="pause"), DONE),
     "resumed": resumed,

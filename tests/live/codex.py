@@ -25,6 +25,7 @@ wire_api = "responses"
 request_max_retries = 1
 stream_max_retries = 2
 stream_idle_timeout_ms = {idle}
+supports_websockets = {websocket}
 
 [projects."{workspace}"]
 trust_level = "trusted"
@@ -40,13 +41,16 @@ class Codex:
         assert [name for _, name in socket.if_nameindex()] == ["lo"]
         self.binary, self.folder, self.workspace = binary, home / ".codex", workspace
         self.env = {"HOME": str(home), "PATH": "/usr/bin:/bin", "TERM": "xterm-256color"}
-        self._url = lab.provider("openai-responses").base_url
+        self.url = lab.provider("openai-responses").base_url
         self.folder.mkdir(parents=True)
         self.configure()
 
-    def configure(self, model="lab-model", sandbox="danger-full-access", idle=60_000, more=""):
+    def configure(
+        self, model="lab-model", sandbox="danger-full-access", idle=60_000, more="", websocket=False
+    ):
         given = {"model": model, "sandbox": sandbox, "idle": idle, "more": more}
-        settings = _SETTINGS.format(url=self._url, workspace=self.workspace, **given)
+        given["websocket"] = str(websocket).lower()
+        settings = _SETTINGS.format(url=self.url, workspace=self.workspace, **given)
         (self.folder / "config.toml").write_text(settings)
 
     def start(self, *arguments):

@@ -5,8 +5,11 @@ import re
 
 from tests.support.waiting import wait_until
 from workers.lab import (
+    Rules,
+    binary_frame,
     call,
     close,
+    connection_limit,
     custom_call,
     cut_call,
     error_event,
@@ -16,11 +19,14 @@ from workers.lab import (
     namespaced_call,
     overflow_error,
     quota_error,
+    raw,
+    raw_reply,
     reasoning,
     refusal,
     reply,
     reset,
     stall,
+    wrapped_error,
 )
 
 PROMPT, CHILD = "Add a line to the log.", "Look at the log."
@@ -65,6 +71,25 @@ def plain(*answers, **settings):
         return codex.start(PROMPT).wait()
 
     return case
+
+
+def on_a_socket(*answers, **settings):
+    """After three failures Codex falls back to HTTP, and has as many tries again."""
+    return plain(*answers, websocket=True, **settings)
+
+
+def socket_refused(codex, lab):
+    codex.url = lab.provider("openai-responses", rules=Rules(websocket=False)).base_url
+    return on_a_socket(WORK, DONE)(codex, lab)
+
+
+def broken(fault):
+    """A reply that reaches every point."""
+    return reply(*WORK.parts, fault=fault)
+
+
+def half_said(fault, *error):
+    return reply("I will", fault=fault("in_text", *error))
 
 
 def killed(first, when, signal=9, then=(), **settings):
@@ -316,4 +341,37 @@ CASES = {
     "unknown-finish": plain(reply("I will", finish="unknown")),
     "reset-before-headers": plain(reply("I will", fault=reset("before_headers"))),
     "subagent-late": delegating(WORK, reply("It has a line."), first=[WORK], fork_context=True),
+    "closed-for-good": plain(broken(close("in_reasoning"))),
+    "cut-after-headers": plain(broken(reset("after_headers")), WORK, DONE),
+    "cut-before-output": plain(broken(close("before_output")), WORK, DONE),
+    "cut-before-terminal": plain(WORK, reply("All done.", fault=reset("before_terminal")), DONE),
+    "cut-after-terminal": plain(broken(reset("after_terminal")), DONE),
+    "error-event-after-call": plain(broken(error_event("after_call")), WORK, DONE),
+    # Codex sends the reasoning back without its text, which the provider refuses.
+    "cut-after-reasoning": plain(broken(reset("in_text"))),
+    "garbled": plain(reply("I will", raw(b"data: {oops\n\n"), " add it.", APPEND), DONE),
+    "not-a-stream": plain(raw_reply(b"<html>Sign in to the network.</html>")),
+    "paused": plain(reply("I will", finish="pause"), DONE),
+    "websocket-clean": on_a_socket(WORK, DONE),
+    "websocket-refused": socket_refused,
+    "websocket-reset": on_a_socket(broken(reset("in_tool_input")), WORK, DONE),
+    "websocket-closed-after-call": on_a_socket(broken(close("after_call")), WORK, DONE),
+    "websocket-closed-when-idle": on_a_socket(broken(close("after_terminal")), DONE),
+    "websocket-closed-in-answer": on_a_socket(
+        WORK, reply("All done.", fault=close("before_terminal")), DONE
+    ),
+    "websocket-stalled": on_a_socket(half_said(stall), WORK, DONE, idle=1000),
+    "websocket-error-event": on_a_socket(half_said(error_event), WORK, DONE, idle=1000),
+    "websocket-wrapped-error": on_a_socket(half_said(wrapped_error), WORK, DONE),
+    "websocket-wrapped-500": on_a_socket(half_said(wrapped_error, 500), WORK, DONE),
+    "websocket-binary-frame": on_a_socket(half_said(binary_frame), WORK, DONE),
+    "websocket-connection-limit": on_a_socket(WORK, reply(connection_limit()), DONE),
+    "websocket-fallback": on_a_socket(*[half_said(reset)] * 3, WORK, DONE),
+    "websocket-cut-for-good": on_a_socket(half_said(reset)),
+    "websocket-bad-key": on_a_socket(http_error(401)),
+    "websocket-bad-request": on_a_socket(WORK, half_said(wrapped_error, 400)),
+    "websocket-rate-limit": on_a_socket(http_error(429)),
+    "websocket-quota": on_a_socket(quota_error()),
+    "websocket-overflow": on_a_socket(overflow_error()),
+    "websocket-killed": killed(_HELD, PROMPT, websocket=True),
 }

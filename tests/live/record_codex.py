@@ -14,12 +14,13 @@ from tests.live.codex_cases import CASES
 # Codex's own prompts, and bulk that says nothing of what happened.
 _LEFT_OUT = {
     *("base_instructions", "collaboration_mode", "context_window", "developer_instructions"),
-    *("internal_chat_message_metadata_passthrough", "latest_token_usage_record", "metadata"),
+    *("internal_chat_message_metadata_passthrough", "latest_token_usage_record"),
     *("parsed_cmd", "permission_profile", "rate_limits", "replacement_history", "state"),
     *("replacement_history_metadata", "resume_metadata", "retained_context", "root_turn_id"),
     *("thread_settings", "thread_token_usage", "turn_attribution", "turn_token_usage"),
     *("user_instructions", "sandbox_policy", "file_system_sandbox_policy", "truncation_policy"),
     *("tools", "thread_id", "runtime_workspace_roots", "annotations", "logprobs", "text_elements"),
+    *("client_authored", "fallback_token_limit_override", "retained_source", "user_input_order"),
 }
 _ADVICE = re.compile(r"(?s)\AAnother language model.*:\n|\n\nThis agent's turn failed.*")
 

@@ -32,7 +32,10 @@ def main(module, cases, tool, save, depth):
                 with suppress(psutil.NoSuchProcess):
                     process.kill()
             runs = sum(log.read_text().count("x") for log in WORKSPACE.glob("log"))
-            truth = {"requests": len(lab.requests), "commands_run": runs, "exit": status}
+            asked = [seen for seen in lab.requests if not seen.is_warm_up]
+            truth = {"requests": len(asked), "commands_run": runs, "exit": status}
+            if over_a_socket := sum(seen.transport == "websocket" for seen in asked):
+                truth["over_websocket"] = over_a_socket
         shutil.rmtree(folder / name, ignore_errors=True)
         (folder / name).mkdir()
         save(program, folder / name)

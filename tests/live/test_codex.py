@@ -83,6 +83,7 @@ def a_dropped_subagent_is_flagged_on_its_parent(stack, codex):
         child = seen.results[-1].text.split('"')[3]
         return reply(namespaced_call("multi_agent_v1", "wait_agent", targets=[child]))
 
+    codex.configure(websocket=True)
     stack.lab.script(CHILD, http_error(400))
     spawn = namespaced_call("multi_agent_v1", "spawn_agent", message=CHILD)
     stack.lab.script("case-drop", reply(spawn), wait, reply("It failed."))
@@ -93,3 +94,4 @@ def a_dropped_subagent_is_flagged_on_its_parent(stack, codex):
     assert (call["state"], call["child_id"]) == ("dropped", child["id"])
     assert parent["attention"] == ["dropped_subagent"]
     assert process.wait() == 0
+    assert stack.lab.requests[-1].transport == "websocket"

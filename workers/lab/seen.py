@@ -64,6 +64,8 @@ class Seen(Struct, kw_only=True):
     connection: int = 0
     raw_body: bytes = b""
     body: dict[str, Any] = {}
+    # On a WebSocket: the items so far, under the id of the last response that it completed.
+    continuable: dict[str, list[dict[str, Any]]] = {}
     model: str = ""
     system: str = ""
     tools: list[str] = []
@@ -82,6 +84,11 @@ class Seen(Struct, kw_only=True):
 
     def texts(self, role: str) -> list[str]:
         return [text for message in self.messages if message.role == role for text in message.texts]
+
+    @property
+    def is_warm_up(self) -> bool:
+        """It asks for no output, only that a later request may continue it."""
+        return self.transport == "websocket" and self.body.get("generate") is False
 
     @property
     def user_texts(self) -> list[str]:

@@ -11,8 +11,8 @@ from aiohttp import web
 
 from sessions_app.config.schema import Protocol
 from workers.lab.credentials import admitted
-from workers.lab.dialects import DIALECTS, supports
-from workers.lab.dialects.base import Encoder, Rejected, field_names, require
+from workers.lab.dialects import DIALECTS, responses, supports
+from workers.lab.dialects.base import Encoder, Json, Rejected, field_names, require
 from workers.lab.performance import Beat, Headers, perform
 from workers.lab.playbook import Playbook
 from workers.lab.script import (
@@ -111,10 +111,13 @@ class Server:
         wire, asked = SocketWire(request, dialect, ws), asyncio.Queue[bytes]()
 
         async def answer_in_turn() -> None:
+            continuable: dict[str, list[Json]] = {}
             while not ws.closed:
                 seen = self._see(upgrade.protocol, request)
                 seen.transport, seen.raw_body = "websocket", await asked.get()
+                seen.continuable, wire.completed = continuable, None
                 await self._serve(seen, wire)
+                continuable = responses.continuable(seen, wire.completed) if wire.completed else {}
 
         # Reading goes on beside the answer, or a hang-up during a stall would go unseen.
         answering = asyncio.create_task(answer_in_turn())
@@ -153,6 +156,8 @@ class Server:
         self._book.arrived(seen)
         if error:
             return error
+        if seen.is_warm_up:
+            return ScriptedReply()
         try:
             answer = self._book.answer(seen, script)
             if isinstance(answer, ScriptedReply) and not supports(seen.protocol, answer.finish):

@@ -10,7 +10,7 @@ from pathlib import Path
 from aiohttp import web
 
 from workers.lab.dialects import responses
-from workers.lab.dialects.base import Dialect, Encoder, Event, dumps
+from workers.lab.dialects.base import Dialect, Encoder, Event, Json, dumps
 from workers.lab.script import Fault, HttpError
 
 LABEL = {"server": "turnwatch-lab (simulated)"}
@@ -103,11 +103,14 @@ class SocketWire(Wire):
     def __init__(self, request: web.Request, dialect: Dialect, ws: web.WebSocketResponse) -> None:
         super().__init__(request, dialect)
         self.ws = ws
+        self.completed: Json | None = None
 
     async def begin(self) -> None:
         """The headers went out with the upgrade."""
 
     async def send(self, event: Event) -> None:
+        if isinstance(event, dict) and event.get("type") == "response.completed":
+            self.completed = event["response"]
         data = event if isinstance(event, bytes) else dumps(event)
         await self.ws.send_frame(data, web.WSMsgType.TEXT)
 

@@ -1,7 +1,8 @@
 """Cuts a rollout into turns and requests.
 
 Codex stores nothing when it sends a request, and only whole items of the reply. A request that
-ended well has its usage recorded. One that was answered at all is followed by a `token_count`.
+ended well has its usage recorded. Over HTTP, one that was answered at all is followed by a
+`token_count`. Over a WebSocket, only the next request's items tell that one was cut.
 """
 
 from msgspec.structs import replace
@@ -31,11 +32,13 @@ class Conversation:
         self._sent_at = 0
         # When requests were cut of which nothing is stored. A compaction looks the same at first.
         self._cut_at: list[int] = []
-        self._has_bounds = self._was_compacted = False
+        self._has_bounds = self._was_compacted = self._has_result = False
+        self._sampled_through: int | None = None
 
     def begin(self, key: str, at: int, has_bounds: bool = True) -> Stretch:
         """Without `has_bounds`, no row will say that it has ended."""
         self._reply, self._sent_at, self._cut_at, self._has_bounds = None, at, [], has_bounds
+        self._sampled_through, self._has_result = None, False
         self.stretches.append(Stretch(key=f"{key}@{at}", prompt="", created_at=at))
         return self.stretches[-1]
 
@@ -51,6 +54,18 @@ class Conversation:
                 self._steer(stretch, at)
             stretch = self.begin(str(len(self.stretches)), at, self._has_bounds)
         stretch.prompt, stretch.trigger, self._sent_at = text, trigger, at
+
+    def answering(self, sampled_through: int | None) -> None:
+        """The model's next item answers a request that held the history up to that row.
+
+        Older versions do not say which, but they store results only once a reply has ended.
+        """
+        is_another = self._sampled_through not in (None, sampled_through)
+        if sampled_through is None:
+            is_another = self._has_result and self.is_recent
+        if is_another and self._reply:
+            self._sent_at, self._reply = max(self._sent_at, self._reply.heard_at), None
+        self._sampled_through, self._has_result = sampled_through, False
 
     def add(self, part: Text | Call, at: int) -> Reply:
         reply = self._streaming(at)
@@ -75,7 +90,7 @@ class Conversation:
             self.stretches[-1].ended_at = at
 
     def heard_result(self, at: int) -> None:
-        self._sent_at = at
+        self._sent_at, self._has_result = at, True
 
     def counted(self, at: int) -> None:
         """A request is over, with its calls."""
@@ -183,7 +198,9 @@ class Conversation:
             return
         if last and failure.cause.startswith(failures.STOPPED_SHORT):
             last.finish = None
-        if last is None or last.finish:
+        # Over HTTP, a reply that has begun cannot be refused. Over a WebSocket it can.
+        was_refused = self._reply is None and failure.cause.startswith(failures.REFUSED)
+        if last is None or last.finish or was_refused:
             last = self._new_reply(stretch, self._sent_at)
             last.findings = [_UNCOUNTED]
         last.failure, last.heard_at = failure, at

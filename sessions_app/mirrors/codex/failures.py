@@ -19,6 +19,8 @@ UNTOLD = Failure(
 )
 # How an error begins that is about a response which has been stored as a whole one.
 STOPPED_SHORT = "Incomplete response returned"
+# How those begin that are about a request's HTTP status.
+REFUSED = ('{"error"', "unexpected status", "exceeded retry limit")
 _UNEXPLAINED = "Codex reported an error whose cause is unknown."
 
 _BY_NAME = {

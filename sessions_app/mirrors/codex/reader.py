@@ -69,6 +69,9 @@ class RolloutReader(Reader):
             case "inter_agent_communication_metadata":
                 self._wakes = payload.get("trigger_turn") is True
             case "response_item":
+                if _is_the_models(payload):
+                    place = convert(row.get("metadata") or {}, shapes.Place)
+                    self._talk.answering(place.sampled_through_sequence)
                 self._item(payload, at)
             case "event_msg":
                 self._event(payload, at)
@@ -264,6 +267,11 @@ class RolloutReader(Reader):
         ]
         for stretch in kept[max(len(kept) - count, 0) :]:
             stretch.replies[0].findings.append(finding)
+
+
+def _is_the_models(item: Row) -> bool:
+    kind = str(item.get("type"))
+    return item.get("role") == "assistant" or kind == "reasoning" or kind.endswith("_call")
 
 
 def _tell_waiting_from_working(turn: JudgedTurn) -> None:

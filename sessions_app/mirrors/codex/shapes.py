@@ -42,6 +42,12 @@ class TurnContext(Struct):
     approval_policy: Any = None
 
 
+class Place(Struct):
+    """Where an item stands in the history."""
+
+    sampled_through_sequence: int | None = None
+
+
 class Tokens(Struct):
     input_tokens: Count = 0
     cached_input_tokens: Count = 0

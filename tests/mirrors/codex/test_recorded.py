@@ -22,6 +22,9 @@ ANSWER = "completed: completed"
 RETRIED_IN_VAIN = "failed: (failed) (failed) failed"
 KILLED = "aborted: completed[interrupted]"
 RAN_TWICE = "completed: interrupted[completed] completed[completed] completed"
+CUT_ONCE = "completed: (interrupted) completed[completed] completed"
+FAILED_ONCE = "completed: (failed) completed[completed] completed"
+ANSWERED_TWICE = "completed: completed[completed] (interrupted) completed"
 DELEGATED = "completed: completed[completed] completed[completed] completed"
 DELEGATED_LATE = f"completed: {'completed[completed] ' * 3}completed"
 DROPPED = "completed: completed[dropped] completed[completed] completed"
@@ -30,7 +33,7 @@ RUNS = {
     "clean": [CLEAN, ""],
     "failed-command": ["completed: completed[failed] completed", ""],
     "retry-before-output": [CLEAN, ""],
-    "cut-in-arguments": ["completed: (interrupted) completed[completed] completed", ""],
+    "cut-in-arguments": [CUT_ONCE, ""],
     "cut-after-call": [RAN_TWICE, ""],
     "cut-for-good": [RETRIED_IN_VAIN, "transport"],
     "stalled": [RETRIED_IN_VAIN, "timeout"],
@@ -86,6 +89,37 @@ RUNS = {
     ],
     "reset-before-headers": ["failed: failed", "transport"],
     "unknown-finish": ["interrupted: interrupted", "incomplete"],
+    "closed-for-good": [RETRIED_IN_VAIN, "incomplete"],
+    "cut-after-headers": [FAILED_ONCE, ""],
+    "cut-before-output": [FAILED_ONCE, ""],
+    "cut-after-reasoning": ["failed: (interrupted) failed", "invalid_request"],
+    "cut-before-terminal": [ANSWERED_TWICE, ""],
+    "cut-after-terminal": [CLEAN, ""],
+    "error-event-after-call": [RAN_TWICE, ""],
+    "garbled": [CLEAN, ""],
+    "not-a-stream": [RETRIED_IN_VAIN, "incomplete"],
+    "paused": ["interrupted: interrupted", "incomplete"],
+    "websocket-clean": [CLEAN, ""],
+    "websocket-refused": [CLEAN, ""],
+    "websocket-reset": [CUT_ONCE, ""],
+    "websocket-closed-after-call": [RAN_TWICE, ""],
+    "websocket-closed-in-answer": [ANSWERED_TWICE, ""],
+    "websocket-closed-when-idle": [CLEAN, ""],
+    "websocket-stalled": [CLEAN, ""],
+    "websocket-error-event": [CLEAN, ""],
+    "websocket-wrapped-error": ["failed: failed", "unavailable"],
+    "websocket-wrapped-500": [CLEAN, ""],
+    "websocket-binary-frame": [CLEAN, ""],
+    "websocket-connection-limit": [CLEAN, ""],
+    "websocket-fallback": [CLEAN, ""],
+    "websocket-cut-for-good": [RETRIED_IN_VAIN, "transport"],
+    "websocket-bad-key": ["failed: failed", "auth"],
+    "websocket-bad-request": ["failed: completed[completed] failed", "invalid_request"],
+    "websocket-rate-limit": ["failed: failed", "rate_limit"],
+    "websocket-quota": ["failed: failed", "quota"],
+    "websocket-overflow": ["failed: failed", "context_overflow"],
+    "websocket-killed": ["aborted: aborted", "unfinished"],
+    "0.145-websocket-closed-after-call": [RAN_TWICE, ""],
     "0.160-cut-after-call": [RAN_TWICE, ""],
     "0.145-compaction": [f"{CLEAN} completed", ""],
     "0.145-cut-after-call": [RAN_TWICE, ""],
@@ -105,6 +139,12 @@ RUNS = {
 # Requests that leave no trace: early failures, and the terminal's own for a title.
 UNSTORED = {"retry-before-output": 1, "bad-key": 2, "unavailable": 1, "reset-before-headers": 5}
 UNSTORED |= {name: 1 for name in RUNS if name.startswith("terminal")}
+# Over a WebSocket, nor does a reply that broke before any of its items was whole.
+UNSTORED |= {
+    **dict.fromkeys(("websocket-binary-frame", "websocket-connection-limit"), 1),
+    **dict.fromkeys(("websocket-error-event", "websocket-stalled", "websocket-wrapped-500"), 1),
+    **{"websocket-bad-key": 5, "websocket-cut-for-good": 3, "websocket-fallback": 3},
+}
 ALSO_SHARED = [
     *("clean", "cut-after-call", "cut-for-good", "cut-in-arguments", "empty-reply"),
     *("killed-in-reply", "retry-before-output"),
@@ -124,6 +164,7 @@ def check(name, folder):
     requests = Attempt.objects.exclude(turn__prompt__startswith="!").exclude(parts__name="review")
     assert requests.count() + UNSTORED.get(name, 0) == truth["requests"]
     assert ends_as_it_exited(sessions, truth["exit"])
+    assert ("over_websocket" in truth) == ("websocket" in name and "refused" not in name)
     for child in (each for each in sessions if each.parent_id):
         assert child.parent.parts.filter(child=child).count() == 1
 
@@ -231,8 +272,9 @@ def test_a_dropped_subagent_is_linked_and_flagged_on_its_parent(name):
     assert not parent.parts.filter(text__contains="interrupted")
 
 
-def test_a_command_that_a_retry_ran_again_is_pointed_out():
-    assert "ran twice" in findings_of(*imported("cut-after-call"))
+@pytest.mark.parametrize("name", ["cut-after-call", "websocket-closed-after-call"])
+def test_a_command_that_a_retry_ran_again_is_pointed_out(name):
+    assert "ran twice" in findings_of(*imported(name))
 
 
 def test_only_a_person_s_words_are_prompts():

@@ -1,4 +1,4 @@
-"""OpenAI Responses, over SSE and over WebSocket. The lab stores no responses."""
+"""OpenAI Responses, over SSE and over WebSocket. Only a WebSocket remembers a response."""
 
 import re
 import time
@@ -165,10 +165,15 @@ class ResponsesEncoder(Encoder):
         return detail | {"type": "error", "code": code, "sequence_number": next(self._sequence)}
 
 
+def continuable(seen: Seen, response: Json) -> dict[str, list[Json]]:
+    return {response["id"]: [*_items(seen), *response["output"]]}
+
+
 def _items(seen: Seen) -> list[Json]:
     given = seen.body["input"]
     items = [{"role": "user", "content": given}] if isinstance(given, str) else given
-    return [{"type": "message"} | item for item in items]
+    earlier = seen.continuable.get(seen.body.get("previous_response_id", ""), [])
+    return [*earlier, *({"type": "message"} | item for item in items)]
 
 
 def _assistant(seen: Seen) -> SeenMessage:
@@ -219,11 +224,13 @@ class Responses(openai.OpenAI):
         body = seen.body
         if seen.transport == "websocket":
             require(body.get("type") == "response.create", "Expected a response.create message.")
-            require("stream" not in body, "`stream` is not used over WebSocket.")
+            # The documents say to leave it out, but OpenAI's own Codex sends it.
+            require(body.get("stream", True) is True, "`stream` is not used over WebSocket.")
         else:
             require(body.get("stream") is True, "stream: the lab only streams")
+        previous = body.get("previous_response_id")
         require(
-            not body.get("previous_response_id"),
+            not previous or previous in seen.continuable,
             "Previous response not found.",
             code="previous_response_not_found",
         )
@@ -231,7 +238,7 @@ class Responses(openai.OpenAI):
             "reasoning" not in body or not seen.model.startswith(("gpt-3", "gpt-4")),
             "Unsupported parameter: 'reasoning' is not supported with this model.",
         )
-        require(body["input"], "Missing required parameter: 'input'.")
+        require(_items(seen), "Missing required parameter: 'input'.")
         for name in [*seen.tools, *(call.name for call in seen.calls)]:
             require_match(TOOL_NAME, name, "name")
         asked, answered = [c.id for c in seen.calls], [result.id for result in seen.results]
