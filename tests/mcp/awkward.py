@@ -50,6 +50,8 @@ def call(id, name, arguments):
         send(method="notifications/tools/list_changed")
     if name == "large":
         said = "".join(f"line {number}\n" for number in range(1, 200_001))
+    if MODE == "flood":
+        said = "x" * (65 << 20)
     if name == "refuse":
         send(id=id, error={"code": -32602, "message": "No such issue."})
     elif name != "hang":

@@ -20,7 +20,7 @@ from tests.mcp.conftest import AWKWARD
 from tests.support.processes import Port, Process, accepts, is_gone
 from tests.support.waiting import PATIENCE_SECONDS, wait_until
 from workers.lab import call, reply
-from workers.mcp import keeper, servers
+from workers.mcp import keeper, servers, transports
 
 FIND = tool_names.of("t", "issues.find")
 
@@ -75,6 +75,24 @@ def test_a_large_result_is_cut_for_the_model_and_can_be_paged(rig, set_up, log):
 
     assert len(large.output) < 31_000
     assert paged.output.startswith("100000\tline 100000\n")
+
+
+def test_a_message_past_the_limit_is_not_read_on_either_transport(rig, set_up, log, monkeypatch):
+    monkeypatch.setenv("KEY", "right")
+    monkeypatch.setattr(transports, "MAX_MESSAGE_BYTES", 1000)
+    with ThreadingHTTPServer(("127.0.0.1", 0), Gateway) as gateway:
+        gateway.methods, gateway.answer = [], {"content": [{"type": "text", "text": "x" * 1000}]}
+        Thread(target=gateway.serve_forever, args=[0.05], daemon=True).start()
+        remote = McpServer(url=f"http://127.0.0.1:{gateway.server_port}", api_key_env="KEY")
+        set_up(mcp={"t": awkward(log, "flood"), "g": remote})
+        rig.lab.steps("", reply(call("t__large"), call("g__pay")), reply("Done."))
+        calls = rig.finish(rig.start())
+        gateway.shutdown()
+
+    assert [(each.state, each.summary) for each in calls] == [
+        ("interrupted", "the MCP server t was lost before it answered"),
+        ("interrupted", "the MCP server g gave an answer that could not be used"),
+    ]
 
 
 def test_a_call_with_no_answer_is_unknown_and_never_sent_twice(rig, set_up, log):
@@ -179,7 +197,7 @@ def test_a_server_of_the_newest_protocol_works_on_both_transports(rig, set_up, t
 
 
 class Gateway(BaseHTTPRequestHandler):
-    """In front of a server, it wants a key, and gives up on each call."""
+    """In front of a server, it wants a key, and gives up on a call that has no `answer`."""
 
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
@@ -188,6 +206,7 @@ class Gateway(BaseHTTPRequestHandler):
         result = {
             "initialize": {"protocolVersion": "2025-06-18", **about},
             "tools/list": {"tools": [{"name": "pay", "inputSchema": {"type": "object"}}]},
+            "tools/call": self.server.answer,
         }.get(method)
         status = 200 if result else {"tools/call": 504, "server/discover": 400}.get(method, 202)
         status = status if self.headers["Authorization"] == "Bearer right" else 401
@@ -203,7 +222,7 @@ def test_a_key_is_sent_and_a_gateways_timeout_is_no_answer(rig, set_up, monkeypa
     monkeypatch.setenv("RIGHT", "right\n")
     monkeypatch.setenv("WRONG", "wrong")
     with ThreadingHTTPServer(("127.0.0.1", 0), Gateway) as gateway:
-        gateway.methods = []
+        gateway.methods, gateway.answer = [], None
         Thread(target=gateway.serve_forever, args=[0.05], daemon=True).start()
         url = f"http://127.0.0.1:{gateway.server_port}"
         set_up(mcp={k.lower(): McpServer(url=url, api_key_env=k) for k in ("RIGHT", "WRONG")})

@@ -11,9 +11,25 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from threading import Thread
+from typing import IO
 
+MAX_MESSAGE_BYTES = 64 << 20
 _POLL_SECONDS = 0.1
+_LAST_LINES_SECONDS = 2
+
+
+def relay(lines: IO[bytes], worker: IO[bytes]) -> None:
+    """The SDK would gather a line of any length in the worker's memory."""
+    with suppress(BrokenPipeError), lines, worker:
+        while line := lines.readline(MAX_MESSAGE_BYTES + 1):
+            if len(line) > MAX_MESSAGE_BYTES:
+                print(f"Error: a message of over {MAX_MESSAGE_BYTES >> 20} MiB", file=sys.stderr)
+                return
+            worker.write(line)
+            worker.flush()
 
 
 def main() -> None:
@@ -43,11 +59,14 @@ def main() -> None:
             os.waitpid(second, 0)
         return
     os.setsid()
-    server = subprocess.Popen(program, start_new_session=True)
+    server = subprocess.Popen(program, stdout=subprocess.PIPE, start_new_session=True)
+    relaying = Thread(target=relay, args=[server.stdout, os.fdopen(os.dup(1), "wb")], daemon=True)
+    relaying.start()
     try:
-        wait(first, lambda: server.poll() is not None)
+        wait(first, lambda: server.poll() is not None or not relaying.is_alive())
     finally:
         guardian.end_sessions({server.pid})
+        relaying.join(_LAST_LINES_SECONDS)
 
 
 if __name__ == "__main__":

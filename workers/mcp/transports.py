@@ -24,10 +24,10 @@ from sessions_app.text import clip, storable
 from sessions_app.tools import guardian
 from sessions_app.tools.process import PYTHON
 from workers.mcp import keeper
+from workers.mcp.keeper import MAX_MESSAGE_BYTES
 
 logger = logging.getLogger(__name__)
 
-MAX_MESSAGE_BYTES = 64 << 20
 _FAREWELL_SECONDS = 2
 _GATEWAY_FAULTS = (502, 503, 504)
 
@@ -156,6 +156,24 @@ async def _bound_farewell(request: httpx2.Request) -> None:
         request.extensions["timeout"] = httpx2.Timeout(_FAREWELL_SECONDS).as_dict()
 
 
+class _Bounded(httpx2.AsyncByteStream):
+    """The SDK limits an event, but would read a JSON body of any size."""
+
+    def __init__(self, body: httpx2.AsyncByteStream) -> None:
+        self._body = body
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        size = 0
+        async for piece in self._body:
+            size += len(piece)
+            if size > MAX_MESSAGE_BYTES:
+                raise httpx2.StreamError(f"a message of over {MAX_MESSAGE_BYTES >> 20} MiB")
+            yield piece
+
+    async def aclose(self) -> None:
+        await self._body.aclose()
+
+
 class _Http(Link):
     _status = 0
 
@@ -194,6 +212,8 @@ class _Http(Link):
             return
         self._status = response.status_code
         is_json = response.headers.get("content-type", "").startswith("application/json")
+        if is_json and isinstance(response.stream, httpx2.AsyncByteStream):
+            response.stream = _Bounded(response.stream)
         # The SDK would pass this off as the server's own answer, though the call may have run.
         if self.was_up and (
             self._status in _GATEWAY_FAULTS or (self._status >= 500 and not is_json)
