@@ -1,6 +1,7 @@
 """Fork: a new session from just before a step, with the history and the files of that moment."""
 
 import hashlib
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +25,7 @@ from sessions_app.review.starting import Start
 from sessions_app.text import clip
 from sessions_app.vocabulary import AttemptState, Isolation, Purpose, Review
 
+ABANDONED_AFTER_SECONDS = 3600
 _EXPLANATION = (
     "This session is a fork of an earlier one. Your workspace is now {workspace}, so do not use "
     "{earlier}. It has the files as they were at this point. Earlier commits of yours are "
@@ -76,19 +78,42 @@ def fork(
         start, own_branch = _start_of(step)
         new = _session_after(step.session, model, own_branch)
         new.created_by, new.idempotency_key, new.request_digest = actor, key, digest
+        mark = _marks() / str(new.pk)
         try:
+            mark.mkdir(parents=True)
             _hand_over(step.session.root, start, new)
             explanation = _EXPLANATION.format(
                 workspace=new.workspace, earlier=step.session.workspace
             )
             inheriting.Inheritance(step, new).store(prompt, explanation)
         except (Refused, OSError, IntegrityError):
-            Store(new.pk).remove()
-            cloning.remove(new.pk)
+            _clear(mark)
             if earlier := _made_before(key, digest):
                 return earlier
             raise
+        _clear(mark)
     return new
+
+
+def clear_abandoned() -> None:
+    """Removes the files of forks that were killed before their session was stored."""
+    for mark in _marks().glob("*"):
+        with suppress(FileNotFoundError):
+            if time.time() - mark.stat().st_mtime > ABANDONED_AFTER_SECONDS:
+                _clear(mark)
+
+
+def _marks() -> Path:
+    """A fork has an entry here from before its first file until its session is stored."""
+    return origin.home() / "forking"
+
+
+def _clear(mark: Path) -> None:
+    pk = UUID(mark.name)
+    if not Session.objects.filter(pk=pk).exists():
+        Store(pk).remove()
+        cloning.remove(pk)
+    cloning.erase(mark)
 
 
 def _find(session_id: UUID, attempt_id: UUID) -> Attempt:

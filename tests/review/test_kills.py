@@ -1,4 +1,4 @@
-"""Keep and Discard are cut off at each thing that they do outside the process, in turn."""
+"""Keep, Discard and Fork are cut off at each thing that they do outside the process, in turn."""
 
 import os
 import shutil
@@ -7,11 +7,13 @@ from contextlib import contextmanager, suppress
 from itertools import count
 
 import pytest
+from django.core.management import call_command
 from django.db import transaction
 
 from sessions_app import actions
 from sessions_app.lifecycle import review_gate
-from sessions_app.review import assembling, cloning, deciding, keeping, origin, preparing
+from sessions_app.models import Session
+from sessions_app.review import assembling, cloning, deciding, forks, keeping, origin, preparing
 from tests.review.repositories import commit, contents, git, write
 
 _EFFECTS = [
@@ -171,3 +173,29 @@ def test_discard_leaves_nothing_of_a_keep_that_was_killed(source, isolate):
     actions.discard(session.pk, "olive")
 
     assert left_of(session, source) == (set(), "")
+
+
+def test_a_killed_fork_is_whole_or_is_cleared_by_prune(source, agent, tmp_path, monkeypatch):
+    session = agent.start(source, isolation="branch")
+    agent.change(session, {"a.txt": "first"})
+    step = agent.change(session, {"a.txt": "second"})
+    top, outcomes = origin.home().parent, set()
+
+    def owners():
+        return {path.name for path in top.glob(".*/*-*-*-*-*")}
+
+    def prune(after_seconds):
+        monkeypatch.setattr(forks, "ABANDONED_AFTER_SECONDS", after_seconds)
+        call_command("prune", older_than=30)
+
+    for _ in each_kill(
+        lambda: actions.fork(session.pk, step.pk, "olive"), (forks, "_hand_over"), tmp_path
+    ):
+        left, stored = owners(), set(map(str, Session.objects.values_list("pk", flat=True)))
+        prune(3600)
+        assert owners() == left
+        prune(-1)
+        assert (owners(), list(top.glob(".review/forking/*"))) == (stored, [])
+        outcomes.add((len(left), len(stored)))
+
+    assert {(2, 1), (2, 2)} <= outcomes

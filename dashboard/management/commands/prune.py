@@ -8,6 +8,7 @@ from django.utils import timezone
 from dashboard.management.base import RecordCommand
 from sessions_app import archive
 from sessions_app.doorbell import doorbell
+from sessions_app.review import forks
 
 MAX_DAYS = 36_500
 
@@ -34,6 +35,8 @@ class Command(RecordCommand):
         if waiting := archive.awaiting_review(before).count():
             self.stdout.write(f"Leaving {waiting} whose work awaits Keep or Discard.")
         self.stdout.flush()
+        if not dry_run:
+            forks.clear_abandoned()
         if roots and not dry_run:
             deleted = archive.prune(roots, before)
             doorbell().flush()
