@@ -59,6 +59,7 @@ async def _beside(pages, prompt, small):
             waits.append((time.perf_counter() - began) * 1000)
     return {
         "Shown after (s)": meter.seconds,
+        "Peak memory (MiB)": AtMost(meter.peak_mib, 1024),
         "Its page (KB)": len(await hostile) // 1000,
         "Opening another page, p50 (ms)": median(waits),
         "At worst (ms)": AtMost(max(waits), 1000),

@@ -23,6 +23,8 @@ WORK = {
     "A command that changes a file": lambda n: call("shell", command=f"echo {n} >> note.txt"),
     "A write": lambda n: call("write", path=f"new-{n}.txt", content="x\n"),
 }
+# A read should add nothing, and this is the noise of the measurement.
+MOST_ADDED_MS = {"A read": 5}
 IDLE = WORK["A command that changes nothing"]
 CHANGE_MANY = "git ls-files -z '*.py' | head -zn 500 | xargs -0 sed -i '$a # Changed.'"
 
@@ -83,7 +85,9 @@ def _measure(api, lab, source, size):
     for name, make_call in WORK.items():
         figures[name] = {"Time (ms)": (here := step_ms(f"{name}.", make_call, **isolated))}
         if without := bare.get(name, bare_command):
-            figures[name]["Added to a step (ms)"] = AtMost(here - without, 100)
+            figures[name]["Added to a step (ms)"] = AtMost(
+                here - without, MOST_ADDED_MS.get(name, 100)
+            )
     for route in ("changes", "patch"):
         began = time.perf_counter()
         api.request("GET", f"/sessions/{session['id']}/{route}").raise_for_status()
