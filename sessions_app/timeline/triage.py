@@ -8,6 +8,7 @@ from typing import Any
 from uuid import UUID
 
 from django.db.models import QuerySet
+from django.db.models.functions import Right
 from django.utils import timezone
 
 from sessions_app import sentences
@@ -23,7 +24,7 @@ from sessions_app.timeline.spending import spent_since
 from sessions_app.timeline.views import ToolView
 from sessions_app.timeline.wording import cause_heading, whose
 from sessions_app.transitions import OPEN_TURN
-from sessions_app.vocabulary import ToolState, TurnState
+from sessions_app.vocabulary import Attention, Purpose, ToolState, TurnState
 
 # Counts stop here, and read "999+".
 COUNT_LIMIT = 1000
@@ -33,6 +34,8 @@ RECENT_ROWS = 6
 RECENT_WHEN_NARROWED = timedelta(days=7)
 # A call with more arguments and diff than this is answered on its session's page.
 MAX_ASKED_CHARACTERS = 20_000
+CHECK_LINES = 4
+CHECK_CHARACTERS = 600
 
 
 @dataclass
@@ -43,6 +46,8 @@ class Entry:
     marks: list[Mark]
     # By the call that its turn was cut off in. None if there is none, or that is unknown.
     files_changed: int | None = None
+    # The end of what its check printed, if that failed.
+    check_said: str = ""
     # The session that its `after` names.
     awaited: Session | None = None
     # Its root's folder, and who started that.
@@ -138,7 +143,7 @@ def needing_a_person(scope: Scope = EVERYTHING) -> QuerySet[Session]:
 
 
 def causes(scope: Scope = EVERYTHING) -> list[Cause]:
-    """By rank, so approvals come first; then the largest group.
+    """By rank, so approvals and questions keep their places; then the largest group.
 
     Each rank has its own `MAX_ROWS`, so that no number of failures can push an approval out.
     Newcomers join the end of their group, so its buttons do not move under the pointer.
@@ -153,9 +158,10 @@ def causes(scope: Scope = EVERYTHING) -> list[Cause]:
         for session in latest.filter(own_attention__in=words)[:MAX_ROWS]
     ]
     groups: dict[str, list[Entry]] = defaultdict(list)
-    changed = _changed_when_cut(sessions)
+    changed, said = _changed_when_cut(sessions), _said_by_failed_checks(sessions)
     for entry in sorted(entries(sessions), key=lambda entry: entry.since):
         entry.files_changed = changed.get(entry.row.session.id)
+        entry.check_said = said.get(entry.row.session.id, "")
         groups[_heading(entry.row)].append(entry)
     found = [Cause(heading, members) for heading, members in groups.items()]
     return sorted(found, key=lambda cause: (cause.rank, -len(cause.entries)))
@@ -166,6 +172,17 @@ def _changed_when_cut(sessions: list[Session]) -> dict[UUID, int]:
     calls = Part.objects.changing().filter(attempt__turn__in=cut, state=ToolState.INTERRUPTED)
     known = (call for call in calls.only("session", "files") if call.call_files.changes is not None)
     return {call.session_id: call.call_files.count for call in known}
+
+
+def _said_by_failed_checks(sessions: list[Session]) -> dict[UUID, str]:
+    turns = [s.current_turn_id for s in sessions if s.own_attention == Attention.CHECK_FAILED]
+    checks = Part.objects.filter(attempt__turn__in=turns, attempt__purpose=Purpose.CHECK)
+    ends = checks.order_by("ended_at").values_list("session", Right("output", CHECK_CHARACTERS))
+    return {pk: _last_lines(end) for pk, end in ends}
+
+
+def _last_lines(output: str) -> str:
+    return "\n".join(list(filter(str.strip, output.splitlines()))[-CHECK_LINES:])
 
 
 def active(scope: Scope = EVERYTHING) -> list[Entry]:

@@ -64,7 +64,7 @@ document.addEventListener("htmx:after:request", ({ detail: { ctx } }) => {
   const isDecided = ctx.response.status === 200 && DECISION.test(ctx.sourceElement.getAttribute("hx-post"));
   if (!round || !isDecided || ctx.response.raw.redirected) return;
   const news = new DOMParser().parseFromString(ctx.text, "text/html").body.textContent.trim();
-  remember("decided", `${document.querySelector("#verdict h1").textContent}: ${news}`);
+  remember("decided", news);
   round.querySelector("[rel=next]").click();
 });
 

@@ -84,7 +84,7 @@ def test_the_finished_webhook_names_the_work_that_changed_the_same_files(finish,
     hook = Webhook(url="http://127.0.0.1:1/", events=["finished"])
     settings.TURNWATCH = replace(settings.TURNWATCH, webhooks=[hook])
     first = finish({"a.txt": "one\n"}, title="First")
-    finish({"b.txt": "apart\n"})
+    finish({"b.txt": "apart\n", "new.txt": "one\ntwo\n"})
     finish({"a.txt": "two\n"})
 
     alone, apart, rival = (json.loads(each.body) for each in WebhookMessage.objects.order_by("pk"))
@@ -92,6 +92,8 @@ def test_the_finished_webhook_names_the_work_that_changed_the_same_files(finish,
     assert rival["data"]["shares_files_with"] == [
         {"session_id": str(first.pk), "title": "First", "files": 1}
     ]
+    assert "It changed 1 file, +1 -1." in alone["text"]
+    assert "It changed 2 files, +3 -1." in apart["text"]
     assert "It shares files, and may conflict, with “First”." in rival["text"]
 
 
@@ -122,6 +124,17 @@ def test_work_is_narrowed_reviewed_in_turn_and_summed(finish, source, record, vi
             assert len(listed.all("li")) == int(link.text)
         else:
             assert f"{link.text} in this period" in listed.one("h2").text
+
+
+def test_the_checked_share_counts_only_work_whose_check_passed(finish, record, viewer):
+    record.run_tool(finish({"a.txt": "one\n"}, title="Passed", check="true"))
+    record.run_tool(finish({"a.txt": "two\n"}, check="false", check_retries=0), ok=False)
+    finish({"a.txt": "three\n"})
+
+    tile = viewer.get("/insights/").one(id="shares").all("a")[1]
+
+    assert tile.text == "33% checked: 1 of 3"
+    assert follow(viewer, tile, "/insights/").one(id="work").one("li").one("a").text == "Passed"
 
 
 @pytest.mark.parametrize("narrowing", [{}, {"person": "admin"}])

@@ -6,6 +6,7 @@ import pytest
 
 from sessions_app import actions, lifecycle
 from sessions_app.files import finishing, measuring, surveying
+from sessions_app.models import Session
 from sessions_app.timeline import triage
 from sessions_app.timeline.wording import gist
 from tests.review.repositories import write
@@ -96,10 +97,12 @@ def test_a_hand_edit_takes_checked_off_the_row_without_its_being_opened(finish, 
     assert row.startswith("Check is stale Fix it app · admin 2 files")
 
 
-def test_a_failed_check_can_be_discarded_from_its_row(finish, record, operator):
+def test_a_failed_checks_row_says_why_and_offers_discard(finish, record, operator):
     session = finish({"a.txt": "one\n"}, check="false", check_retries=0)
-    record.run_tool(session, ok=False)
-    assert operator.get("/").one(id="needs").buttons == ["Discard", "Dismiss"]
+    record.run_tool(session, "1\n2\n\x1b[31m<b>3</b>\x1b[0m\n\n4\n5\n", ok=False)
+    needs = operator.get("/").one(id="needs")
+    assert needs.buttons == ["Discard", "Dismiss"]
+    assert needs.one("samp").text == "2 <b>3</b> 4 5"
 
 
 def test_no_row_counts_files_while_a_cut_command_awaits_its_snapshot(agent, source, record, viewer):
@@ -130,3 +133,11 @@ def test_a_completed_root_counts_no_files_while_its_cut_subagent_awaits_one(
     assert "1 file" not in viewer.get(root).one(id="verdict").text
     finishing.finish()
     assert "2 files" in viewer.get(root).one(id="verdict").text
+
+
+def test_insights_tells_two_projects_of_one_name_apart(record, viewer):
+    for folder in ("/srv/app", "/home/ann/app", "/srv/site"):
+        record.reply(session := record.start(), text("Done."))
+        Session.objects.filter(pk=session.pk).update(repository=folder)
+    names = viewer.get("/insights/").one(id="by-project").all("th", scope="row")
+    assert {cell.text for cell in names} == {"/srv/app", "/home/ann/app", "site"}

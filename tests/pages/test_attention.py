@@ -95,3 +95,12 @@ def test_rows_filters_and_metrics_agree_on_each_status(record, viewer):
         assert set(Session.objects.with_status(status).values_list("pk", flat=True)) == expected
         assert [row.attributes["data-status"] for row in rows] == [status] * len(expected)
         assert f'turnwatch_sessions{{status="{status}"}} {len(expected)}.0' in exposed
+
+
+def test_approvals_stay_above_questions_while_they_are_worked_off(record, viewer):
+    for _ in range(2):
+        record.reply(record.start(questions=True), call("ask", question="Which?"))
+    record.reply(record.start(approvals="ask"), call("shell", command="make"))
+    approvals, questions = viewer.get("/").one(id="needs").all("details")
+    assert approvals.text.startswith("Waiting for approval 1")
+    assert questions.text.startswith("Asks a question 2")

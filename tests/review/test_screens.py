@@ -90,6 +90,11 @@ def test_a_changed_file_links_to_the_calls_that_changed_it(finish, record, viewe
     assert cards == [f"part-{each.pk}" for each in record.calls(session)[1::2]]
     viewer.get(f"{changes(session)}diff/", 404, path="../../etc/passwd")
 
+    button = page.one(id="changes-head").one("a")
+    assert (button.text, "download" in button.attributes) == ("Patch", True)
+    patch = viewer.client.get(button.attributes["href"]).getvalue().decode()
+    assert {"+two", "-b"} <= set(patch.splitlines())
+
 
 def test_comments_go_to_the_agent_once_with_their_files_and_lines(finish, operator, viewer):
     session = finish({"a.txt": "new\n"})
@@ -137,7 +142,7 @@ def test_keep_does_only_what_its_preview_showed_and_names_what_is_in_the_way(
     form = opened(operator, operator.get(session), "Keep")
     first, second = confirm(operator, form), confirm(operator, form)
     branch = git(source, "branch", "--list", "turnwatch/*")
-    assert first.text == second.text == f"Kept as {branch}."
+    assert first.text == second.text == f"Kept “{session}” as {branch}."
     assert branch in form.text
 
     git(source, "checkout", "a.txt")
@@ -146,6 +151,26 @@ def test_keep_does_only_what_its_preview_showed_and_names_what_is_in_the_way(
     header = operator.get(session).one(id="verdict")
     assert "Kept and merged into main by operator." in header.text
     assert header.buttons == []
+
+
+def test_markup_in_a_branchs_name_stays_text(finish, source, operator):
+    name = MARKUP.replace(" ", "/")
+    git(source, "switch", "--quiet", "--create", name)
+    session = finish({"a.txt": "new\n"})
+
+    form = opened(operator, operator.get(session), "Keep")
+    toast = confirm(operator, form, merge="on")
+    page = operator.get(session)
+
+    for scope, words in (
+        (form, f"Also merges it into {name},"),
+        (toast, f"and merged into {name}."),
+        (page.all(data_kind="tool")[0], f"({name})"),
+        (page.one(id="verdict"), f"Kept and merged into {name}"),
+        (operator.get("/insights/", work="kept").one(id="work"), f"Kept and merged into {name}"),
+        (operator.get(f"/sessions/{session.pk}/keep/", 409).one("main"), f"merged into {name}."),
+    ):
+        assert (words in scope.text, scope.all("img")) == (True, []), scope.text
 
 
 def test_discarded_work_can_still_be_read_and_forked_once(finish, operator):

@@ -1,4 +1,5 @@
 from collections import Counter
+from collections.abc import Collection
 from pathlib import PurePath
 from typing import Any
 
@@ -10,6 +11,7 @@ from dashboard.pages import narrowing
 from sessions_app.mirrors import sources
 from sessions_app.models import Session
 from sessions_app.timeline import ready, scope, standing, triage
+from sessions_app.timeline.ledger import Account
 
 register = template.Library()
 
@@ -17,6 +19,18 @@ register = template.Library()
 @register.filter
 def folder_name(path: str) -> str:
     return PurePath(path).name or path
+
+
+def _short_names(paths: Collection[str]) -> dict[str, str]:
+    """A folder's name, or its whole path where two have the same name."""
+    names = {path: folder_name(path) for path in paths}
+    uses = Counter(names.values())
+    return {path: name if uses[name] == 1 else path for path, name in names.items()}
+
+
+@register.filter
+def named(accounts: dict[str, Account]) -> list[tuple[str, str, Account]]:
+    return [(owner, name, accounts[owner]) for owner, name in _short_names(accounts).items()]
 
 
 @register.filter
@@ -29,9 +43,7 @@ def work_summary(root: Session) -> str:
 @register.inclusion_tag("narrowing.html")
 def narrowing_fields(request: HttpRequest) -> dict[str, Any]:
     chosen, me = narrowing.scope_of(request), actor_of(request)
-    names = {path: folder_name(path) for path in {*scope.recent_projects(), chosen.project} - {""}}
-    uses = Counter(names.values())
-    projects = [(path, name if uses[name] == 1 else path) for path, name in names.items()]
+    projects = _short_names({*scope.recent_projects(), chosen.project} - {""}).items()
     people = {"": "Everyone's", me: "Mine"}
     people.setdefault(chosen.person, f"Started by {chosen.person}")
     return {

@@ -63,7 +63,7 @@ def keep(request: HttpRequest, pk: UUID) -> HttpResponse:
             form.refuse(refusal)
         else:
             merged = f", and merged into {kept.merged_into}" if kept.merged_into else ""
-            return done(request, _page_of(pk), f"Kept as {kept.branch}{merged}.")
+            return done(request, _page_of(pk), f"Kept “{_root_of(pk)}” as {kept.branch}{merged}.")
     actions.look_at_files(pk)
     # The preview comes first, so that the files below are never older than its stamp.
     preview, root = actions.preview_keep(pk), _root_of(pk)
@@ -84,7 +84,8 @@ def discard(request: HttpRequest, pk: UUID) -> HttpResponse:
         except Refused as refusal:
             form.refuse(refusal)
         else:
-            return done(request, _page_of(pk), "Discarded. The record and the changes stay.")
+            news = f"Discarded “{_root_of(pk)}”. The record and the changes stay."
+            return done(request, _page_of(pk), news)
     actions.look_at_files(pk)
     root = _root_of(pk)
     if root.review != Review.OPEN:
