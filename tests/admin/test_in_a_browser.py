@@ -5,7 +5,8 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from tests.support.client import attempts
-from workers.lab import MODEL, call, reply, reset
+from tests.support.waiting import wait_until
+from workers.lab import MODEL, call, gate, reply, reset
 
 MARKUP = "<img src=x onerror=alert(1)>"
 SERIOUS = ("serious", "critical")
@@ -42,6 +43,27 @@ def test_an_admin_goes_from_a_search_to_the_break_in_the_stream_and_resumes(stac
     page.get_by_role("button", name="Resume").click()
     expect(page.get_by_text("Resumed 1 session.")).to_be_visible()
     assert stack.api.settled(session)["status"] == "completed"
+
+
+@pytest.mark.slow
+def test_a_parent_that_is_ticked_with_its_running_children_stops_and_never_wakes(stack, tabs):
+    names = ("bulkstop first", "bulkstop second")
+    children = [stack.lab.script(name, reply("Busy", gate(name), ".")) for name in names]
+    tasks = (call("task", description=name, prompt=name) for name in names)
+    parent = stack.lab.steps("bulkstop parent", reply(*tasks), reply("Woken."))
+    session = stack.api.start("bulkstop parent")
+    wait_until(lambda: all(child.requests for child in children), "both children to be at work")
+    page = tabs.open(stack, "/admin/sessions_app/session/?q=bulkstop")
+
+    page.locator("#action-toggle").check()
+    page.locator("select[name=action]").select_option(label="Stop, with subagents")
+    page.locator("button[name=index]").click()
+
+    expect(page.get_by_text("Stopped 3 sessions.")).to_be_visible()
+    tree = "Session.objects.filter(root=root).values_list('state', 'needs_person')"
+    assert stack.query(tree, root=session["id"]) == [["cancelled", False]] * 3
+    woken = "Event.objects.filter(session=root, type='turn.queued').exists()"
+    assert (stack.query(woken, root=session["id"]), len(parent.requests)) == (False, 1)
 
 
 @pytest.mark.slow

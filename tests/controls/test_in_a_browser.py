@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.pages.browsing import button, watch
-from tests.support.client import MODEL, parts
+from tests.support.client import MODEL, Api, parts
 from workers.lab import call, gate, reply, reset
 
 
@@ -121,6 +121,53 @@ def test_a_second_click_on_dismiss_all_spares_the_next_group_and_undo_works(stac
     assert [url.split("/")[-2] for url in posts] == ["dismiss", "undismiss"]
     everyone = [{"id": session["id"]} for members in groups.values() for session in members]
     stack.api.post("/sessions/dismiss", sessions=everyone)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("starts", [False, True])
+def test_dismiss_asks_before_it_starts_a_held_prompt(stack, tabs, starts):
+    marker, held = f"ct-choice {starts}", f"ct-held {starts}"
+    stack.lab.script(marker, reply(gate(marker), "Half", fault=reset("in_text")))
+    stack.lab.script(held, reply("Deployed."))
+    session = stack.api.start(marker)
+    stack.api.act(session, "turns", prompt=held)
+    stack.lab.release(marker)
+    stack.api.wait_for(session, "interrupted")
+    page = watch(tabs, stack, session)
+    dismiss, dialog = button(page.locator("#verdict"), "Dismiss"), page.get_by_role("dialog")
+
+    dismiss.click()
+    expect(dialog).to_contain_text(f"Prompt: {held}")
+    button(dialog, "Cancel").click()
+    expect(dialog).to_be_hidden()
+    assert stack.api.session(session)["attention"] == ["interrupted"]
+
+    dismiss.click()
+    choice = dialog.get_by_label("Start the agent on what is held")
+    expect(choice).not_to_be_checked()
+    choice.set_checked(starts)
+    button(dialog, "Dismiss").click()
+
+    expect(page.locator("#toast")).to_contain_text("Dismissed 1 session.")
+    expect(dialog).to_be_hidden()
+    after = stack.api.settled(session)
+    assert (after["status"], after["attention"]) == ("completed" if starts else "interrupted", [])
+
+
+@pytest.mark.slow
+def test_reloading_the_page_of_a_new_token_makes_no_other_and_hides_it(stack, tabs):
+    page, posts = tabs.open(stack, "/account/", role="operator"), []
+    page.on("request", lambda request: request.method == "POST" and posts.append(request.url))
+    page.get_by_label("What a new token is for").fill("ct-reload")
+    button(page, "Create a token").click()
+    secret = page.get_by_label("The new token").input_value()
+    assert Api(stack.url, secret).request("GET", "/sessions").status_code == 200
+
+    assert page.reload().status == 200
+
+    expect(page.get_by_role("row").filter(has_text="ct-reload")).to_have_count(1)
+    assert secret not in page.content()
+    assert (page.url, len(posts)) == (f"{stack.url}/account/", 1)
 
 
 def test_a_double_click_on_start_session_starts_one(stack, tabs):

@@ -2,6 +2,7 @@ import asyncio
 import sys
 
 import pytest
+from django.db.migrations.recorder import MigrationRecorder
 from msgspec.structs import replace
 
 from sessions_app import checkup
@@ -37,6 +38,12 @@ def test_missing_programs_are_faults_with_their_remedies(db, monkeypatch, tmp_pa
     assert (sandbox.condition, "install bubblewrap" in sandbox.sentence) == ("fault", True)
 
 
+def test_a_database_that_lacks_a_migration_is_a_fault(db):
+    MigrationRecorder.Migration.objects.filter(app="sessions_app").delete()
+    found = checkup.check_database()
+    assert (found.condition, "Run `turnwatch prepare`." in found.sentence) == ("fault", True)
+
+
 @pytest.mark.slow
 def test_the_command_exits_1_only_for_a_fault(new_stack):
     stack = new_stack()
@@ -46,3 +53,11 @@ def test_the_command_exits_1_only_for_a_fault(new_stack):
     assert "skipped  Redis" in printed
     stack.env["REDIS_URL"] = f"unix://{stack.path}/none.sock"
     assert "fault    Redis" in stack.cli("doctor", status=1).stdout
+
+    del stack.env["REDIS_URL"]
+    stack.folder.database.rename(whole := stack.path / "whole.sqlite3")
+    stack.folder.database.write_text("This is no database. " * 100)
+    printed = stack.cli("doctor", status=1).stdout
+    whole.replace(stack.folder.database)
+    assert f"fault    Database: {stack.folder.database} cannot be used: file is not a" in printed
+    assert "restore a backup" in printed

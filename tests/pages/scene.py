@@ -52,6 +52,17 @@ def build(model, record=None):
     return {name: str(session.pk) for name, session in sessions.items()}
 
 
+def build_choice(model):
+    """Returns the id of a session whose Dismiss asks about a dropped child and a held prompt."""
+    record = Record()
+    session = record.start("Split the orders service", model=model)
+    actions.submit_prompt(session.pk, "Then deploy it.", "admin")
+    record.reply(session, task("List its callers"))
+    record.drop(record.children(session)[0], text("So far"))
+    record.drop(session, failure=UNAUTHORIZED)
+    return str(session.pk)
+
+
 def migration(record, model):
     prompt = "Migrate the billing tables to decimal amounts, and check that the totals agree."
     session = record.start(prompt, model=model, title="Migrate billing")

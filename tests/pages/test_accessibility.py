@@ -1,14 +1,21 @@
 """axe-core on every page, with every state on show, in both themes."""
 
+import json
+from contextlib import closing
+
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
+from tests.mirrors.fake_server import PASSWORD, FakeServer
+from tests.mirrors.made import V1, export
 from tests.pages.browsing import button, watch
+from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.slow
 
 BUILD_SCENE = "__import__('tests.pages.scene', fromlist=['build']).build('anthropic/simulated')"
+BUILD_CHOICE = BUILD_SCENE.replace("build", "build_choice")
 OPEN_FOLDS = "document.querySelectorAll('main details').forEach((fold) => (fold.open = true))"
 PHONE = {"width": 360, "height": 740}
 
@@ -33,13 +40,55 @@ def faults(page):
     return found
 
 
+def faults_of_dismissing(page, session_id):
+    page.goto(f"/sessions/{session_id}/")
+    button(page.locator("#verdict"), "Dismiss").click()
+    expect(page.get_by_role("dialog").get_by_role("checkbox")).to_have_count(2)
+    return faults(page)
+
+
+def faults_of_importing(page):
+    whole = json.dumps(export(V1.user(), V1.reply(V1.text("Hi.")), id="ses_imported")).encode()
+    files = {"whole.json": whole, "cut.json": whole[:20]}
+    page.goto("/import/")
+    page.get_by_label("Files", exact=True).set_input_files(
+        [{"name": name, "mimeType": "", "buffer": content} for name, content in files.items()]
+    )
+    button(page, "Import").click()
+    expect(page.get_by_role("main")).to_contain_text("Read 1 session.")
+    expect(page.get_by_role("alert")).to_contain_text("cut.json")
+    return faults(page)
+
+
+def faults_of_watching(page, stack, server):
+    """While it is at work, and when its server is out of reach."""
+    server.set("ses_watched", V1.user(), V1.open_reply(V1.text("Looking.")), busy=True)
+    mirrored = "Session.objects.filter(external_id='ses_watched').values_list('pk', flat=True)"
+    [session_id] = wait_until(lambda: stack.query(mirrored), "the watched session")
+    page.goto(f"/sessions/{session_id}/")
+    expect(button(page, "Stop")).to_be_visible()
+    page.evaluate(OPEN_FOLDS)
+    found = faults(page)
+    server.go_down()
+    expect(page.locator("#watching")).to_contain_text("cannot be reached")
+    return found + faults(page)
+
+
 @pytest.fixture
-def still_stack(new_stack):
+def opencode():
+    with closing(FakeServer(V1)) as server:
+        yield server
+
+
+@pytest.fixture
+def still_stack(opencode, new_stack):
     """With no worker, so that every open turn stays as it was built."""
-    return new_stack(runner={"lease_seconds": 600}).start(workers=0)
+    laptop = {"name": "laptop", "url": opencode.url, "password_env": "LAPTOP_PASSWORD"}
+    env = {"LAPTOP_PASSWORD": PASSWORD}
+    return new_stack(runner={"lease_seconds": 600}, watch=[laptop], env=env).start(workers=0)
 
 
-def test_every_page_passes_axe_in_both_themes_and_fits_a_phone(still_stack, tabs):
+def test_every_page_passes_axe_in_both_themes_and_fits_a_phone(still_stack, opencode, tabs):
     tabs.allow("status of 404")
     page = watch(tabs, still_stack, viewport={"width": 1280, "height": 2400})
     found = faults(page)
@@ -60,6 +109,9 @@ def test_every_page_passes_axe_in_both_themes_and_fits_a_phone(still_stack, tabs
         expect(page.get_by_role("dialog")).to_be_visible()
         found += faults(page)
         page.keyboard.press("Escape")
+    found += faults_of_dismissing(page, still_stack.query(BUILD_CHOICE))
+    found += faults_of_importing(page)
+    found += faults_of_watching(page, still_stack, opencode)
     found += faults(tabs.open(still_stack, "/login/", role=None))
 
     assert found == []

@@ -9,7 +9,16 @@ from sessions_app.models import Session
 from sessions_app.values import PartDraft
 from sessions_app.vocabulary import Ending, PartType
 from tests.pages.visitor import Visitor
-from tests.support.record import RATE_LIMITED, UNAUTHORIZED, call, cut_call, reasoning, task, text
+from tests.support.record import (
+    OTHER_MODEL,
+    RATE_LIMITED,
+    UNAUTHORIZED,
+    call,
+    cut_call,
+    reasoning,
+    task,
+    text,
+)
 
 
 def sentence(page):
@@ -88,6 +97,17 @@ def test_a_failure_that_a_person_resumed_is_not_called_a_retry(record, viewer):
     record.drop(session, failure=UNAUTHORIZED)
     actions.resume(session.pk, "ada")
     assert "Attempt 1 failed and was resumed · credentials refused" in viewer.get(session).text
+
+
+def test_a_fallbacks_reply_names_both_models(record, viewer):
+    session = record.start(fallback_models=[OTHER_MODEL])
+    record.drop(session, failure=RATE_LIMITED)
+    record.reply(session, text("Done."))
+
+    refused, answered = viewer.get(session).all(data_kind="attempt")
+
+    assert "Fallback" not in refused.text
+    assert "Fallback: test/other in place of test/model" in answered.text
 
 
 def test_a_long_prompt_and_a_long_note_load_whole_on_request(record, viewer):
@@ -242,6 +262,24 @@ def test_a_compaction_is_a_labelled_fold_and_not_an_answer(record, viewer):
 
     assert fold.one("summary").text.startswith("Compacted: the model now gets a summary")
     assert "open" not in fold.attributes
+
+
+def test_only_a_read_that_succeeded_may_fold_into_a_run(record, viewer):
+    session = record.start()
+    for part, ok in (
+        (call("read", path="a.txt"), True),
+        (call("grep", pattern="a"), True),
+        (call("read", path="absent.txt"), False),
+        (call("grep", pattern="("), False),
+        (call("write", path="a.txt", content="a"), True),
+    ):
+        record.reply(session, part)
+        record.run_tool(session, ok=ok)
+    record.reply(session, call("read", path="still-running.txt"))
+
+    cards = viewer.get(session).all(data_kind="tool")
+
+    assert [card.attributes.get("data-reads") for card in cards] == ["file", "search", *[None] * 4]
 
 
 def test_long_output_is_cut_to_its_end_and_loads_whole_on_request(record, viewer):

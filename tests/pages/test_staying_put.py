@@ -27,6 +27,25 @@ def scroll_up_to(page, words):
 
 
 @pytest.mark.slow
+def test_the_header_stays_in_two_lines_and_the_waterfall_scrolls_away(stack, tabs):
+    session = finished(stack, "put-header, under a title that is far too long for its place " * 2)
+    page = watch(tabs, stack, session)
+    header, waterfall = page.locator(".pinned"), page.locator("#waterfall")
+    # A line is as high as a tab. Two, with their margins, are well short of three.
+    line = page.get_by_role("link", name="Timeline").bounding_box()["height"]
+
+    for width in (1920, 1280, 1024):
+        page.set_viewport_size({"width": width, "height": 720})
+        page.evaluate("scrollTo(0, 0)")
+        expect(waterfall).to_be_in_viewport()
+        scroll_up_to(page, "Line 30.")
+
+        expect(waterfall).not_to_be_in_viewport()
+        expect(header).to_be_in_viewport(ratio=1)
+        assert header.bounding_box()["height"] < 2.6 * line, width
+
+
+@pytest.mark.slow
 def test_typing_and_focus_in_what_is_pinned_scroll_nothing(stack, tabs):
     page = watch(tabs, stack, finished(stack, "put-typing"))
     scroll_up_to(page, "Line 30.")

@@ -1,10 +1,13 @@
+import errno
+import os
 import shutil
 from pathlib import Path
 
 import pytest
 
+from sessions_app import actions
 from sessions_app.refusals import Refused
-from sessions_app.review import cloning, copying
+from sessions_app.review import cloning, copying, origin
 from tests.review.repositories import commit, contents, git, make_repository, try_git, write
 
 
@@ -108,6 +111,23 @@ def test_a_failed_preparation_leaves_no_clone_and_can_be_tried_again(source, rec
 
     cloning.prepare(session)
     assert Path(session.workspace, ".env").read_text() == "KEY=1"
+
+
+def test_a_full_disk_is_named_and_leaves_no_part_of_a_clone(source, record, monkeypatch):
+    def fill_the_disk(*arguments):
+        assert list(origin.folder_of(session.pk).glob("draft-*/a.txt"))
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    session = record.start(None, workspace=str(source), isolation="branch")
+    monkeypatch.setattr(copying, "bring", fill_the_disk)
+
+    with pytest.raises(Refused, match=r"^The workspace was not prepared\. The disk is full\.$"):
+        cloning.prepare(session)
+
+    assert not Path(session.workspace).exists()
+    assert list(origin.folder_of(session.pk).glob("draft-*")) == []
+    actions.discard(session.pk, "admin")
+    assert git(source, "for-each-ref", "refs/turnwatch") == ""
 
 
 def test_copy_follows_no_link_out_of_the_roots(source, isolate, tmp_path):

@@ -10,11 +10,12 @@ from pathlib import Path
 import pytest
 import requests
 
+from tests.providers.streams import chunk, sse
 from tests.stories.props import long_command_child, marks, unique
 from tests.support.client import MODEL, attempts, parts
 from tests.support.stack import MODELS
 from tests.support.waiting import PATIENCE_SECONDS, wait_until
-from workers.lab import call, reasoning, reply
+from workers.lab import call, raw_reply, reasoning, reply
 
 FIX = reply(reasoning("It wants a file."), call("write", path="fixed", content="yes\n"))
 
@@ -125,7 +126,9 @@ def test_a_source_that_is_gone_fails_the_turn_and_asks_no_model(stack):
 
 def test_run_prints_json_and_exits_3_when_the_check_fails(stack):
     marker = unique("Script")
-    stack.lab.script(marker, FIX, reply("Done."))
+    usage = {"usage": {"completion_tokens": 9, "cost": 0.25}}
+    billed = sse(chunk("stop", content="Done."), usage, "[DONE]")
+    stack.lab.script(marker, FIX, raw_reply(billed))
     options = ["--model", MODEL, "--approvals", "auto", "--check", "false", "--check-retries", "0"]
     done = stack.cli("run", marker, "--json", *options, status=3)
 
@@ -133,6 +136,8 @@ def test_run_prints_json_and_exits_3_when_the_check_fails(stack):
     facts = result["status"], result["answer"], result["check_state"]
     assert facts == ("completed", "Done.", "failed")
     assert result["files"] == [{"path": "fixed", "status": "added", "added": 1, "removed": 0}]
+    # The first step has no price.
+    assert (result["cost_usd"], result["cost_is_lower_bound"]) == (0.25, True)
     assert "Turnwatch runs the check." in done.stderr
     assert "The check failed." in done.stderr
 
