@@ -101,6 +101,7 @@ class Writer:
         self._commits += 1
         committing = False
         try:
+            _connect()
             with transaction.atomic():
                 if not self._run_group(group):
                     transaction.set_rollback(True)
@@ -147,6 +148,15 @@ class Writer:
             except outage.ERRORS:
                 outage.reconnect()
                 time.sleep(RETRY_PAUSE_SECONDS)
+
+
+def _connect() -> None:
+    """SQLite would copy each page that is changed under a savepoint to a temporary file.
+
+    Other connections go on doing so, since a prune or a migration may not fit into memory.
+    """
+    if connection.vendor == "sqlite" and connection.connection is None:
+        sql.execute("PRAGMA temp_store = MEMORY")
 
 
 def _run(item: _Write, savepoint: bool) -> None:

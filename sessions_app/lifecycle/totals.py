@@ -15,7 +15,7 @@ from sessions_app.values import Usage
 def roll_up(change: Change, attempt: Attempt) -> None:
     """Add a settled attempt to its session's totals and to every ancestor's."""
     exact = attempt.cost_usd is not None and attempt.estimated_usd is None
-    unpriced = not exact and Attempt.objects.billable().filter(pk=attempt.pk).exists()
+    unpriced = not exact and attempt.is_billable()
     for session in change.lineage(change.session(attempt.session_id)):
         if attempt.usage is not None:
             session.usage = to_builtins(Usage(**(session.usage or {})) + Usage(**attempt.usage))

@@ -126,3 +126,9 @@ class Attempt(Fallible):
     @property
     def was_rejected(self) -> bool:
         return self.error_kind == ErrorKind.INVALID_REQUEST and not self.refused_option
+
+    def is_billable(self) -> bool:
+        """Once it is stored as settled. Most replies reach their end, and need no query."""
+        if self.ending and not self.inherited:
+            return True
+        return Attempt.objects.billable().filter(pk=self.pk).exists()

@@ -10,7 +10,7 @@ from sessions_app.refusals import Invalid
 from sessions_app.timeline.insights import insights
 from sessions_app.timeline.spending import spent_since
 from tests.archive.trees import moved
-from tests.support.record import MODEL, OTHER_MODEL, call, task, text
+from tests.support.record import MODEL, OTHER_MODEL, UNAUTHORIZED, call, task, text
 from workers import history
 from workers.providers.request import UserMessage
 
@@ -241,3 +241,14 @@ def test_own_steps_are_no_requests_and_cost_nothing(record, configure):
     assert Attempt.objects.billable().count() == insights("24h").overall.requests == 2
     assert list(insights("24h").by_model) == [MODEL]
     assert record.fresh(session).unpriced_attempts == spent_since(session.created_at).unpriced == 0
+
+
+def test_an_attempt_is_billable_exactly_when_the_queryset_finds_it(record):
+    record.reply(checked := record.start(check=CHECK), text("Done."))
+    record.run_tool(checked)
+    record.drop(record.start(), text("Half"))
+    record.drop(record.start(), failure=UNAUTHORIZED)
+
+    attempts = Attempt.objects.order_by("started_at")
+    assert [each.is_billable() for each in attempts] == [True, False, True, False]
+    assert list(attempts.billable()) == [attempts[0], attempts[2]]

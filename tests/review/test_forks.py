@@ -51,6 +51,7 @@ def test_a_fork_has_the_history_and_files_of_that_moment_and_is_not_billed_for_t
         OTHER_MODEL,
     )
     assert not Attempt.objects.billable().filter(session=new).exists()
+    assert {attempt.is_billable() for attempt in new.attempts.all()} == {False}
     forked = original.events.get(type="session.forked")
     assert (forked.actor, forked.attempt_id, forked.data) == (
         "olive",
