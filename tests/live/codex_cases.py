@@ -352,6 +352,8 @@ CASES = {
     "garbled": plain(reply("I will", raw(b"data: {oops\n\n"), " add it.", APPEND), DONE),
     "not-a-stream": plain(raw_reply(b"<html>Sign in to the network.</html>")),
     "paused": plain(reply("I will", finish="pause"), DONE),
+    "cut-then-quota": plain(broken(reset("after_call")), quota_error()),
+    "websocket-closed-then-bad-key": on_a_socket(broken(close("after_call")), http_error(401)),
     "websocket-clean": on_a_socket(WORK, DONE),
     "websocket-refused": socket_refused,
     "websocket-reset": on_a_socket(broken(reset("in_tool_input")), WORK, DONE),

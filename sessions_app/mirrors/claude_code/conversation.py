@@ -9,7 +9,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from sessions_app.mirrors.claude_code import calls, failures
-from sessions_app.mirrors.transcripts.story import Call, Reply, Stretch, Text
+from sessions_app.mirrors.transcripts.story import Call, StoredReply, Stretch, Text
 from sessions_app.values import Failure
 from sessions_app.vocabulary import ErrorKind, Finish, PartType, Purpose, Trigger
 
@@ -36,14 +36,14 @@ class Conversation:
         self.may_go_on = False
         # A command becomes a turn only if the model is asked about it.
         self.command: Stretch | None = None
-        self._replies: dict[str, Reply] = {}
+        self._replies: dict[str, StoredReply] = {}
         self._requests: list[Request] = []
         # A fork copies replies, but not the rows of their requests and of their calls' starts.
         self._requested: set[str] = set()
         self._unannounced: dict[str, Call] = {}
 
     @property
-    def last_reply(self) -> Reply | None:
+    def last_reply(self) -> StoredReply | None:
         replies = self.stretches[-1].replies if self.stretches else []
         return replies[-1] if replies else None
 
@@ -92,7 +92,7 @@ class Conversation:
         while self._requests and self._requests[0].at < before:
             self._add(_reply_to(self._requests.pop(0)))
 
-    def reply(self, key: str, at: int) -> Reply:
+    def reply(self, key: str, at: int) -> StoredReply:
         """The one that a row with this key belongs to."""
         if key not in self._replies:
             if self.command:
@@ -100,9 +100,9 @@ class Conversation:
             keys = [request.key for request in self._requests]
             for _ in range(keys.index(key) + 1 if key in keys else 0):
                 self._add(_reply_to(self._requests.pop(0)))
-        return self._replies.get(key) or self._add(Reply(key=key, model="", started_at=at))
+        return self._replies.get(key) or self._add(StoredReply(key=key, model="", started_at=at))
 
-    def fail(self, key: str, at: int, failure: Failure, was_cut: bool) -> Reply | None:
+    def fail(self, key: str, at: int, failure: Failure, was_cut: bool) -> StoredReply | None:
         """Finds the request that an error is about. `was_cut`: it had begun to answer."""
         self.place_requests(before=at + 1)
         last = self.last_reply
@@ -115,14 +115,14 @@ class Conversation:
         last.heard_at = max(last.heard_at, at)
         return last
 
-    def compact(self, key: str, at: int, is_asked_for: bool) -> Reply:
+    def compact(self, key: str, at: int, is_asked_for: bool) -> StoredReply:
         if is_asked_for or not self.stretches:
             self.begin(Stretch(key=key, prompt="/compact", created_at=at, ended_at=at))
         self.place_requests(before=at + 1)
         last = self.last_reply
         if last and not (last.finish or last.failure or last.heard_at):
             last.failure = Failure(ErrorKind.CONTEXT_OVERFLOW)
-        compaction = Reply(
+        compaction = StoredReply(
             key=key, model="", purpose=Purpose.COMPACTION, started_at=at, finish=Finish.STOP
         )
         self.stretches[-1].replies.append(compaction)
@@ -134,7 +134,7 @@ class Conversation:
         elif self.stretches:
             self.stretches[-1].prompt += f"\n\n{text}"
 
-    def announce(self, reply: Reply, call: Call, at: int) -> None:
+    def announce(self, reply: StoredReply, call: Call, at: int) -> None:
         reply.parts.append(call)
         self.calls[call.call_id] = call
         would_record = self.records_starts and reply.key in self._requested
@@ -178,7 +178,7 @@ class Conversation:
             stretch.replies[-1] = replace(last, finish=Finish.STOP, findings=[_PRESUMED])
             stretch.ended_at = last.heard_at
 
-    def _add(self, reply: Reply) -> Reply:
+    def _add(self, reply: StoredReply) -> StoredReply:
         if not self.stretches:
             self.stretches.append(
                 Stretch(
@@ -192,7 +192,7 @@ class Conversation:
         self._replies[reply.key] = reply
         return reply
 
-    def _close(self, reply: Reply) -> None:
+    def _close(self, reply: StoredReply) -> None:
         """Another request follows it, and nothing has said how it ended."""
         if reply.calls and not self.records_requests:
             reply.finish = Finish.TOOL_CALLS  # Older versions often leave the reason out.
@@ -204,8 +204,8 @@ def is_unanswered(stretch: Stretch) -> bool:
     return stretch.ended_at is None and not any(reply.parts for reply in stretch.replies)
 
 
-def _reply_to(request: Request) -> Reply:
-    return Reply(key=request.key, model=request.model, started_at=request.at)
+def _reply_to(request: Request) -> StoredReply:
+    return StoredReply(key=request.key, model=request.model, started_at=request.at)
 
 
 def _add_strays(stretch: Stretch, strays: list[Call], is_over: bool) -> None:
@@ -217,6 +217,6 @@ def _add_strays(stretch: Stretch, strays: list[Call], is_over: bool) -> None:
         stretch.replies[-1] = replace(last, parts=[*last.parts, *strays])
     elif is_over:
         began = strays[0].started_at or stretch.created_at
-        reply = Reply(key=strays[0].call_id, model="", started_at=began, parts=list(strays))
+        reply = StoredReply(key=strays[0].call_id, model="", started_at=began, parts=list(strays))
         stretch.replies.append(reply)
         stretch.ended_at = stretch.failure = None

@@ -4,7 +4,7 @@ from sessions_app.mirrors.claude_code import calls, failures
 from sessions_app.mirrors.claude_code.conversation import Conversation
 from sessions_app.mirrors.claude_code.rows import string, table, usage_of
 from sessions_app.mirrors.transcripts.reading import Row
-from sessions_app.mirrors.transcripts.story import Reply, Text
+from sessions_app.mirrors.transcripts.story import StoredReply, Text
 from sessions_app.vocabulary import ErrorKind, Finish, PartType
 
 _FINISHES = {
@@ -56,7 +56,7 @@ def _text_of(kind: str, block: Row) -> Text | None:
     return Text(PartType.OTHER, string(block, "name") or kind, kind)
 
 
-def _count_usage(reply: Reply, row: Row, session: str) -> None:
+def _count_usage(reply: StoredReply, row: Row, session: str) -> None:
     origin = string(row, "requestSessionId") or string(table(row, "forkedFrom"), "sessionId")
     if origin in ("", session, row.get("sessionId")):
         reply.usage = usage_of(row["message"]) or reply.usage
@@ -64,7 +64,7 @@ def _count_usage(reply: Reply, row: Row, session: str) -> None:
         reply.findings.append(f"This was copied from session {origin}, which counts its usage.")
 
 
-def _finish(talk: Conversation, reply: Reply, reason: str, at: int) -> None:
+def _finish(talk: Conversation, reply: StoredReply, reason: str, at: int) -> None:
     if reply.failure:
         return
     reply.raw_finish, reply.finish = reason, _FINISHES.get(reason, Finish.STOP)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from sessions_app.mirrors.codex import failures
 from sessions_app.mirrors.codex.work import Underway
-from sessions_app.mirrors.transcripts.story import Call, Reply, Stretch, Text
+from sessions_app.mirrors.transcripts.story import Call, StoredReply, Stretch, Text
 from sessions_app.values import Failure, Usage
 from sessions_app.vocabulary import ErrorKind, Finish, NotRun, PartType, Purpose, ToolState, Trigger
 
@@ -27,7 +27,7 @@ class Conversation:
         self.model = self.variant = ""
         # Recent versions store errors, and count once a request.
         self.is_recent = False
-        self._reply: Reply | None = None
+        self._reply: StoredReply | None = None
         # When the last request or its calls ended, which is when the next one was sent.
         self._sent_at = 0
         # When requests were cut of which nothing is stored. A compaction looks the same at first.
@@ -67,7 +67,7 @@ class Conversation:
             self._sent_at, self._reply = max(self._sent_at, self._reply.heard_at), None
         self._sampled_through, self._has_result = sampled_through, False
 
-    def add(self, part: Text | Call, at: int) -> Reply:
+    def add(self, part: Text | Call, at: int) -> StoredReply:
         reply = self._streaming(at)
         reply.parts.append(part)
         reply.heard_at = at
@@ -150,16 +150,16 @@ class Conversation:
         has_results = not any(map(self.underway.awaits_result, last.calls))
         return last.finish == Finish.TOOL_CALLS and has_results and self._reply is None
 
-    def _streaming(self, at: int) -> Reply:
+    def _streaming(self, at: int) -> StoredReply:
         if self._reply is None or self._reply.finish:
             stretch = self.open_stretch(at)
             self._note_cuts(stretch)
             self._reply = self._new_reply(stretch, self._sent_at)
         return self._reply
 
-    def _new_reply(self, stretch: Stretch, started_at: int) -> Reply:
+    def _new_reply(self, stretch: Stretch, started_at: int) -> StoredReply:
         key = f"{stretch.key}/{len(stretch.replies)}"
-        reply = Reply(key=key, model=self.model, variant=self.variant, started_at=started_at)
+        reply = StoredReply(key=key, model=self.model, variant=self.variant, started_at=started_at)
         stretch.replies.append(reply)
         return reply
 
@@ -198,21 +198,25 @@ class Conversation:
             return
         if last and failure.cause.startswith(failures.STOPPED_SHORT):
             last.finish = None
-        # Over HTTP, a reply that has begun cannot be refused. Over a WebSocket it can.
-        was_refused = self._reply is None and failure.cause.startswith(failures.REFUSED)
-        if last is None or last.finish or was_refused:
+        if last is None or last.finish or self._is_a_later_requests(failure, last):
             last = self._new_reply(stretch, self._sent_at)
             last.findings = [_UNCOUNTED]
         last.failure, last.heard_at = failure, at
 
+    def _is_a_later_requests(self, failure: Failure, cut: StoredReply) -> bool:
+        if cut.parts and failure.kind in failures.BEFORE_OUTPUT:
+            return True
+        # Over HTTP, a reply that has begun gets no status of failure. Over a WebSocket it can.
+        return self._reply is None and failure.cause.startswith(failures.REFUSED)
 
-def _usual_finish(reply: Reply) -> Finish:
+
+def _usual_finish(reply: StoredReply) -> Finish:
     return Finish.TOOL_CALLS if reply.calls else Finish.STOP
 
 
-def _is_bare(reply: Reply) -> bool:
+def _is_bare(reply: StoredReply) -> bool:
     return not reply.parts and reply.failure is failures.CUT
 
 
-def _is_an_answer(reply: Reply | None) -> bool:
+def _is_an_answer(reply: StoredReply | None) -> bool:
     return reply is not None and not reply.calls and bool(reply.finish or reply.parts)

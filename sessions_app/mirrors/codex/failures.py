@@ -21,6 +21,8 @@ UNTOLD = Failure(
 STOPPED_SHORT = "Incomplete response returned"
 # How those begin that are about a request's HTTP status.
 REFUSED = ('{"error"', "unexpected status", "exceeded retry limit")
+# No provider begins a reply and then ends it for one of these.
+BEFORE_OUTPUT = (ErrorKind.AUTH, ErrorKind.QUOTA, ErrorKind.RATE_LIMIT)
 _UNEXPLAINED = "Codex reported an error whose cause is unknown."
 
 _BY_NAME = {

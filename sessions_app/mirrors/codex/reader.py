@@ -12,7 +12,7 @@ from sessions_app.mirrors.judged import JudgedTurn, TranscriptHead
 from sessions_app.mirrors.transcripts import judging
 from sessions_app.mirrors.transcripts.lines import row_in
 from sessions_app.mirrors.transcripts.reading import Reader, Reading, Row
-from sessions_app.mirrors.transcripts.story import Call, Live, Reply, Text
+from sessions_app.mirrors.transcripts.story import Call, Live, StoredReply, Text
 from sessions_app.vocabulary import (
     Effect,
     PartType,
@@ -45,7 +45,7 @@ class RolloutReader(Reader):
         self._review: Review | None = None
         self._tally = Tally(self._talk)
         # The reply whose script makes the calls that nothing announces.
-        self._scripted: Reply | None = None
+        self._scripted: StoredReply | None = None
 
     def add(self, row: Row) -> None:
         kind, payload = row.get("type"), row.get("payload")

@@ -6,7 +6,7 @@ import msgspec
 
 from sessions_app import sentences, tools
 from sessions_app.mirrors.judged import JudgedAttempt, JudgedPart
-from sessions_app.mirrors.transcripts.story import Call, Live, Reply
+from sessions_app.mirrors.transcripts.story import Call, Live, StoredReply
 from sessions_app.text import clip
 from sessions_app.values import Failure
 from sessions_app.vocabulary import (
@@ -33,7 +33,7 @@ class Setting(msgspec.Struct):
     cut_by: Failure
 
 
-def judge_replies(replies: list[Reply], setting: Setting) -> list[JudgedAttempt]:
+def judge_replies(replies: list[StoredReply], setting: Setting) -> list[JudgedAttempt]:
     attempts = []
     step, number, has_substance = 1, 1, False
     runs: Counter[tuple[str, str]] = Counter()
@@ -60,7 +60,7 @@ def subject_of(part: JudgedPart) -> str:
     return clip(tools.subject(part.name, given) or part.name, 200)
 
 
-def _judge(reply: Reply, setting: Setting, is_last: bool) -> JudgedAttempt:
+def _judge(reply: StoredReply, setting: Setting, is_last: bool) -> JudgedAttempt:
     is_live = is_last and setting.live is not None
     state, failure = _ending(reply, setting.cut_by, is_live)
     attempt = JudgedAttempt(
@@ -95,7 +95,9 @@ def _judge(reply: Reply, setting: Setting, is_last: bool) -> JudgedAttempt:
     return attempt
 
 
-def _ending(reply: Reply, cut_by: Failure, is_live: bool) -> tuple[AttemptState, Failure | None]:
+def _ending(
+    reply: StoredReply, cut_by: Failure, is_live: bool
+) -> tuple[AttemptState, Failure | None]:
     failure = reply.failure
     if failure is None:
         if reply.finish:
@@ -161,7 +163,7 @@ def _cut(part: JudgedPart, call: Call, attempt: JudgedAttempt, setting: Setting)
             )
 
 
-def _hold_for_approval(reply: Reply, attempt: JudgedAttempt, live: Live) -> None:
+def _hold_for_approval(reply: StoredReply, attempt: JudgedAttempt, live: Live) -> None:
     """A request for approval names no call, so it is matched by its tool and its arguments."""
     unanswered = [
         (call, part)

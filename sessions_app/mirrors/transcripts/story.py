@@ -42,7 +42,7 @@ class Call(Struct, kw_only=True):
     child: str = ""
 
 
-class Reply(Struct, kw_only=True):
+class StoredReply(Struct, kw_only=True):
     """One request. With neither `finish` nor `failure`, nothing says that it has ended."""
 
     key: str
@@ -74,7 +74,7 @@ class Stretch(Struct, kw_only=True):
     prompt: str
     trigger: Trigger = Trigger.PROMPT
     created_at: int
-    replies: list[Reply] = []
+    replies: list[StoredReply] = []
     # Set once the transcript shows that the turn is over, with `failure` if that was no success.
     # A failure of kind `cancelled` means that a person stopped it.
     ended_at: int | None = None

@@ -13,6 +13,7 @@ from sessions_app.models import Attempt, Part, Session
 from tests.mirrors.claude_code.transcripts import append
 from tests.mirrors.codex.runs import RECORDED, imported, rollouts_of, stored
 from tests.mirrors.made import ends_as_it_exited, findings_of, outline, parts_of, turns_of
+from tests.pages.visitor import Visitor
 from tests.support.shared import shared_path
 
 pytestmark = pytest.mark.django_db
@@ -22,6 +23,7 @@ ANSWER = "completed: completed"
 RETRIED_IN_VAIN = "failed: (failed) (failed) failed"
 KILLED = "aborted: completed[interrupted]"
 RAN_TWICE = "completed: interrupted[completed] completed[completed] completed"
+CUT_THEN_REFUSED = "failed: interrupted[completed] failed"
 CUT_ONCE = "completed: (interrupted) completed[completed] completed"
 FAILED_ONCE = "completed: (failed) completed[completed] completed"
 ANSWERED_TWICE = "completed: completed[completed] (interrupted) completed"
@@ -99,6 +101,8 @@ RUNS = {
     "garbled": [CLEAN, ""],
     "not-a-stream": [RETRIED_IN_VAIN, "incomplete"],
     "paused": ["interrupted: interrupted", "incomplete"],
+    "cut-then-quota": [CUT_THEN_REFUSED, "quota"],
+    "websocket-closed-then-bad-key": [CUT_THEN_REFUSED, "auth"],
     "websocket-clean": [CLEAN, ""],
     "websocket-refused": [CLEAN, ""],
     "websocket-reset": [CUT_ONCE, ""],
@@ -144,6 +148,7 @@ UNSTORED |= {
     **dict.fromkeys(("websocket-binary-frame", "websocket-connection-limit"), 1),
     **dict.fromkeys(("websocket-error-event", "websocket-stalled", "websocket-wrapped-500"), 1),
     **{"websocket-bad-key": 5, "websocket-cut-for-good": 3, "websocket-fallback": 3},
+    "websocket-closed-then-bad-key": 4,
 }
 ALSO_SHARED = [
     *("clean", "cut-after-call", "cut-for-good", "cut-in-arguments", "empty-reply"),
@@ -275,6 +280,12 @@ def test_a_dropped_subagent_is_linked_and_flagged_on_its_parent(name):
 @pytest.mark.parametrize("name", ["cut-after-call", "websocket-closed-after-call"])
 def test_a_command_that_a_retry_ran_again_is_pointed_out(name):
     assert "ran twice" in findings_of(*imported(name))
+
+
+@pytest.mark.parametrize("name", ["websocket-reset", "websocket-closed-after-call"])
+def test_a_request_that_codex_sent_again_reads_as_retried(name):
+    page = Visitor("viewer").get(*imported(name))
+    assert "Attempt 1 was retried · connection dropped" in page.text
 
 
 def test_only_a_person_s_words_are_prompts():
