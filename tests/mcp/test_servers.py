@@ -1,5 +1,6 @@
 """Servers that page, hang, die or never start."""
 
+import gzip
 import json
 import os
 import subprocess
@@ -212,9 +213,13 @@ class Gateway(BaseHTTPRequestHandler):
         status = status if self.headers["Authorization"] == "Bearer right" else 401
         body = json.dumps({"jsonrpc": "2.0", "id": request.get("id"), "result": result})
         self.send_response(status)
-        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Type", "Application/JSON")
+        sent = body.encode() if status == 200 else b""
+        if "gzip" in self.headers["Accept-Encoding"]:
+            self.send_header("Content-Encoding", "gzip")
+            sent = gzip.compress(sent)
         self.end_headers()
-        self.wfile.write(body.encode() if status == 200 else b"")
+        self.wfile.write(sent)
 
 
 @pytest.mark.slow
@@ -248,6 +253,12 @@ def test_a_server_ends_even_if_the_process_that_started_it_is_killed(log):
         server = psutil.Process(int(wait_until(lambda: log.exists() and log.read_text())))
         started.kill()
     wait_until(lambda: is_gone(server), "the server to end")
+
+
+def test_a_server_may_close_its_output_before_it_has_saved_its_work(log):
+    server = ["/bin/sh", "-c", 'exec >&-; sleep 0.5; echo saved > "$0"', log]
+    subprocess.run([*PYTHON, keeper.__file__, guardian.__file__, str(os.getpid()), *server])
+    assert log.read_text() == "saved\n"
 
 
 @pytest.mark.slow

@@ -63,7 +63,7 @@ def main() -> None:
     relaying = Thread(target=relay, args=[server.stdout, os.fdopen(os.dup(1), "wb")], daemon=True)
     relaying.start()
     try:
-        wait(first, lambda: server.poll() is not None or not relaying.is_alive())
+        wait(first, lambda: server.poll() is not None)
     finally:
         guardian.end_sessions({server.pid})
         relaying.join(_LAST_LINES_SECONDS)

@@ -200,18 +200,20 @@ class _Http(Link):
             yield streams
 
     def _headers(self) -> dict[str, str]:
+        # The limit on a message counts the bytes that arrive.
+        uncompressed = {"Accept-Encoding": "identity"}
         if not (variable := self.server.api_key_env):
-            return {}
+            return uncompressed
         key = os.environ.get(variable, "").strip()
         if not (key and key.isascii() and key.isprintable()):
             raise Down(f"the variable {variable} {'holds no usable key' if key else 'is not set'}")
-        return {"Authorization": f"Bearer {key}"}
+        return uncompressed | {"Authorization": f"Bearer {key}"}
 
     async def _check_status(self, response: httpx2.Response) -> None:
         if response.request.method != "POST":
             return
         self._status = response.status_code
-        is_json = response.headers.get("content-type", "").startswith("application/json")
+        is_json = response.headers.get("content-type", "").lower().startswith("application/json")
         if is_json and isinstance(response.stream, httpx2.AsyncByteStream):
             response.stream = _Bounded(response.stream)
         # The SDK would pass this off as the server's own answer, though the call may have run.
