@@ -142,6 +142,7 @@ class Writer:
         """The connection broke during COMMIT. To repeat a write that landed would be to lie."""
         while True:
             try:
+                _connect()
                 with transaction.atomic():
                     last = LastCommit.objects.select_for_update().get(pk=self._last_commit_id)
                     return last.number == self._commits

@@ -98,7 +98,7 @@ def fork(
 def clear_abandoned() -> None:
     """Removes the files of forks that were killed before their session was stored."""
     for mark in _marks().glob("*"):
-        with suppress(FileNotFoundError):
+        with suppress(FileNotFoundError, ValueError):  # Gone meanwhile, or named by no id.
             if time.time() - mark.stat().st_mtime > ABANDONED_AFTER_SECONDS:
                 _clear(mark)
 

@@ -180,6 +180,8 @@ def test_a_killed_fork_is_whole_or_is_cleared_by_prune(source, agent, tmp_path, 
     agent.change(session, {"a.txt": "first"})
     step = agent.change(session, {"a.txt": "second"})
     top, outcomes = origin.home().parent, set()
+    write(top, {".review/forking/.DS_Store": ""})
+    stray = top / ".review/forking/.DS_Store"
 
     def owners():
         return {path.name for path in top.glob(".*/*-*-*-*-*")}
@@ -195,7 +197,7 @@ def test_a_killed_fork_is_whole_or_is_cleared_by_prune(source, agent, tmp_path, 
         prune(3600)
         assert owners() == left
         prune(-1)
-        assert (owners(), list(top.glob(".review/forking/*"))) == (stored, [])
+        assert (owners(), list(top.glob(".review/forking/*"))) == (stored, [stray])
         outcomes.add((len(left), len(stored)))
 
     assert {(2, 1), (2, 2)} <= outcomes
