@@ -78,12 +78,13 @@ def subagent_drop(
     spoken = Part.objects.filter(session=child, type__in=_SPOKEN, attempt__purpose=Purpose.REPLY)
     spoken = spoken.exclude(text="").select_related("attempt").order_by("attempt__position")
     last = spoken.last() if has_begun else None
-    paths = reading.changed_by(child) if has_begun and with_files else []
+    paths, doubt = reading.changed_by(child) if has_begun and with_files else ([], "")
+    changed = f"Its finished calls had changed: {listed(paths, most=50)}.{doubt}"
     return "\n".join(
         [
             f'Subagent {child.pk} ("{child.title}") did not finish. {cause}',
             f"Its last text: {_text_of(last.attempt)}" if last else "It had written no text.",
-            *([f"Its finished calls had changed: {listed(paths, most=50)}."] if paths else []),
+            *([changed] if paths else []),
             f'Its work so far is kept. To continue it, call task with resume: "{child.pk}".',
         ]
     )

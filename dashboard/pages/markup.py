@@ -11,7 +11,7 @@ from django.utils.html import escape, format_html, format_html_join
 from django.utils.safestring import SafeString
 
 from dashboard.pages.formatting import helpers
-from sessions_app.text import storable
+from sessions_app.text import clip, storable
 from sessions_app.tools.output import overwritten
 
 logger = logging.getLogger(__name__)
@@ -126,6 +126,12 @@ def as_on_a_terminal(output: str) -> str:
     static/console/streams.js does the same to output that is still arriving.
     """
     return overwritten(without_terminal_codes(output)).replace("\r", "")
+
+
+def last_lines(output: str, count: int) -> str:
+    """As a terminal would show them, less blank lines and rules."""
+    said = [line for line in as_on_a_terminal(output).split("\n") if any(map(str.isalnum, line))]
+    return "\n".join(clip(line, 200) for line in said[-count:])
 
 
 def revealed(text: str) -> str:

@@ -22,6 +22,7 @@ MAX_DIFF_BYTES = 500_000
 # The last line of a diff that was longer than that.
 CLIPPED = "\\ The rest of this diff is too long to show. The patch has it all.\n"
 BEGAN_LATE = "Some calls ran before the first snapshot, so what those changed is unknown."
+SHARED = " Other work went on in the folder meanwhile, and may have made some of those changes."
 MIRRORED = "It ran in another tool, which takes no snapshots."
 _LAST_SEEN = b"# The folder is gone. These are its changes as they were last seen.\n"
 
@@ -72,10 +73,13 @@ def changes_of(session: Session) -> TreeChanges:
     return TreeChanges(files, unknown, row.count)
 
 
-def changed_by(session: Session) -> list[str]:
-    """The files that its calls and its descendants' are known to have changed."""
-    standing = (c for c in _with_changes(calls_from(session)) if not c.call_files.reverted_at)
-    return sorted({change.path for call in standing for change in call.changes or []})
+def changed_by(session: Session) -> tuple[list[str], str]:
+    """The files that its calls and its descendants' changed, and a doubt to add to that."""
+    standing = [c for c in _with_changes(calls_from(session)) if not c.call_files.reverted_at]
+    paths = sorted({change.path for call in standing for change in call.changes or []})
+    own = {call.session_id for call in standing}
+    others = {other.session_id for call in standing for other in call.call_files.alongside}
+    return paths, SHARED if others - own else ""
 
 
 def calls_from(session: Session) -> PartQuerySet:

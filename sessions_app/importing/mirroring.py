@@ -24,7 +24,7 @@ from sessions_app.vocabulary import AttemptState
 
 # A file up to this size is stored in one transaction, whatever it holds.
 _SMALL_BYTES = 200_000
-_LATER = "A later state of this session is already here, and was kept."
+_LATER = "The same or a later state of this session is already here, and was kept."
 _EXCERPT = "This list holds only a part of the session that is already here, which was kept."
 
 

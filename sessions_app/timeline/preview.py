@@ -102,8 +102,9 @@ def _changed_so_far(session: Session) -> str:
     ran, known = calls.aggregate(
         ran=Count("pk"), known=Count("pk", filter=Q(files__has_key="changes"))
     ).values()
-    paths = reading.changed_by(session) if known else []
-    sentences = [f"{counted(len(paths), 'file')}: {listed(paths, most=20)}."] if paths else []
+    paths, doubt = reading.changed_by(session) if known else ([], "")
+    files = f"{counted(len(paths), 'file')}: {listed(paths, most=20)}.{doubt}"
+    sentences = [files] if paths else []
     if ran > known:
         sentences.append(f"What {counted(ran - known, 'call')} changed is unknown.")
     return " ".join(sentences) or ("No files." if ran else "")

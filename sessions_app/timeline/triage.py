@@ -34,8 +34,7 @@ RECENT_ROWS = 6
 RECENT_WHEN_NARROWED = timedelta(days=7)
 # A call with more arguments and diff than this is answered on its session's page.
 MAX_ASKED_CHARACTERS = 20_000
-CHECK_LINES = 4
-CHECK_CHARACTERS = 600
+CHECK_CHARACTERS = 4000
 
 
 @dataclass
@@ -178,11 +177,7 @@ def _said_by_failed_checks(sessions: list[Session]) -> dict[UUID, str]:
     turns = [s.current_turn_id for s in sessions if s.own_attention == Attention.CHECK_FAILED]
     checks = Part.objects.filter(attempt__turn__in=turns, attempt__purpose=Purpose.CHECK)
     ends = checks.order_by("ended_at").values_list("session", Right("output", CHECK_CHARACTERS))
-    return {pk: _last_lines(end) for pk, end in ends}
-
-
-def _last_lines(output: str) -> str:
-    return "\n".join(list(filter(str.strip, output.splitlines()))[-CHECK_LINES:])
+    return dict(ends)
 
 
 def active(scope: Scope = EVERYTHING) -> list[Entry]:

@@ -34,7 +34,8 @@ _CAUSES: dict[str, tuple[str, str]] = {
     ErrorKind.WORKER_LOST: ("Worker lost", "A worker was lost"),
     ErrorKind.UNFINISHED: ("Unfinished", "Unfinished work"),
     ErrorKind.CANCELLED: ("Stopped", "A person stopped a subagent"),
-    ErrorKind.INTERNAL: ("Internal error", "An internal error"),
+    # Also what another tool's error is when it gives no cause.
+    ErrorKind.INTERNAL: ("Unexpected error", "An unexpected error"),
 }
 
 

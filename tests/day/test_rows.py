@@ -99,10 +99,22 @@ def test_a_hand_edit_takes_checked_off_the_row_without_its_being_opened(finish, 
 
 def test_a_failed_checks_row_says_why_and_offers_discard(finish, record, operator):
     session = finish({"a.txt": "one\n"}, check="false", check_retries=0)
-    record.run_tool(session, "1\n2\n\x1b[31m<b>3</b>\x1b[0m\n\n4\n5\n", ok=False)
+    record.run_tool(session, "1\n2\n\x1b[31m<b>3</b>\n\x1b[0m\n4\n---\n1%\r9%\r5\n", ok=False)
     needs = operator.get("/").one(id="needs")
     assert needs.buttons == ["Discard", "Dismiss"]
     assert needs.one("samp").text == "2 <b>3</b> 4 5"
+
+
+@pytest.mark.parametrize("decide", [actions.keep, actions.discard])
+def test_a_decision_on_a_failed_check_is_no_dismissal_to_undo(finish, record, operator, decide):
+    session = finish({"a.txt": "one\n"}, check="false", check_retries=0)
+    record.run_tool(session, ok=False)
+
+    decide(session.pk, "admin")
+
+    assert "Undo dismissal" not in operator.get(session).one(id="verdict").buttons
+    actions.undismiss_all({session.pk: None}, "admin")
+    assert not record.fresh(session).needs_person
 
 
 def test_no_row_counts_files_while_a_cut_command_awaits_its_snapshot(agent, source, record, viewer):
@@ -140,4 +152,4 @@ def test_insights_tells_two_projects_of_one_name_apart(record, viewer):
         record.reply(session := record.start(), text("Done."))
         Session.objects.filter(pk=session.pk).update(repository=folder)
     names = viewer.get("/insights/").one(id="by-project").all("th", scope="row")
-    assert {cell.text for cell in names} == {"/srv/app", "/home/ann/app", "site"}
+    assert {cell.text for cell in names} == {"srv/app", "ann/app", "site"}

@@ -12,7 +12,7 @@ from sessions_app.refusals import Conflict
 from sessions_app.vocabulary import Effect
 from tests.files.desk import in_all, sh, summary
 from tests.pages.visitor import Visitor
-from tests.support.record import task
+from tests.support.record import UNAUTHORIZED, task, text
 
 
 def paths(changes):
@@ -184,6 +184,20 @@ def test_a_dropped_subagents_preview_shows_what_it_had_changed(desk, record):
     assert "had changed: done.py." in record.calls(root)[0].output
     [same] = actions.preview_resumes([child.pk]).values()
     assert [cut.changed for cut in same.cut_calls] == ["changed 1 file: half.py"]
+
+
+def test_a_preview_does_not_credit_a_subagent_with_its_siblings_file(desk, record):
+    root, _ = desk.start()
+    record.reply(root, task("Left"), task("Right"))
+    left, right = record.children(root)
+    slow = desk.begin(left, command="make")
+    desk.shell(right, "echo x > right")
+    slow.end()
+    record.drop(left, failure=UNAUTHORIZED)
+    record.reply(right, text("Done."))
+
+    assert timeline.resume_preview(record.fresh(left)).changed == f"1 file: right.{reading.SHARED}"
+    assert reading.SHARED in record.calls(root)[0].output
 
 
 @pytest.mark.parametrize("effect", ["", *Effect])

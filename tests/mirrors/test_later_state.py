@@ -35,7 +35,7 @@ def test_after_our_export_of_a_mirror(with_original):
     erase([session.pk])
     archive.restore(document, "importer")
 
-    assert "A later state" in remark_on(export(*messages[:2], title="Earlier"))
+    assert "a later state" in remark_on(export(*messages[:2], title="Earlier"))
     assert (outline(session), Session.objects.get().title) == (TWO_TURNS, "Mine")
 
     newer = load(export(*messages, V1.user("Three."), V1.reply(V1.text("3")), title="Newest"))
@@ -54,7 +54,7 @@ def test_an_export_that_leaves_out_an_unfinished_reply_does_not_delete_what_it_r
     session = load([prompt, reply])
     without = export(prompt)
     without["info"]["time"]["updated"] = now()
-    assert "A later state" in remark_on(without)
+    assert "a later state" in remark_on(without)
     assert outline(session) == "aborted: aborted[interrupted]"
 
 
@@ -79,7 +79,7 @@ def test_a_file_of_the_same_moment_does_not_erase_what_a_watcher_saw():
     document = export(V1.user(), V1.open_reply(V1.tool("running")))
     load(document)
     Original.objects.update(witnessed={"unapproved": ["msg/call_1"]})
-    assert "A later state" in remark_on(document)
+    assert "a later state" in remark_on(document)
 
 
 @pytest.mark.parametrize("server", [V2], indirect=True)

@@ -33,7 +33,7 @@ def test_a_later_export_updates_in_place_and_an_earlier_one_is_not_taken():
     assert list(search.matching(Session.objects.all(), "marmalade make")) == [session]
 
     [imported] = import_bytes(json.dumps(early).encode())
-    assert "A later state" in imported.remark
+    assert "a later state" in imported.remark
     assert outline(session) == "completed: completed[completed] completed"
 
 

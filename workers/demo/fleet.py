@@ -64,7 +64,7 @@ CLEAN_RUN = Story(
             RUN_TESTS,
         ),
         say(
-            "`total` cut off fractions of a cent. It now rounds them half up.\n\n"
+            "The `total` function cut off fractions of a cent. It now rounds them half up.\n\n"
             "```python\nreturn gross.quantize(CENT, rounding=ROUND_HALF_UP)\n```\n\n"
             "Both tests pass. Invoices that were already issued are unchanged."
         ),

@@ -45,7 +45,7 @@ TONES: dict[str, str] = {
 for _filter in (
     *(figures.bounded, figures.compact, figures.cost, figures.dollars, figures.duration),
     *(markup.diff, markup.markdown, markup.without_terminal_codes, markup.as_on_a_terminal),
-    *(markup.with_code, markup.revealed),
+    *(markup.with_code, markup.revealed, markup.last_lines),
     *(wording.after_colon, wording.cause_label, wording.counted),
 ):
     register.filter(_filter.__name__, _filter)
@@ -106,7 +106,7 @@ def about(attempt: AttemptView) -> str:
 @register.filter
 def why_superseded(attempt: AttemptView) -> str:
     name = "A compaction" if attempt.purpose == Purpose.COMPACTION else f"Attempt {attempt.number}"
-    if attempt.state == AttemptState.FAILED or (attempt.retried and not attempt.superseded):
+    if attempt.state == AttemptState.FAILED or attempt.retried:
         cause = wording.cause_label(attempt.error.kind if attempt.error else "")
         fate = "was retried" if attempt.retried else "failed and was resumed"
         line = f"{name} {fate} · {cause.lower()}"

@@ -22,10 +22,14 @@ def folder_name(path: str) -> str:
 
 
 def _short_names(paths: Collection[str]) -> dict[str, str]:
-    """A folder's name, or its whole path where two have the same name."""
-    names = {path: folder_name(path) for path in paths}
-    uses = Counter(names.values())
-    return {path: name if uses[name] == 1 else path for path, name in names.items()}
+    """A folder's name, with as many of those above it as tell it from the others."""
+    uses = Counter(end for path in paths for end in _ends_of(path))
+    return {path: next((end for end in _ends_of(path) if uses[end] == 1), path) for path in paths}
+
+
+def _ends_of(path: str) -> list[str]:
+    parts = PurePath(path).parts
+    return [str(PurePath(*parts[-count:])) for count in range(1, len(parts) + 1)]
 
 
 @register.filter
