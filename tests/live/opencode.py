@@ -56,7 +56,7 @@ def run_isolated(node):
         sys.executable,
         "-m",
         "pytest",
-        "-q",
+        "-qrP",
         "--tb=short",
         "-m",
         "live",
@@ -66,8 +66,9 @@ def run_isolated(node):
     done = subprocess.run(
         command, cwd=node.config.rootpath, env=env | {_INSIDE: "1"}, capture_output=True, text=True
     )
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert "1 passed" in done.stdout, done.stdout
+    print(done.stdout, done.stderr)
+    assert done.returncode == 0
+    assert "1 passed" in done.stdout
 
 
 class Opencode:
