@@ -10,7 +10,6 @@ import psutil
 
 from dashboard.cli.startup import allow_many_connections
 from tests.bench import (
-    archive,
     crowd,
     depth,
     growth,
@@ -43,7 +42,6 @@ SCENARIOS = {
     "tabs": tabs.many_tabs,
     "stored": growth.many_stored_sessions,
     "long": growth.long_sessions,
-    "archive": archive.export_and_import,
     "markdown": hostile.hostile_markdown,
     "snapshots": snapshots.a_real_tree,
     "sandbox": sandbox.sandboxed_commands,

@@ -42,13 +42,13 @@ async def first_import(rig, runs, sessions=SESSIONS):
         if peer:
             theirs = _agentsview(peer, rig.folder(), small, sessions)
             figures["The same in agentsview"] = theirs.cells()
-            figures["As a ratio to agentsview"] = ratios(ours, theirs, time=1.0)
+            figures["As a ratio to agentsview"] = _ratios(ours, theirs, time=1.0)
         tenfold = _turnwatch(rig, large, 10 * sessions)
         figures[f"{10 * sessions:,} sessions"] = tenfold.cells()
-        yield figures | {"As a ratio to a tenth": ratios(tenfold, ours, time=11, memory=1.5)}
+        yield figures | {"As a ratio to a tenth": _ratios(tenfold, ours, time=11, memory=1.5)}
 
 
-def ratios(ours, other, time, memory=None):
+def _ratios(ours, other, time, memory=None):
     limits = (time, None, memory)
     pairs = zip(ours.cells().items(), other, limits, strict=True)
     return {name: AtMost(a / b, limit) if limit else a / b for (name, a), b, limit in pairs}
@@ -57,7 +57,7 @@ def ratios(ours, other, time, memory=None):
 def _turnwatch(rig, home, sessions):
     folder = rig.folder()
     with closing(Stack(folder, rig._template)) as stack:
-        cost = measured([*TURNWATCH, "import", home], stack.env, folder / "log")
+        cost, _ = _measured([*TURNWATCH, "import", home], stack.env, folder / "log")
         searching = "__import__('sessions_app.search').search.matching(Session.objects.all(), word)"
         assert stack.query(f"{searching}.count()", word=LAST_WORD) == sessions
     shutil.rmtree(folder)
@@ -76,20 +76,19 @@ def _agentsview(program, folder, home, sessions):
         *("--setenv", "HOME", "/home/dev", "--setenv", "AGENTSVIEW_NO_DAEMON", "1"),
         *("/agentsview", "sync"),
     ]
-    cost = measured(command, None, folder / "log")
-    printed = (folder / "log").read_text()
+    cost, printed = _measured(command, None, folder / "log")
     assert f"{sessions} sessions" in printed, printed
     return cost
 
 
-def measured(command, env, log):
+def _measured(command, env, log):
     with log.open("w") as file:
         began = time.perf_counter()
         process = subprocess.Popen(command, env=env, stdout=file, stderr=file)
         _, status, used = os.wait4(process.pid, 0)
         seconds, process.returncode = time.perf_counter() - began, status
     assert status == 0, log.read_text()[-2000:]
-    return Cost(seconds, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)
+    return Cost(seconds, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024), log.read_text()
 
 
 def write_history(home, sessions):

@@ -65,7 +65,7 @@ class Rig(ExitStack):
         """`turnwatch up` with default settings. `seed` is arguments for `tests.bench.seeding`."""
         with self.stack(provider and provider.base_url) as stack:
             if seed:
-                fill(stack, seed)
+                _seed(stack, seed)
             async with client() as http:
                 yield Turnwatch(stack.up(*arguments), http)
 
@@ -80,7 +80,7 @@ def client(**options):
     )
 
 
-def fill(stack, arguments):
+def _seed(stack, arguments):
     command = [sys.executable, "-m", "tests.bench.seeding", *map(str, arguments)]
     subprocess.run(command, env=stack.env, check=True)
 
