@@ -1,7 +1,6 @@
 """Fork: a new session from just before a step, with the history and the files of that moment."""
 
 import hashlib
-import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,7 +24,6 @@ from sessions_app.review.starting import Start
 from sessions_app.text import clip
 from sessions_app.vocabulary import AttemptState, Isolation, Purpose, Review
 
-ABANDONED_AFTER_SECONDS = 3600
 _EXPLANATION = (
     "This session is a fork of an earlier one. Your workspace is now {workspace}, so do not use "
     "{earlier}. It has the files as they were at this point. Earlier commits of yours are "
@@ -78,7 +76,7 @@ def fork(
         start, own_branch = _start_of(step)
         new = _session_after(step.session, model, own_branch)
         new.created_by, new.idempotency_key, new.request_digest = actor, key, digest
-        mark = _marks() / str(new.pk)
+        mark = marks() / str(new.pk)
         try:
             mark.mkdir(parents=True)
             _hand_over(step.session.root, start, new)
@@ -87,28 +85,21 @@ def fork(
             )
             inheriting.Inheritance(step, new).store(prompt, explanation)
         except (Refused, OSError, IntegrityError):
-            _clear(mark)
+            clear(mark)
             if earlier := _made_before(key, digest):
                 return earlier
             raise
-        _clear(mark)
+        clear(mark)
     return new
 
 
-def clear_abandoned() -> None:
-    """Removes the files of forks that were killed before their session was stored."""
-    for mark in _marks().glob("*"):
-        with suppress(FileNotFoundError, ValueError):  # Gone meanwhile, or named by no id.
-            if time.time() - mark.stat().st_mtime > ABANDONED_AFTER_SECONDS:
-                _clear(mark)
-
-
-def _marks() -> Path:
+def marks() -> Path:
     """A fork has an entry here from before its first file until its session is stored."""
     return origin.home() / "forking"
 
 
-def _clear(mark: Path) -> None:
+def clear(mark: Path) -> None:
+    """Removes the mark, and the fork's files unless its session is stored."""
     pk = UUID(mark.name)
     if not Session.objects.filter(pk=pk).exists():
         Store(pk).remove()

@@ -1,15 +1,18 @@
+import os
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 from django.apps import apps
 from django.core.management import CommandError, call_command
+from django.db import transaction
 from django.utils import timezone
 
 from sessions_app import actions, archive
 from sessions_app.archive import batches
 from sessions_app.models import Session
 from tests.archive.trees import eventful_tree
-from tests.support.record import task, text
+from tests.support.record import MODEL, task, text
 
 
 def age_everything(days=31):
@@ -64,3 +67,25 @@ def test_a_prune_that_was_cut_off_is_finished_by_the_next(record):
 def test_days_must_be_a_sensible_number(db, days):
     with pytest.raises(CommandError, match="older-than"):
         call_command("prune", f"--older-than={days}")
+
+
+def test_the_empty_folder_of_a_start_that_was_never_stored_goes(record, settings, tmp_path):
+    settings.WORKSPACES_DIR = tmp_path
+
+    def folder_of_a_lost_start():
+        with transaction.atomic():
+            session = actions.create_session(model=MODEL, actor="admin")
+            transaction.set_rollback(True)
+        return Path(session.workspace)
+
+    lost, used, being_made = (folder_of_a_lost_start() for _ in range(3))
+    (used / "notes.txt").touch()
+    owned = Path(actions.create_session(model=MODEL, actor="admin").workspace)
+    (foreign := tmp_path / "lost+found").mkdir()
+    for folder in (lost, used, owned, foreign):
+        os.utime(folder, (0, 0))
+
+    call_command("prune", "--older-than=30", "--dry-run")
+    assert lost.exists()
+    call_command("prune", "--older-than=30")
+    assert set(tmp_path.iterdir()) == {used, being_made, owned, foreign}

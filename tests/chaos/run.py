@@ -55,6 +55,8 @@ class Chaos:
         self.killer.wait_until_all_are_up()
         with suppress(AssertionError):  # The verdict names what is left.
             wait_until(lambda: not leftovers.passing(self), timeout=SETTLE_SECONDS)
+        # As `prune` would, an hour from now.
+        self.stack.query("archive.clear_abandoned(after_seconds=0)")
 
     def close(self):
         self.people.close()

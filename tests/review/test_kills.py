@@ -10,7 +10,7 @@ import pytest
 from django.core.management import call_command
 from django.db import transaction
 
-from sessions_app import actions
+from sessions_app import actions, archive
 from sessions_app.lifecycle import review_gate
 from sessions_app.models import Session
 from sessions_app.review import assembling, cloning, deciding, forks, keeping, origin, preparing
@@ -175,7 +175,7 @@ def test_discard_leaves_nothing_of_a_keep_that_was_killed(source, isolate):
     assert left_of(session, source) == (set(), "")
 
 
-def test_a_killed_fork_is_whole_or_is_cleared_by_prune(source, agent, tmp_path, monkeypatch):
+def test_a_killed_fork_is_whole_or_is_cleared_by_prune(source, agent, tmp_path):
     session = agent.start(source, isolation="branch")
     agent.change(session, {"a.txt": "first"})
     step = agent.change(session, {"a.txt": "second"})
@@ -186,17 +186,13 @@ def test_a_killed_fork_is_whole_or_is_cleared_by_prune(source, agent, tmp_path, 
     def owners():
         return {path.name for path in top.glob(".*/*-*-*-*-*")}
 
-    def prune(after_seconds):
-        monkeypatch.setattr(forks, "ABANDONED_AFTER_SECONDS", after_seconds)
-        call_command("prune", older_than=30)
-
     for _ in each_kill(
         lambda: actions.fork(session.pk, step.pk, "olive"), (forks, "_hand_over"), tmp_path
     ):
         left, stored = owners(), set(map(str, Session.objects.values_list("pk", flat=True)))
-        prune(3600)
+        call_command("prune", older_than=30)
         assert owners() == left
-        prune(-1)
+        archive.clear_abandoned(after_seconds=-1)
         assert (owners(), list(top.glob(".review/forking/*"))) == (stored, [stray])
         outcomes.add((len(left), len(stored)))
 

@@ -61,14 +61,14 @@ def serve():
     from dashboard.cli.startup import set_up_django
 
     set_up_django(sys.argv[1])
-    from sessions_app import audit, lifecycle, models, tasks
+    from sessions_app import archive, audit, lifecycle, models, tasks
     from tests.support import laws
 
     def plain(value):
         return list(value) if isinstance(value, QuerySet) else str(value)
 
     scope = vars(models) | {"audit": audit, "lifecycle": lifecycle, "tasks": tasks, "seed": seed}
-    scope["laws"] = laws
+    scope |= {"archive": archive, "laws": laws}
     for line in sys.stdin:
         expression, names = json.loads(line)
         try:

@@ -8,7 +8,6 @@ from django.utils import timezone
 from dashboard.management.base import RecordCommand
 from sessions_app import archive
 from sessions_app.doorbell import doorbell
-from sessions_app.review import forks
 
 MAX_DAYS = 36_500
 
@@ -36,7 +35,7 @@ class Command(RecordCommand):
             self.stdout.write(f"Leaving {waiting} whose work awaits Keep or Discard.")
         self.stdout.flush()
         if not dry_run:
-            forks.clear_abandoned()
+            archive.clear_abandoned()
         if roots and not dry_run:
             deleted = archive.prune(roots, before)
             doorbell().flush()
