@@ -40,8 +40,7 @@ class Orphans:
     def close(self):
         while left := self.alive():
             for orphan in left:
-                with suppress(psutil.Error):
-                    orphan.kill()
+                _kill_with_descendants(orphan)
         _adopt(False)
 
     def _is_adopted(self, child):
@@ -50,6 +49,14 @@ class Orphans:
             return True
         group = os.getpgid(child.pid)
         return group in self._groups and group != child.pid
+
+
+def _kill_with_descendants(orphan):
+    """One with threads reads as gone a moment before its children are handed to us."""
+    with suppress(psutil.Error):
+        for process in (orphan, *orphan.children(recursive=True)):
+            with suppress(psutil.Error):
+                process.kill()
 
 
 def _adopt(on):
