@@ -41,6 +41,9 @@ class Review(StrEnum):
     DISCARDED = "discarded"
 
 
+DECIDED = (Review.KEPT, Review.DISCARDED)
+
+
 class CheckState(StrEnum):
     PASSED = "passed"
     FAILED = "failed"

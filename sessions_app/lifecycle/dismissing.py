@@ -14,7 +14,7 @@ from sessions_app.lifecycle import delivery, queueing, sets
 from sessions_app.lifecycle.change import Change
 from sessions_app.models import Event, Session, Turn
 from sessions_app.refusals import Conflict, NothingToDo
-from sessions_app.vocabulary import EventType, OnSubagentDrop, Review
+from sessions_app.vocabulary import DECIDED, EventType, OnSubagentDrop
 
 CHANGED_SINCE = "This session has changed since it was shown, so it was not dismissed."
 NOTHING_TO_DISMISS = "There was nothing to dismiss."
@@ -163,8 +163,7 @@ def _undismiss_tree(
 def _undo(change: Change, dismissal: Event) -> bool:
     session = change.session(dismissal.session_id)
     turn = change.current_turn(session)
-    is_decided = session.review in (Review.KEPT, Review.DISCARDED)
-    if turn is None or turn.pk != dismissal.turn_id or is_decided:
+    if turn is None or turn.pk != dismissal.turn_id or session.review in DECIDED:
         return False
     if turn.dismissed_at == dismissal.created_at:
         change.update(turn, dismissed_at=None, keeps_holding=False)

@@ -5,7 +5,7 @@ from typing import assert_never
 from sessions_app.models import Session
 from sessions_app.text import clip
 from sessions_app.timeline.activity import Activity, Look
-from sessions_app.vocabulary import CheckState, Review
+from sessions_app.vocabulary import DECIDED, CheckState, Review
 
 COMMAND_CHARACTERS = 60
 
@@ -30,7 +30,7 @@ def of_check(root: Session, briefly: bool = False) -> Activity | None:
 
 def of_review(root: Session) -> Activity | None:
     """None until a person has decided."""
-    if root.review not in (Review.KEPT, Review.DISCARDED):
+    if root.review not in DECIDED:
         return None
     by = f" by {root.reviewed_by}" if root.reviewed_by else ""
     if root.review == Review.DISCARDED:

@@ -113,6 +113,8 @@ def test_a_decision_on_a_failed_check_is_no_dismissal_to_undo(finish, record, op
     decide(session.pk, "admin")
 
     assert "Undo dismissal" not in operator.get(session).one(id="verdict").buttons
+    labels = {label.text for label in operator.get("/sessions/").one("main").all("span")}
+    assert record.fresh(session).review.capitalize() in labels
     actions.undismiss_all({session.pk: None}, "admin")
     assert not record.fresh(session).needs_person
 

@@ -10,7 +10,7 @@ from sessions_app.instructions import briefing
 from sessions_app.models import Session
 from sessions_app.options import Options
 from sessions_app.timeline.views.errors import ErrorView
-from sessions_app.vocabulary import Isolation, Sandbox
+from sessions_app.vocabulary import DECIDED, Isolation, Sandbox
 
 
 @dataclass
@@ -76,6 +76,10 @@ class SessionView:
     # Null stands for all.
     tools: list[str] | None = None
     mcp: list[str] | None = None
+
+    @property
+    def is_decided(self) -> bool:
+        return self.review in DECIDED
 
     @classmethod
     def of(cls, session: Session) -> Self:
