@@ -34,9 +34,10 @@ class Command(RecordCommand):
         if waiting := archive.awaiting_review(before).count():
             self.stdout.write(f"Leaving {waiting} whose work awaits Keep or Discard.")
         self.stdout.flush()
-        if not dry_run:
-            archive.clear_abandoned()
-        if roots and not dry_run:
+        if dry_run:
+            return
+        archive.clear_abandoned()
+        if roots:
             deleted = archive.prune(roots, before)
             doorbell().flush()
             spared = len(roots) - deleted
