@@ -78,17 +78,15 @@ def test_a_large_result_is_cut_for_the_model_and_can_be_paged(rig, set_up, log):
     assert paged.output.startswith("100000\tline 100000\n")
 
 
-def test_a_message_past_the_limit_is_not_read_on_either_transport(rig, set_up, log, monkeypatch):
+def test_a_message_past_the_limit_is_not_read_on_either_transport(
+    rig, set_up, log, gateway, monkeypatch
+):
     monkeypatch.setenv("KEY", "right")
     monkeypatch.setattr(transports, "MAX_MESSAGE_BYTES", 1000)
-    with ThreadingHTTPServer(("127.0.0.1", 0), Gateway) as gateway:
-        gateway.methods, gateway.answer = [], {"content": [{"type": "text", "text": "x" * 1000}]}
-        Thread(target=gateway.serve_forever, args=[0.05], daemon=True).start()
-        remote = McpServer(url=f"http://127.0.0.1:{gateway.server_port}", api_key_env="KEY")
-        set_up(mcp={"t": awkward(log, "flood"), "g": remote})
-        rig.lab.steps("", reply(call("t__large"), call("g__pay")), reply("Done."))
-        calls = rig.finish(rig.start())
-        gateway.shutdown()
+    gateway.answer = {"content": [{"type": "text", "text": "x" * 1000}]}
+    set_up(mcp={"t": awkward(log, "flood"), "g": McpServer(url=gateway.url, api_key_env="KEY")})
+    rig.lab.steps("", reply(call("t__large"), call("g__pay")), reply("Done."))
+    calls = rig.finish(rig.start())
 
     assert [(each.state, each.summary) for each in calls] == [
         ("interrupted", "the MCP server t was lost before it answered"),
@@ -222,18 +220,25 @@ class Gateway(BaseHTTPRequestHandler):
         self.wfile.write(sent)
 
 
+@pytest.fixture
+def gateway():
+    with ThreadingHTTPServer(("127.0.0.1", 0), Gateway) as server:
+        server.methods, server.answer = [], None
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+        yield server
+        server.shutdown()
+
+
 @pytest.mark.slow
-def test_a_key_is_sent_and_a_gateways_timeout_is_no_answer(rig, set_up, monkeypatch, operator):
+def test_a_key_is_sent_and_a_gateways_timeout_is_no_answer(
+    rig, set_up, gateway, monkeypatch, operator
+):
     monkeypatch.setenv("RIGHT", "right\n")
     monkeypatch.setenv("WRONG", "wrong")
-    with ThreadingHTTPServer(("127.0.0.1", 0), Gateway) as gateway:
-        gateway.methods, gateway.answer = [], None
-        Thread(target=gateway.serve_forever, args=[0.05], daemon=True).start()
-        url = f"http://127.0.0.1:{gateway.server_port}"
-        set_up(mcp={k.lower(): McpServer(url=url, api_key_env=k) for k in ("RIGHT", "WRONG")})
-        rig.lab.steps("", reply(call("right__pay")), reply("Done."))
-        [paid] = rig.finish(session := rig.start())
-        gateway.shutdown()
+    set_up(mcp={k.lower(): McpServer(url=gateway.url, api_key_env=k) for k in ("RIGHT", "WRONG")})
+    rig.lab.steps("", reply(call("right__pay")), reply("Done."))
+    [paid] = rig.finish(session := rig.start())
 
     assert (paid.state, gateway.methods.count("tools/call")) == ("interrupted", 1)
     assert warnings_of(rig, session)[0].endswith("it refused the key in WRONG.")
