@@ -8,7 +8,7 @@ from sessions_app.values import Failure
 from sessions_app.vocabulary import ErrorKind
 from tests.support.record import OTHER_MODEL, call, text
 
-LOG = "".join(f"tests/test_cart.py::test_case_{n} PASSED\n" for n in range(350))
+LOG = "".join(f"tests/test_cart.py::test_case_{n} PASSED\n" for n in range(750))
 SAID = {
     "请重构支付模块的测试": ["支付模块", "测试", "试", "支"],
     "ユーザー登録のバグを直して": ["登録", "バグ", "ﾊﾞｸﾞ"],

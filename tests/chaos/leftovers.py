@@ -26,7 +26,7 @@ def checks(chaos, record):
         *_others(top / ".sandboxes", living),
         # These outlast a Discard, for the patch and for forks.
         *_others(top / ".snapshots", reviews),
-        *_others(top / ".review", {*reviews, "sources", "unfinished", "forking"}),
+        *_others(top / ".review", {*reviews, "sources", "unfinished"}),
     ]
     yield "is a folder without an owner", unowned
     temporary = [
